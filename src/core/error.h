@@ -1,0 +1,14 @@
+/* How a failing call explains itself. */
+#ifndef BELAY_CORE_ERROR_H
+#define BELAY_CORE_ERROR_H
+
+#include <belay.h>
+
+/* Sets the text behind belay_last_error(). */
+BELAY_API void belay__explain(const char *format, ...) BELAY_PRINTF(1);
+
+/* Explains, and has the value `err`. */
+#define belay__error(err, ...) (belay__explain(__VA_ARGS__), (err))
+#define belay__no_memory() belay__error(BELAY_ENOMEM, "out of memory")
+
+#endif
