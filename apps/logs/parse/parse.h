@@ -1,0 +1,107 @@
+/* Turns log text into rows. Knows nothing of files, actors or databases.
+ *
+ * A caller cuts its input into lines, groups them into records with logs_parser_continues(), and
+ * hands each record to logs_parser_parse(). Any bytes are accepted; none needs a final NUL.
+ *
+ * A record's format is recognised from the record itself. Its row therefore never depends on how
+ * much of the file existed when it was read, on where a batch or a run began, or on other formats
+ * mixed into the file, and the only state that a file needs is a logs_join. */
+#ifndef LOGS_PARSE_H
+#define LOGS_PARSE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Bytes without a final NUL. In a row, `data` is NULL where the column is SQL NULL. */
+typedef struct logs_text {
+    const char *data;
+    size_t size;
+} logs_text;
+
+/* == The parser == */
+
+/* The command line's values as typed; NULL where the flag was not given. */
+typedef struct logs_parse_options {
+    const char *format;   /* One of LOGS_FORMAT_NAMES. Default: auto. */
+    const char *pattern;  /* PCRE2 with named groups. Excludes `format`. */
+    const char *timezone; /* UTC, local, +05:30 or Europe/Berlin. Default: local. */
+} logs_parse_options;
+
+#define LOGS_FORMAT_NAMES                                                                          \
+    "auto, syslog, rfc3164, rfc5424, access, apache, nginx, json, logfmt, docker, cri, java, "     \
+    "python, go, plain"
+
+enum { LOGS_PARSE_ERROR_SIZE = 512 };
+
+/* Serves any number of files, on one thread at a time. */
+typedef struct logs_parser logs_parser;
+
+/* Returns NULL, with a sentence that names the flag and the cause in `error`, if an option is
+ * wrong or memory runs out. Keeps no pointer into `options`.
+ * Threads: a named time zone is put in the process's TZ unless it is there already. Make the first
+ *          parser before starting threads, which also checks the command line. */
+logs_parser *logs_parser_new(const logs_parse_options *options, char error[LOGS_PARSE_ERROR_SIZE]);
+
+/* Accepts NULL. */
+void logs_parser_free(logs_parser *parser);
+
+/* == Lines into records == */
+
+/* What one file's open record may still take. A plain value; all zero means no record is open.
+ * A line that starts a record resets it, so it need not be saved: reading again from the start of
+ * any record, with a zeroed value, gives the same records. */
+typedef struct logs_join {
+    uint8_t trace;   /* Private: the place within a stack trace. */
+    uint8_t wrapper; /* Private: the container log format and stream. */
+    bool partial;    /* The container runtime cut the last line: its rest is sure to follow. */
+} logs_join;
+
+/* Whether `line` (without its line end; it may be empty) belongs to the open record, as part of a
+ * stack trace or the rest of a cut container line. If not, it starts the next record. Call it once
+ * for every line, in order. To close a record early (too large, or idle too long), zero `join`.
+ * Allocates nothing, and costs a few comparisons on an ordinary line. */
+bool logs_parser_continues(logs_parser *parser, logs_join *join, const char *line, size_t size);
+
+/* == Records into rows == */
+
+/* Every text is valid UTF-8 without NUL, so SQLite and PostgreSQL both take it. */
+typedef struct logs_row {
+    logs_text time;  /* UTC at a fixed width, so that it sorts: 2015-10-18T18:01:47.978000Z. */
+    int64_t time_us; /* The same since 1970, if there is a `time`. Years are 0001 to 9999. */
+    logs_text level; /* trace, debug, info, notice, warn, error or fatal. */
+    logs_text host;
+    logs_text app;
+    int32_t pid;       /* Negative for NULL. */
+    logs_text message; /* Often a part of `raw`. Never NULL in an accepted row. */
+    logs_text fields;  /* A JSON object that PostgreSQL's jsonb accepts, or NULL. */
+    logs_text raw;     /* The very bytes passed in if `escaped` is 0; see logs_text_escape(). */
+    logs_text cause;   /* Why the record is rejected; it also says so if `raw` is escaped. */
+    size_t escaped;    /* Invalid bytes and NULs in the record. If any, `fields` has "_escaped". */
+} logs_row;
+
+typedef enum logs_parsed {
+    LOGS_PARSED_ROW,      /* For the table `logs`. */
+    LOGS_PARSED_REJECT,   /* It breaks --format or --pattern: see `raw`, `cause` and `escaped`. */
+    LOGS_PARSED_NO_MEMORY /* `row` is unusable; the parser may be used again. */
+} logs_parsed;
+
+/* Parses one record: its lines with the line ends between them (LF or CRLF), and none after the
+ * last. A stamp without a year gets the one nearest `modified_s`, the file's modification time in
+ * seconds since 1970.
+ * Ownership: `row` points into `record`, and into the parser until its next parse.
+ * Cost:      time and memory are linear in `size`, a user's pattern aside. */
+logs_parsed logs_parser_parse(logs_parser *parser, const char *record, size_t size,
+                              int64_t modified_s, logs_row *row);
+
+/* == Bytes into text == */
+
+/* How many of the bytes are NUL or no part of valid UTF-8. */
+size_t logs_text_count_invalid(const char *bytes, size_t size);
+
+/* Writes each such byte as \xNN and each backslash as \\, which `printf %b` undoes. For text that
+ * has invalid bytes, such as a file's name. `out` needs room for 4 * size bytes; no NUL is added.
+ * Returns the size written. */
+size_t logs_text_escape(const char *bytes, size_t size, char *out);
+
+#endif
