@@ -1,12 +1,9 @@
-file(GLOB sources CONFIGURE_DEPENDS core/*.c os/*.c turn/*.c actor/*.c sched/*.c isolate/*.c system/*.c)
-add_library(belay STATIC ${sources})
-add_library(Belay::belay ALIAS belay)
-belay_target(belay)
-target_include_directories(belay PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_link_libraries(belay PUBLIC Threads::Threads)
+file(GLOB sources CONFIGURE_DEPENDS
+  core/*.c os/*.c turn/*.c actor/*.c sched/*.c isolate/*.c system/*.c)
+belay_library(belay ${sources} DESCRIPTION ${PROJECT_DESCRIPTION})
 
-foreach(part testkit monitor nats)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
+foreach(library ${BELAY_LIBRARIES})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${library}/CMakeLists.txt)
+    add_subdirectory(${library})
   endif()
 endforeach()
