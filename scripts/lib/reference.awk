@@ -54,8 +54,9 @@ function declared(line) {
         sub(/[( ].*/, "", line)
         return line
     }
-    if (match(line, /^(typedef )?(struct|enum|class) [a-z_]+ ?[{;]|^typedef struct [a-z_]+ /)) {
-        line = substr(line, 1, RLENGTH - 1)
+    if (match(line, /^(typedef )?(struct|enum) [a-z_]+ ?[{;]|^typedef struct [a-z_]+ /) ||
+        match(line, /^class [a-z_]+ |constexpr auto [a-z_]+ /)) {
+        line = substr(line, RSTART, RLENGTH - 1)
         sub(/ $/, "", line)
         sub(/.* /, "", line)
         return line
