@@ -1,0 +1,178 @@
+/* The driver of a replay: an outside context that sends each step and lets the system settle. */
+#include "replay.h"
+
+#include "counter.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { PATIENCE_MS = 30000 };
+
+typedef struct delivery {
+    belay_ref to; /* nobody if the path is vacant */
+    belay_ref subject;
+} delivery;
+
+typedef struct driver {
+    const replay_options *options;
+    scenario_error *error;
+    counter_cast cast;
+    belay_system *system;
+    belay_ctx *ctx;
+    delivery *deliveries; /* one for each of the scenario's sends */
+    unsigned dice;
+} driver;
+
+/* Start attempts are counted over a whole scenario, so for isolated leaves the count must outlive
+ * their processes. It is mapped before the fork server starts, and so is in all of them. */
+static atomic_uint *shared_starts;
+
+static bool check(scenario_error *error, belay_err err)
+{
+    return !err || scenario_refuse(error, "%s: %s", belay_strerror(err), belay_last_error());
+}
+
+bool replay_isolation_start(scenario_error *error)
+{
+    void *page = mmap(NULL, SCENARIO_NODES_MAX * sizeof *shared_starts, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return scenario_refuse(error, "cannot map shared memory: %s", strerror(errno));
+    shared_starts = page;
+    return check(error, belay_isolation_start());
+}
+
+static void on_log(void *user, belay_level level, const char *path, const char *text)
+{
+    (void)level, (void)path;
+    counter_trace_log(((driver *)user)->cast.trace, text);
+}
+
+static void on_event(void *user, const belay_event *event)
+{
+    counter_trace_event(((driver *)user)->cast.trace, event);
+}
+
+static void *allocate(void *user, void *block, size_t size)
+{
+    const replay_options *options = ((driver *)user)->options;
+    return options->allocate(options->user, block, size);
+}
+
+/* Writes the node's path at `out`, and returns its end. */
+static char *write_path(const scenario *scn, int node, char *out)
+{
+    if (node == SCENARIO_NOBODY)
+        return out;
+    out = write_path(scn, scn->nodes[node].parent, out);
+    return stpcpy(stpcpy(out, "/"), scn->nodes[node].name);
+}
+
+static bool resolve(driver *d, scenario_target target, unsigned line, belay_ref *ref)
+{
+    if (target.node == SCENARIO_NOBODY)
+        return true;
+    if (target.k == 0) {
+        char path[SCENARIO_NODES_MAX * SCENARIO_LINE_MAX + 1];
+        write_path(d->cast.scn, target.node, path);
+        belay_err err = belay_lookup(d->ctx, path, ref);
+        return err == BELAY_ENOTFOUND || check(d->error, err);
+    }
+    *ref = trace_ref(d->cast.trace, target);
+    return ref->id || scenario_refuse(d->error, "line %u: %s.%" PRIu32 " has not been spawned",
+                                      line, d->cast.scn->nodes[target.node].name, target.k);
+}
+
+static bool settle(driver *d)
+{
+    return check(d->error, belay_system_settle(d->system, PATIENCE_MS));
+}
+
+/* A seeded system runs only while the driver waits. Odd seeds let it run between sends too. */
+static bool stall_at_random(driver *d)
+{
+    if (d->cast.scn->atomic || d->options->seed % 2 == 0 || rand_r(&d->dice) % 3 != 0)
+        return true;
+    return settle(d);
+}
+
+static bool deliver(driver *d, const scenario_send *send, delivery refs)
+{
+    if (refs.to.id)
+        return check(d->error, counter_send(d->ctx, refs.to, send->words, refs.subject));
+    if (!counter_is_signal(send->words))
+        trace_add_unaddressed(d->cast.trace, send->to.node, send->words);
+    return true;
+}
+
+static bool send_step(driver *d, size_t first, size_t end)
+{
+    const scenario_send *sends = d->cast.scn->sends;
+    for (size_t i = first; i < end; i++)
+        if (!resolve(d, sends[i].to, sends[i].line, &d->deliveries[i].to) ||
+            !resolve(d, sends[i].subject, sends[i].line, &d->deliveries[i].subject))
+            return false;
+    for (size_t i = first; i < end; i++)
+        if (!deliver(d, &sends[i], d->deliveries[i]) || !stall_at_random(d))
+            return false;
+    return true;
+}
+
+static bool play_steps(driver *d, FILE *out)
+{
+    const scenario *scn = d->cast.scn;
+    counter_spawn_children(d->ctx, &d->cast, SCENARIO_NOBODY);
+    for (size_t step = 0, end = 0; step <= scn->step_count; step++) {
+        size_t first = end;
+        while (end < scn->send_count && scn->sends[end].step == step)
+            end++;
+        if (!send_step(d, first, end) || !settle(d) ||
+            !trace_flush(d->cast.trace, step, out, d->error))
+            return false;
+    }
+    return true;
+}
+
+static bool play(driver *d, FILE *out)
+{
+    belay_config config = {.workers = d->options->threads,
+                           .seed = d->options->seed,
+                           .user = d,
+                           .on_event = on_event,
+                           .on_log = on_log,
+                           .log_per_second = UINT32_MAX,
+                           .allocate = d->options->allocate ? allocate : NULL};
+    bool ok = check(d->error, belay_system_create(&config, &d->system)) &&
+              check(d->error, belay_ctx_open(d->system, &d->ctx)) && play_steps(d, out);
+    belay_system_destroy(d->system);
+    return ok;
+}
+
+bool replay(const scenario *scn, const replay_options *options, FILE *out, scenario_error *error)
+{
+    if (scn->atomic && options->seed == 0)
+        return scenario_refuse(error, "an atomic scenario needs a seed: real threads would run "
+                                      "actors between the sends of a step");
+    if (options->isolate && !shared_starts)
+        return scenario_refuse(error, "call replay_isolation_start() first");
+
+    atomic_uint own_starts[SCENARIO_NODES_MAX];
+    atomic_uint *starts = options->isolate ? shared_starts : own_starts;
+    for (int i = 0; i < SCENARIO_NODES_MAX; i++)
+        atomic_init(&starts[i], 0);
+
+    driver d = {.options = options,
+                .error = error,
+                .cast = {scn, trace_create(scn), options->isolate, starts},
+                .deliveries = calloc(scn->send_count + 1, sizeof(delivery)),
+                .dice = (unsigned)options->seed};
+    bool ok =
+        d.cast.trace && d.deliveries ? play(&d, out) : scenario_refuse(error, "out of memory");
+    free(d.deliveries);
+    if (d.cast.trace)
+        trace_destroy(d.cast.trace);
+    return ok;
+}

@@ -1,0 +1,119 @@
+/* Every case gives the trace that Pekko gave. An argument selects tests by name, as a pattern. */
+#include "replay.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { CASES = 183, SEEDS = 100, THREADS_MAX = 4 };
+
+static char *read_expected(const char *scenario_path)
+{
+    char path[PATH_MAX];
+    int stem = (int)(strlen(scenario_path) - strlen(".scn"));
+    snprintf(path, sizeof path, "%.*s.out", stem, scenario_path);
+    FILE *file = fopen(path, "re");
+    assert_non_null(file);
+    char *text = NULL;
+    size_t capacity = 0;
+    assert_true(getdelim(&text, &capacity, '\0', file) > 0);
+    fclose(file);
+    return text;
+}
+
+static bool same_trace(const char *actual, const char *expected, scenario_error *error)
+{
+    for (unsigned line = 1; *actual || *expected; line++) {
+        int got = (int)strcspn(actual, "\n"), wanted = (int)strcspn(expected, "\n");
+        if (strncmp(actual, expected, (size_t)wanted + 1) != 0)
+            return scenario_refuse(error, "line %u of the trace is \"%.*s\", not \"%.*s\"", line,
+                                   got, actual, wanted, expected);
+        actual += got + (actual[got] == '\n');
+        expected += wanted + (expected[wanted] == '\n');
+    }
+    return true;
+}
+
+/* On a difference, prints the command that shows it. */
+static bool conforms(const char *path, const scenario *scn, const char *expected,
+                     replay_options options)
+{
+    char *actual;
+    size_t size;
+    FILE *out = open_memstream(&actual, &size);
+    assert_non_null(out);
+    scenario_error error;
+    bool ok = replay(scn, &options, out, &error);
+    assert_int_equal(fclose(out), 0);
+    ok = ok && same_trace(actual, expected, &error);
+    if (!ok)
+        print_error("belay-replay %s --%s %" PRIu64 "%s: %s\n", path,
+                    options.seed ? "seed" : "threads", options.seed + options.threads,
+                    options.isolate ? " --isolate" : "", error.text);
+    free(actual);
+    return ok;
+}
+
+/* Replays each case that suits them with options(1) to options(runs). */
+static void check_cases(replay_options (*options)(uint32_t run), uint32_t runs)
+{
+    glob_t cases;
+    assert_int_equal(glob(CASES_DIR "/*.scn", 0, NULL, &cases), 0);
+    assert_true(cases.gl_pathc >= CASES);
+    size_t wrong = 0;
+    for (size_t i = 0; i < cases.gl_pathc; i++) {
+        const char *path = cases.gl_pathv[i];
+        scenario scn;
+        scenario_error error;
+        if (!scenario_load(path, &scn, &error))
+            fail_msg("%s: %s", path, error.text);
+        char *expected = read_expected(path);
+        bool ok = true;
+        for (uint32_t run = 1; ok && run <= runs && (!scn.atomic || options(run).seed); run++)
+            ok = conforms(path, &scn, expected, options(run));
+        wrong += !ok;
+        free(expected);
+        scenario_free(&scn);
+    }
+    globfree(&cases);
+    assert_int_equal(wrong, 0);
+}
+
+static replay_options seeded(uint32_t run)
+{
+    return (replay_options){.seed = run};
+}
+
+static replay_options threaded(uint32_t run)
+{
+    return (replay_options){.threads = run};
+}
+
+static void cases_match_under_every_seed(void **state)
+{
+    (void)state;
+    check_cases(seeded, SEEDS);
+}
+
+static void cases_match_on_real_threads(void **state)
+{
+    (void)state;
+    check_cases(threaded, THREADS_MAX);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cases_match_under_every_seed),
+        cmocka_unit_test(cases_match_on_real_threads),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
