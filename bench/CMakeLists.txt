@@ -1,0 +1,28 @@
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/system/system.c)
+  return()
+endif()
+
+belay_program(belay-bench main.c harness.c)
+
+# bench_family(FILE [TEST WORKLOAD...] [LINK LIBRARY...]): adds a file of workloads (see harness.h),
+# and a test that runs those named at a tiny scale.
+function(bench_family file)
+  cmake_parse_arguments(PARSE_ARGV 1 family "" "" "TEST;LINK")
+  target_sources(belay-bench PRIVATE ${file})
+  target_link_libraries(belay-bench PRIVATE ${family_LINK})
+  get_filename_component(name ${file} NAME_WE)
+  if(family_TEST)
+    add_test(NAME bench-${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_workloads.sh
+      $<TARGET_FILE:belay-bench> ${family_TEST})
+    set_tests_properties(bench-${name} PROPERTIES TIMEOUT 120)
+  endif()
+endfunction()
+
+bench_family(rings.c TEST pingpong ring pairs txn-pingpong quiet million)
+bench_family(streams.c TEST counting fanin outside pool backpressure)
+bench_family(spawning.c TEST skynet idle)
+bench_family(failures.c TEST restart allforone resume restart-parent)
+bench_family(requests.c TEST ask latency)
+bench_family(payloads.c TEST payload)
+bench_family(cpu.c TEST cpu)
+bench_family(timers.c TEST timers)
