@@ -8,7 +8,7 @@
 BELAY_API void belay__explain(const char *format, ...) BELAY_PRINTF(1);
 
 /* Explains, and has the value `err`. */
-#define belay__error(err, ...) (belay__explain(__VA_ARGS__), (err))
+#define belay__error(err, ...) (belay__explain(__VA_ARGS__), (belay_err)(err))
 #define belay__no_memory() belay__error(BELAY_ENOMEM, "out of memory")
 
 #endif

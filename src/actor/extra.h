@@ -1,0 +1,70 @@
+/* What most actors never need, kept out of the cell. It is made on first use, and lasts as long as
+ * the actor. All of it is the owner's, except where noted. */
+#ifndef BELAY_ACTOR_EXTRA_H
+#define BELAY_ACTOR_EXTRA_H
+
+#include "actor/scheduler.h"
+#include "turn/instance.h"
+
+typedef struct belay__pool belay__pool;
+
+/* An actor's part in back-pressure. Under the system's `pressure_lock`. */
+typedef struct belay__waiter {
+    belay__cell *cell;
+    struct belay__waiter *target; /* whom it waits for */
+    bool asking;                  /* ... in a blocking ask, not in a pause */
+    bool closed;                  /* nobody may wait for it any more; set under its lock too */
+    struct belay__waiter *next, **link;
+    struct belay__waiter *first; /* of those who wait for it */
+    _Atomic bool waited_for;
+    _Atomic bool paused;
+} belay__waiter;
+
+struct belay__extra {
+    belay__instance instance;
+    belay__executor *executor;
+    belay__life_event hook_result; /* of an executor's hook, until the lifecycle takes it */
+    void *home;                    /* the scheduler's thread, or the outside context; fixed */
+    belay_ref self;                /* fixed */
+
+    char *name; /* fixed */
+    belay__map_node name_node;
+    bool name_hidden; /* until the spawn commits; under the system's `names_lock` */
+
+    /* Sources, by key. All but the watches end with the instance. */
+    belay__map timers, descriptors, requests, watches;
+    uint64_t *debts; /* asks that were handled but not yet answered */
+    size_t debt_count, debt_room;
+
+    bool holding;
+    belay__letters held;
+    belay__letters stash;
+    uint64_t stash_load;
+    belay__letter *retried; /* the letter that has failed `attempts` times */
+    uint32_t attempts;
+
+    uint32_t unready; /* children with BELAY__NOTE_UNREADY */
+    belay__record *wrapper_record;
+    belay__alarm backoff;
+    belay__waiter waiter;
+
+    belay__pool *pool;
+    _Atomic bool idle; /* of a pool's worker: it sets this, and the pool takes it */
+    bool listed;       /* the pool's: the worker is in its idle list */
+
+    /* For snapshots. */
+    _Atomic uint64_t failures;
+    _Atomic uint64_t backoff_until_ns;
+    _Atomic uint32_t budget_left;
+};
+
+/* The running actor's extra, made if need be; NULL when memory has run out. */
+BELAY_API belay__extra *belay__extra_get(belay__runner *r);
+
+/* For a cell that nobody else can see yet. */
+belay__extra *belay__extra_create(belay__runner *r, belay__cell *cell, belay_ref self);
+
+/* The cell's arguments, or NULL. */
+BELAY_API const void *belay__cell_args(const belay__cell *cell, size_t *size);
+
+#endif

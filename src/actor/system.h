@@ -1,0 +1,159 @@
+/* The system as actors see it, and the runner: one thread's means of acting in it. */
+#ifndef BELAY_ACTOR_SYSTEM_H
+#define BELAY_ACTOR_SYSTEM_H
+
+#include "actor/blueprint.h"
+#include "actor/extra.h"
+#include "turn/ctx.h"
+
+#include <pthread.h>
+
+enum { BELAY__CHUNK_CELLS = 64, BELAY__BLUEPRINT_SLOTS = 16 };
+
+/* All cells, in chunks that never move. See table.c. */
+typedef struct belay__table {
+    _Atomic(belay__cell **) chunks;
+    _Atomic uint32_t size; /* in cells */
+    pthread_mutex_t mutex;
+    uint32_t room; /* in chunks */
+    uint32_t free_batches;
+    void *allocations;
+} belay__table;
+
+typedef struct belay__log {
+    pthread_mutex_t mutex;
+    uint64_t second_began_ns;
+    uint32_t written;
+    uint64_t left_out;
+    belay__alarm alarm;
+} belay__log;
+
+/* Somebody who waits for the system to stop. */
+typedef struct belay__listener {
+    struct belay__listener *next, **link;
+    belay__gate *gate; /* or else: */
+    belay_ref outside;
+} belay__listener;
+
+struct belay_system {
+    belay__table table;
+    const belay__scheduler_ops *ops;
+    void *scheduler;
+    belay_config config; /* with defaults filled in */
+    uint64_t layout;
+    belay__placer *placers[BELAY_OTHER_NODE + 1];
+    belay_ref root;
+    _Atomic size_t holders; /* the user, and each abandoned thread */
+
+    _Alignas(64) belay__depot depot;
+    belay__log log;
+    pthread_mutex_t pressure_lock;
+    pthread_mutex_t names_lock;
+    belay__map names;
+
+    bool closed_to_spawns; /* under the root's lock */
+
+    pthread_mutex_t end_lock;
+    belay__listener *listeners;
+    _Atomic bool ended;
+    belay__incident *end_cause; /* if a failure escalated past the root */
+};
+
+/* Letters on their way to one cell of another worker, so that they share one lock and one ring. */
+typedef struct belay__outbox {
+    belay_ref to;
+    belay__letters letters;
+    uint64_t load;
+    uint64_t room; /* as a load */
+} belay__outbox;
+
+typedef struct belay__staged belay__staged;
+
+struct belay__runner {
+    belay_ctx ctx;
+    belay_system *system;
+    belay__cell *cell;     /* being run */
+    belay__letter *letter; /* being handled */
+
+    /* The cells that it owns and that have work; a worker's only. */
+    _Atomic uint64_t stamp; /* its owner number, as in a key, while the short path is open */
+    belay__cell *head;
+    belay__cell **tail;
+    unsigned owner;
+    belay__outbox outbox;
+
+    /* Of the turn. */
+    belay__staged *staged, **staged_tail;
+    uint64_t staged_bytes;
+    belay__map staged_by_target;
+    bool stashing;
+    belay_ref pause_for;
+    uint64_t pause_excess;
+    belay__letter *answer; /* to the latest blocking ask */
+    belay_msg answer_view;
+
+    bool may_block;
+    belay__gate gate;
+    uint64_t random;
+    uint32_t free_cells, free_cell_count;
+    belay__blueprint *blueprints[BELAY__BLUEPRINT_SLOTS];
+};
+
+/* Every thread that touches the system needs a runner. */
+BELAY_API void belay__runner_init(belay__runner *r, belay_system *system);
+BELAY_API void belay__runner_close(belay__runner *r);
+
+static inline const belay__allocator *belay__allocator_of(const belay_system *system)
+{
+    return &system->depot.allocator;
+}
+
+static inline uint64_t belay__now(belay_system *system)
+{
+    return system->ops->now(system);
+}
+
+/* The cell at an index that is known to be in the table. */
+BELAY__INLINE belay__cell *belay__cell_at(const belay_system *system, uint32_t index)
+{
+    /* Acquire: pairs with the release that publishes a larger directory, in table.c. */
+    belay__cell **chunks = atomic_load_explicit(&system->table.chunks, memory_order_acquire);
+    return &chunks[index / BELAY__CHUNK_CELLS][index % BELAY__CHUNK_CELLS];
+}
+
+/* The cell that `ref` points to, whoever has it now; NULL if the ref is none of ours. */
+BELAY__INLINE belay__cell *belay__cell_find(const belay_system *system, belay_ref ref)
+{
+    uint32_t index = (uint32_t)(ref.id & BELAY__INDEX_MASK);
+    /* Acquire: pairs with the release that publishes a new chunk, in table.c. */
+    if (belay__unlikely(index >= atomic_load_explicit(&system->table.size, memory_order_acquire)))
+        return NULL;
+    return belay__cell_at(system, index);
+}
+
+/* NULL for BELAY__NO_CELL. */
+static inline belay__cell *belay__cell_or_null(const belay_system *system, uint32_t index)
+{
+    return index == BELAY__NO_CELL ? NULL : belay__cell_at(system, index);
+}
+
+/* Queues a cell that the runner owns, unless it is queued or running. */
+BELAY__INLINE void belay__runner_schedule(belay__runner *r, belay__cell *cell)
+{
+    if (cell->next)
+        return;
+    cell->next = BELAY__QUEUE_END;
+    *r->tail = cell;
+    r->tail = &cell->next;
+}
+
+typedef enum belay__outcome {
+    BELAY__IDLE, /* until it is flagged again */
+    BELAY__MORE,
+    BELAY__GONE, /* the cell may be somebody else's already */
+} belay__outcome;
+
+/* Does one piece of the work of r->cell: its signals, a hook or a turn. */
+BELAY_API belay__outcome belay__actor_step(belay__runner *r);
+
+#endif

@@ -1,0 +1,15 @@
+#include "core/layout.h"
+
+#include "core/error.h"
+
+belay_err belay__layout_read(void *ours, size_t our_size, const void *theirs, size_t their_size,
+                             const char *name)
+{
+    for (size_t i = our_size; i < their_size; i++)
+        if (((const char *)theirs)[i])
+            return belay__error(BELAY_EINVAL, "%s: sets a field that libbelay %s does not have",
+                                name, BELAY_VERSION);
+    memset(ours, 0, our_size);
+    memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
+    return BELAY_OK;
+}

@@ -1,0 +1,38 @@
+/* Waiting for descriptors, and the flag descriptors that wake a waiter. Calls that return an int
+ * give -1 and errno on failure. */
+#ifndef BELAY_OS_POLLER_H
+#define BELAY_OS_POLLER_H
+
+#include "core/base.h"
+
+/* Beside BELAY_READABLE and BELAY_WRITABLE: report every new arrival, not just the first. */
+enum { BELAY__EDGES = 4 };
+
+typedef struct belay__readiness {
+    int fd;
+    unsigned events;
+} belay__readiness;
+
+enum { BELAY__POLLER_BATCH = 64 };
+
+int belay__poller_open(void);
+int belay__poller_add(int poller, int fd, unsigned events);
+int belay__poller_change(int poller, int fd, unsigned events);
+void belay__poller_remove(int poller, int fd);
+
+/* Fills in up to BELAY__POLLER_BATCH entries, and returns their number. */
+size_t belay__poller_wait(int poller, uint64_t timeout_ns, belay__readiness *ready);
+
+/* A descriptor that is readable from a raise until a lower. Raising is safe in a signal handler. */
+BELAY_API int belay__flag_open(void);
+BELAY_API void belay__flag_raise(int flag);
+BELAY_API void belay__flag_lower(int flag);
+
+/* A descriptor that becomes readable each time that a deadline passes. */
+int belay__bell_open(void);
+void belay__bell_set(int bell, uint64_t deadline_ns);
+
+/* Negative numbers are ignored. */
+BELAY_API void belay__close(int fd);
+
+#endif

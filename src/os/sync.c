@@ -1,0 +1,74 @@
+#include "os/sync.h"
+
+#include "os/thread.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The kernel's numbers, spelled out because musl ships no kernel headers. */
+enum { FUTEX_WAKE_PRIVATE = 129, FUTEX_WAIT_UNTIL_PRIVATE = 137 };
+enum { MEMBARRIER_EXPEDITED = 8, MEMBARRIER_REGISTER = 16 };
+
+enum { SHUT, OPEN, SLEEPING };
+
+void belay__lock_contend(belay__lock *lock)
+{
+    enum { SPINS = 64, YIELDS = 256 };
+    /* Acquire: pairs with belay__lock_drop. */
+    for (unsigned tries = 0;
+         belay__peek(*lock) || atomic_exchange_explicit(lock, 1, memory_order_acquire); tries++) {
+        if (tries < SPINS)
+            belay__relax();
+        else if (tries < YIELDS)
+            sched_yield();
+        else /* Yielding does not let a holder of lower priority run. */
+            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+}
+
+belay__gate *belay__gate_open(belay__gate *gate)
+{
+    /* Release: publishes what the waiter waits for. Pairs with belay__gate_try. */
+    return atomic_exchange_explicit(gate, OPEN, memory_order_release) == SLEEPING ? gate : NULL;
+}
+
+void belay__gate_wake(belay__gate *gate)
+{
+    if (gate)
+        syscall(SYS_futex, gate, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+bool belay__gate_try(belay__gate *gate)
+{
+    /* Acquire: pairs with belay__gate_open. */
+    return belay__peek(*gate) == OPEN && atomic_exchange_explicit(gate, SHUT, memory_order_acquire);
+}
+
+bool belay__gate_wait(belay__gate *gate, uint64_t deadline_ns)
+{
+    struct timespec deadline = belay__timespec(deadline_ns);
+    while (!belay__gate_try(gate)) {
+        /* Relaxed: it only announces the sleep; the data comes with belay__gate_try. */
+        uint32_t shut = SHUT;
+        atomic_compare_exchange_strong_explicit(gate, &shut, SLEEPING, memory_order_relaxed,
+                                                memory_order_relaxed);
+        if (syscall(SYS_futex, gate, FUTEX_WAIT_UNTIL_PRIVATE, SLEEPING,
+                    deadline_ns == BELAY__NEVER ? NULL : &deadline, NULL, UINT32_MAX) < 0 &&
+            errno == ETIMEDOUT)
+            return belay__gate_try(gate);
+    }
+    return true;
+}
+
+bool belay__fence_setup(void)
+{
+    return syscall(SYS_membarrier, MEMBARRIER_REGISTER, 0, 0) == 0;
+}
+
+void belay__fence_all(void)
+{
+    syscall(SYS_membarrier, MEMBARRIER_EXPEDITED, 0, 0);
+}

@@ -1,0 +1,58 @@
+#include "os/thread.h"
+
+#include "core/error.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+/* As glibc gives by default; musl's 128 KiB is too little for handlers. */
+#define STACK_BYTES ((size_t)8 << 20)
+
+uint64_t belay__clock_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+belay_err belay__thread_start(pthread_t *thread, void *(*run)(void *), void *arg)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&blocked, faults[i]);
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int error = pthread_create(thread, &attributes, run, arg);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    errno = error;
+    return error ? belay__system_error("cannot start a thread") : BELAY_OK;
+}
+
+void belay__thread_name(const char *name)
+{
+    prctl(PR_SET_NAME, name);
+}
+
+void belay__thread_yield(void)
+{
+    sched_yield();
+}
+
+uint32_t belay__core_count(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
+}
+
+belay_err belay__system_error(const char *what)
+{
+    return belay__error(BELAY_ESYSTEM, "%s: %s", what, strerror(errno));
+}

@@ -1,0 +1,34 @@
+/* Threads and the clock. */
+#ifndef BELAY_OS_THREAD_H
+#define BELAY_OS_THREAD_H
+
+#include "core/base.h"
+
+#include <pthread.h>
+#include <time.h>
+
+/* Monotonic time. */
+BELAY_API uint64_t belay__clock_ns(void);
+
+static inline struct timespec belay__timespec(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / 1000000000),
+                             .tv_nsec = (long)(ns % 1000000000)};
+}
+
+/* Starts a thread that takes none of the host's signals, faults aside.
+ * Errors: BELAY_ESYSTEM. */
+BELAY_API belay_err belay__thread_start(pthread_t *thread, void *(*run)(void *), void *arg);
+
+/* Names the calling thread, for ps and debuggers. */
+BELAY_API void belay__thread_name(const char *name);
+
+void belay__thread_yield(void);
+
+/* How many cores this process may use. */
+uint32_t belay__core_count(void);
+
+/* Explains errno as the failure of `what`, and returns BELAY_ESYSTEM. */
+BELAY_API belay_err belay__system_error(const char *what);
+
+#endif

@@ -1,0 +1,219 @@
+/* The public calls that are effects: each checks its arguments and describes itself to the host. */
+#include "core/error.h"
+#include "turn/ctx.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static belay_err is_null(const char *argument)
+{
+    return belay__error(BELAY_EINVAL, "%s: is NULL", argument);
+}
+
+static belay_err perform(belay_ctx *ctx, const belay__effect *effect)
+{
+    if (!ctx)
+        return is_null("ctx");
+    belay_err err = belay__ctx_enter(ctx, false)
+                        ? ctx->host->perform(ctx, effect)
+                        : belay__error(BELAY_ESTOPPED, "the actor was stopped by force");
+    belay__ctx_leave(ctx);
+    return err == BELAY_ENOMEM ? belay__out_of_memory(ctx) : err;
+}
+
+static belay_err perform_on(belay_ctx *ctx, const belay__effect *effect)
+{
+    if (!effect->ref.id)
+        return belay__error(BELAY_EINVAL, "ref: is zero, which is nobody");
+    return perform(ctx, effect);
+}
+
+static belay_err perform_with_msg(belay_ctx *ctx, const belay__effect *effect)
+{
+    const belay_msg *msg = effect->msg;
+    if (!msg)
+        return is_null("msg");
+    if (msg->type == BELAY_RESERVED || msg->type > BELAY_QUARANTINED)
+        return belay__error(BELAY_EINVAL, "type: %#x is not below BELAY_RESERVED", msg->type);
+    if (msg->size > BELAY_SIZE_MAX)
+        return belay__error(BELAY_EINVAL, "size: is above BELAY_SIZE_MAX; send a buffer");
+    if (msg->size && !msg->data)
+        return is_null("data");
+    return perform_on(ctx, effect);
+}
+
+static belay_err check_args(const void *args, size_t size)
+{
+    if (size > BELAY_SIZE_MAX)
+        return belay__error(BELAY_EINVAL, "args_size: is above BELAY_SIZE_MAX");
+    return size && !args ? is_null("args") : BELAY_OK;
+}
+
+static uint64_t query(belay_ctx *ctx, belay__query what)
+{
+    if (!ctx)
+        return 0;
+    uint64_t answer = belay__ctx_enter(ctx, false) ? ctx->host->query(ctx, what) : 0;
+    belay__ctx_leave(ctx);
+    return answer;
+}
+
+belay_ref belay_self(belay_ctx *ctx)
+{
+    return (belay_ref){query(ctx, BELAY__SELF)};
+}
+
+belay_ref belay_parent(belay_ctx *ctx)
+{
+    return (belay_ref){query(ctx, BELAY__PARENT)};
+}
+
+size_t belay_child_count(belay_ctx *ctx)
+{
+    return query(ctx, BELAY__CHILD_COUNT);
+}
+
+uint64_t belay_now_ns(belay_ctx *ctx)
+{
+    return query(ctx, BELAY__NOW_NS);
+}
+
+belay_err belay_post(belay_ctx *ctx, belay_ref to, const belay_msg *msg, unsigned flags)
+{
+    if (flags & ~(unsigned)BELAY_NO_WAIT)
+        return belay__error(BELAY_EINVAL, "flags: %#x is unknown", flags);
+    return perform_with_msg(
+        ctx, &(belay__effect){.op = BELAY__OP_SEND, .ref = to, .msg = msg, .flags = flags});
+}
+
+belay_err belay_ask(belay_ctx *ctx, belay_ref to, const belay_msg *request, uint64_t timeout_ms,
+                    const belay_msg **reply)
+{
+    return perform_with_msg(ctx, &(belay__effect){.op = BELAY__OP_ASK,
+                                                  .ref = to,
+                                                  .msg = request,
+                                                  .time_ms = timeout_ms,
+                                                  .result = reply});
+}
+
+belay_err belay_request(belay_ctx *ctx, belay_ref to, const belay_msg *request, uint64_t timeout_ms)
+{
+    return perform_with_msg(
+        ctx, &(belay__effect){
+                 .op = BELAY__OP_REQUEST, .ref = to, .msg = request, .time_ms = timeout_ms});
+}
+
+belay_err belay_spawn_sized(uint64_t layout, belay_ctx *ctx, const belay_props *props,
+                            const char *name, const void *args, size_t args_size, belay_ref *ref)
+{
+    belay_err err = props ? check_args(args, args_size) : is_null("props");
+    if (err)
+        return err;
+    return perform(ctx, &(belay__effect){.op = BELAY__OP_SPAWN,
+                                         .key = layout,
+                                         .props = props,
+                                         .text = name,
+                                         .args = args,
+                                         .args_size = args_size,
+                                         .result = ref});
+}
+
+belay_err belay_replace_sized(uint64_t layout, belay_ctx *ctx, belay_ref child,
+                              const belay_props *props, const void *args, size_t args_size)
+{
+    belay_err err = check_args(args, args_size);
+    if (err)
+        return err;
+    return perform_on(ctx, &(belay__effect){.op = BELAY__OP_REPLACE,
+                                            .ref = child,
+                                            .key = layout,
+                                            .props = props,
+                                            .args = args,
+                                            .args_size = args_size});
+}
+
+belay_err belay_stop(belay_ctx *ctx, belay_ref actor)
+{
+    return perform_on(ctx, &(belay__effect){.op = BELAY__OP_STOP, .ref = actor});
+}
+
+belay_err belay_drain(belay_ctx *ctx, belay_ref actor, uint64_t timeout_ms)
+{
+    return perform_on(ctx,
+                      &(belay__effect){.op = BELAY__OP_DRAIN, .ref = actor, .time_ms = timeout_ms});
+}
+
+belay_err belay_lookup(belay_ctx *ctx, const char *path, belay_ref *ref)
+{
+    if (!path || !ref)
+        return is_null(path ? "ref" : "path");
+    return perform(ctx, &(belay__effect){.op = BELAY__OP_LOOKUP, .text = path, .result = ref});
+}
+
+belay_err belay_watch(belay_ctx *ctx, belay_ref actor, unsigned flags)
+{
+    if (flags & ~(unsigned)(BELAY_WATCH_RESTARTS | BELAY_WATCH_START))
+        return belay__error(BELAY_EINVAL, "flags: %#x is unknown", flags);
+    return perform_on(ctx, &(belay__effect){.op = BELAY__OP_WATCH, .ref = actor, .flags = flags});
+}
+
+belay_err belay_unwatch(belay_ctx *ctx, belay_ref actor)
+{
+    return perform_on(ctx, &(belay__effect){.op = BELAY__OP_UNWATCH, .ref = actor});
+}
+
+belay_err belay_stash(belay_ctx *ctx)
+{
+    return perform(ctx, &(belay__effect){.op = BELAY__OP_STASH});
+}
+
+belay_err belay_unstash(belay_ctx *ctx)
+{
+    return perform(ctx, &(belay__effect){.op = BELAY__OP_UNSTASH});
+}
+
+belay_err belay_hold(belay_ctx *ctx, bool hold)
+{
+    return perform(ctx, &(belay__effect){.op = BELAY__OP_HOLD, .flags = hold});
+}
+
+belay_err belay_timer_start(belay_ctx *ctx, uint64_t key, uint64_t delay_ms, uint64_t period_ms)
+{
+    return perform(ctx, &(belay__effect){.op = BELAY__OP_TIMER_START,
+                                         .key = key,
+                                         .time_ms = delay_ms,
+                                         .period_ms = period_ms});
+}
+
+belay_err belay_timer_cancel(belay_ctx *ctx, uint64_t key)
+{
+    return perform(ctx, &(belay__effect){.op = BELAY__OP_TIMER_CANCEL, .key = key});
+}
+
+belay_err belay_fd_watch(belay_ctx *ctx, int fd, unsigned events)
+{
+    if (fd < 0)
+        return belay__error(BELAY_EINVAL, "fd: is %d", fd);
+    if (events & ~(unsigned)(BELAY_READABLE | BELAY_WRITABLE))
+        return belay__error(BELAY_EINVAL, "events: %#x is unknown", events);
+    return perform(
+        ctx, &(belay__effect){.op = BELAY__OP_FD_WATCH, .key = (uint64_t)fd, .flags = events});
+}
+
+belay_err belay_signal_watch(belay_ctx *ctx, int signo, bool on)
+{
+    return perform(
+        ctx, &(belay__effect){.op = BELAY__OP_SIGNAL_WATCH, .key = (unsigned)signo, .flags = on});
+}
+
+void belay_log(belay_ctx *ctx, belay_level level, const char *format, ...)
+{
+    if (!format || level < BELAY_DEBUG || level > BELAY_ERROR)
+        return;
+    char text[1024];
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    perform(ctx, &(belay__effect){.op = BELAY__OP_LOG, .flags = level, .text = text});
+}

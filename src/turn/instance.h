@@ -1,0 +1,65 @@
+/* What belongs to one instance of an actor, wherever its callbacks run: its behaviour, its owned
+ * resources, and what a transactional turn needs to be undone. */
+#ifndef BELAY_TURN_INSTANCE_H
+#define BELAY_TURN_INSTANCE_H
+
+#include "turn/cache.h"
+
+typedef enum belay__resource_kind {
+    BELAY__MEMORY,
+    BELAY__CLEANUP,
+    BELAY__BUFFER,
+} belay__resource_kind;
+
+/* Precedes the memory that the user sees. */
+typedef struct belay__resource {
+    _Alignas(max_align_t) struct belay__resource *older;
+    struct belay__resource **link;       /* the pointer to this one */
+    struct belay__resource *next_doomed; /* freed in a turn that has not committed */
+    size_t size;
+    uint8_t kind;
+    uint8_t owner;
+    bool doomed;
+} belay__resource;
+
+/* Bytes as they were before a turn wrote to them. */
+typedef struct belay__undo {
+    struct belay__undo *earlier;
+    void *memory;
+    size_t size;
+    char bytes[];
+} belay__undo;
+
+/* Zero, with the first four fields set, is a fresh instance. */
+typedef struct belay__instance {
+    belay_receive_fn *receive;
+    void *state;
+    void *snapshot; /* room for a copy of the state; transactional actors only */
+    size_t state_size;
+    belay__resource *newest;
+
+    /* From the start of a transactional turn until it commits or is rolled back: */
+    bool undoable;
+    belay_receive_fn *receive_before;
+    belay__resource *newest_before;
+    belay__resource *doomed;
+    belay__undo *journal;
+} belay__instance;
+
+/* Releases resources from `*newest` back to `until`, which stays. */
+BELAY_API void belay__resources_release(belay__cache *cache, belay__resource **newest,
+                                        const belay__resource *until);
+
+/* Releases one resource. */
+void belay__resource_release(belay__cache *cache, belay__resource *resource);
+
+/* Makes the memory changes of the latest transactional turn final. */
+BELAY_API void belay__instance_commit(belay__cache *cache, belay__instance *instance);
+
+/* Undoes the failed transactional turn, if there is one. For Resume. */
+BELAY_API void belay__instance_roll_back(belay__cache *cache, belay__instance *instance);
+
+/* Releases all that the instance owns. The state's own memory is the caller's. */
+BELAY_API void belay__instance_end(belay__cache *cache, belay__instance *instance);
+
+#endif

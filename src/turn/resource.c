@@ -1,0 +1,167 @@
+/* The public calls that change the turn or the instance itself: resources, journal, behaviour. */
+#include "turn/resource.h"
+
+#include "core/error.h"
+#include "turn/ctx.h"
+
+static void *attach(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind, size_t size)
+{
+    belay__resource **newest = &ctx->newest;
+    if (owner == BELAY_INSTANCE) {
+        belay__instance *instance = ctx->host->instance(ctx);
+        if (!instance)
+            return NULL;
+        newest = &instance->newest;
+    }
+    belay__resource *resource = NULL;
+    if (size < PTRDIFF_MAX - sizeof *resource)
+        resource = belay__cache_alloc(&ctx->cache, sizeof *resource + size);
+    if (!resource)
+        return NULL;
+    *resource = (belay__resource){.older = *newest,
+                                  .link = newest,
+                                  .size = size,
+                                  .kind = (uint8_t)kind,
+                                  .owner = owner == BELAY_INSTANCE};
+    if (*newest)
+        (*newest)->link = &resource->older;
+    *newest = resource;
+    ctx->alerts |= BELAY__ALERT_CHORES;
+    return resource + 1;
+}
+
+static void *own(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind, size_t size)
+{
+    if (!ctx)
+        return NULL;
+    void *memory = belay__ctx_enter(ctx, false) ? attach(ctx, owner, kind, size) : NULL;
+    belay__ctx_leave(ctx);
+    if (!memory)
+        belay__out_of_memory(ctx);
+    return memory;
+}
+
+void *belay_alloc(belay_ctx *ctx, belay_owner owner, size_t size)
+{
+    void *memory = own(ctx, owner, BELAY__MEMORY, size);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+void *belay_defer(belay_ctx *ctx, belay_owner owner, void (*cleanup)(void *), void *arg)
+{
+    if (!cleanup) {
+        belay__explain("cleanup: is NULL");
+        return NULL;
+    }
+    belay__cleanup *entry = own(ctx, owner, BELAY__CLEANUP, sizeof *entry);
+    if (entry)
+        *entry = (belay__cleanup){cleanup, arg};
+    else
+        cleanup(arg);
+    return entry;
+}
+
+/* Turns one hold on `shared`, which may be NULL for lack of memory, into a handle. */
+static belay_buffer *handle_for(belay_ctx *ctx, belay_owner owner, belay__shared *shared)
+{
+    if (!shared) {
+        belay__out_of_memory(ctx);
+        return NULL;
+    }
+    belay__view *view = own(ctx, owner, BELAY__BUFFER, sizeof *view);
+    if (!view) {
+        belay__shared_release(shared);
+        return NULL;
+    }
+    *view = shared->view;
+    return &view->buffer;
+}
+
+belay_buffer *belay_buffer_create(belay_ctx *ctx, belay_owner owner, size_t size)
+{
+    return belay_buffer_wrap(ctx, owner, NULL, size, NULL);
+}
+
+belay_buffer *belay_buffer_wrap(belay_ctx *ctx, belay_owner owner, void *data, size_t size,
+                                void (*release)(void *))
+{
+    belay__shared *shared =
+        ctx ? belay__shared_create(&ctx->cache.depot->allocator, data, size, release, data) : NULL;
+    if (!shared && release)
+        release(data);
+    return ctx ? handle_for(ctx, owner, shared) : NULL;
+}
+
+belay_buffer *belay_buffer_keep(belay_ctx *ctx, belay_owner owner, const belay_buffer *buffer)
+{
+    if (!ctx || !buffer) {
+        belay__explain("%s: is NULL", ctx ? "buffer" : "ctx");
+        return NULL;
+    }
+    return handle_for(ctx, owner, belay__shared_retain(belay__shared_of(buffer)));
+}
+
+static void free_resource(belay_ctx *ctx, belay__resource *resource)
+{
+    belay__instance *transaction = ctx->transaction;
+    if (transaction && resource->owner == BELAY_INSTANCE) {
+        if (!resource->doomed) {
+            resource->doomed = true;
+            resource->next_doomed = transaction->doomed;
+            transaction->doomed = resource;
+        }
+        ctx->alerts |= BELAY__ALERT_CHORES;
+        return;
+    }
+    /* Journalled memory must stay until the turn ends, when the journal forgets it. */
+    if (!transaction || !transaction->journal || resource->kind != BELAY__MEMORY)
+        belay__resource_release(&ctx->cache, resource);
+}
+
+void belay_free(belay_ctx *ctx, void *resource)
+{
+    if (!ctx || !resource)
+        return;
+    if (belay__ctx_enter(ctx, false))
+        free_resource(ctx, (belay__resource *)resource - 1);
+    belay__ctx_leave(ctx);
+}
+
+static belay_err journal(belay_ctx *ctx, void *memory, size_t size)
+{
+    belay__undo *undo = NULL;
+    if (size < PTRDIFF_MAX - sizeof *undo)
+        undo = belay__cache_alloc(&ctx->cache, sizeof *undo + size);
+    if (!undo)
+        return belay__out_of_memory(ctx);
+    *undo = (belay__undo){.earlier = ctx->transaction->journal, .memory = memory, .size = size};
+    memcpy(undo->bytes, memory, size);
+    ctx->transaction->journal = undo;
+    ctx->alerts |= BELAY__ALERT_CHORES;
+    return BELAY_OK;
+}
+
+belay_err belay_journal(belay_ctx *ctx, void *memory, size_t size)
+{
+    if (!ctx || (!memory && size))
+        return belay__error(BELAY_EINVAL, "%s: is NULL", ctx ? "memory" : "ctx");
+    if (!ctx->transaction || size == 0)
+        return BELAY_OK;
+    belay_err err = belay__ctx_enter(ctx, false) ? journal(ctx, memory, size) : BELAY_ESTOPPED;
+    belay__ctx_leave(ctx);
+    return err;
+}
+
+belay_err belay_become(belay_ctx *ctx, belay_receive_fn *receive)
+{
+    if (!ctx || !receive)
+        return belay__error(BELAY_EINVAL, "%s: is NULL", ctx ? "receive" : "ctx");
+    if (ctx->outside)
+        return belay__error(BELAY_EPLACEMENT, "an outside context has no behaviour");
+    belay__instance *instance = belay__ctx_enter(ctx, false) ? ctx->host->instance(ctx) : NULL;
+    if (instance)
+        instance->receive = receive;
+    belay__ctx_leave(ctx);
+    ctx->alerts |= BELAY__ALERT_CHORES;
+    return instance ? BELAY_OK : belay__out_of_memory(ctx);
+}

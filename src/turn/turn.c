@@ -1,0 +1,102 @@
+/* Running a callback, failing, and the one jump. */
+#include "turn/ctx.h"
+
+#include "core/error.h"
+#include "core/failure.h"
+
+static void invoke(belay_ctx *ctx, const belay__call *call)
+{
+    switch (call->hook) {
+    case BELAY__HOOK_START:
+        if (call->start.fn)
+            call->start.fn(ctx, call->state, call->start.args);
+        break;
+    case BELAY__HOOK_RECEIVE:
+        if (call->receive)
+            call->receive(ctx, call->state, &ctx->msg);
+        break;
+    case BELAY__HOOK_STOP:
+        if (call->stop.fn)
+            call->stop.fn(ctx, call->state, call->stop.why, call->stop.cause);
+        break;
+    case BELAY__HOOK_DECIDE:
+        call->decide.fn(ctx, call->state, call->decide.facts, call->decide.rule);
+        break;
+    }
+}
+
+void belay__turn_call(belay_ctx *ctx, const belay__call *call)
+{
+    sigjmp_buf landing, *outer = ctx->landing;
+    ctx->landing = &landing;
+    ctx->has_msg = call->hook == BELAY__HOOK_RECEIVE;
+    if (sigsetjmp(landing, 0) == 0) {
+        belay__ctx_leave(ctx);
+        invoke(ctx, call);
+    }
+    belay__ctx_enter(ctx, true);
+    ctx->has_msg = true; /* as a loop that calls handlers directly expects */
+    ctx->landing = outer;
+}
+
+/* The turn's own memory is about to go, so Resume must not write to it. */
+static void forget_turn_memory(belay_ctx *ctx, belay__instance *instance)
+{
+    for (belay__resource *resource = ctx->newest; resource; resource = resource->older) {
+        uintptr_t begin = (uintptr_t)(resource + 1);
+        for (belay__undo *undo = instance->journal; undo; undo = undo->earlier)
+            if ((uintptr_t)undo->memory - begin < resource->size)
+                undo->memory = NULL;
+    }
+}
+
+bool belay__turn_end(belay_ctx *ctx)
+{
+    bool failed = ctx->alerts & BELAY__ALERT_FAILED;
+    if (ctx->transaction && failed)
+        forget_turn_memory(ctx, ctx->transaction);
+    if (ctx->newest)
+        belay__resources_release(&ctx->cache, &ctx->newest, NULL);
+    if (ctx->transaction && !failed)
+        belay__instance_commit(&ctx->cache, ctx->transaction);
+    ctx->transaction = NULL;
+    ctx->alerts = 0;
+    return failed;
+}
+
+void belay_fail_at(belay_ctx *ctx, const char *file, int line, const char *kind, const char *format,
+                   ...)
+{
+    if (!ctx || ctx->alerts & BELAY__ALERT_FAILED)
+        return;
+    va_list values;
+    va_start(values, format);
+    belay__failure_format(&ctx->failure, file, line, kind, format, values);
+    va_end(values);
+    if (ctx->outside)
+        belay_log(ctx, BELAY_ERROR, "%s: %s", ctx->failure.kind, ctx->failure.text);
+    else
+        ctx->alerts |= BELAY__ALERT_FAILED;
+}
+
+void belay__fail_with(belay_ctx *ctx, const belay_failure *failure)
+{
+    if (!(ctx->alerts & BELAY__ALERT_FAILED))
+        ctx->failure = *failure;
+    ctx->alerts |= BELAY__ALERT_FAILED;
+}
+
+void belay_unwind(belay_ctx *ctx)
+{
+    if (!ctx || !ctx->landing)
+        return;
+    belay__fail(ctx, "unknown", "left without a failure");
+    siglongjmp(*ctx->landing, 1);
+}
+
+belay_err belay__out_of_memory(belay_ctx *ctx)
+{
+    if (!ctx->outside)
+        belay__fail(ctx, "memory", "out of memory");
+    return belay__no_memory();
+}
