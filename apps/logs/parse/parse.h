@@ -53,6 +53,7 @@ void logs_parser_free(logs_parser *parser);
  * any record, with a zeroed value, gives the same records. */
 typedef struct logs_join {
     uint8_t trace;   /* Private: the place within a stack trace. */
+    uint8_t head;    /* Private: the kind of line that started the record. */
     uint8_t wrapper; /* Private: the container log format and stream. */
     bool partial;    /* The container runtime cut the last line: its rest is sure to follow. */
 } logs_join;
@@ -60,7 +61,7 @@ typedef struct logs_join {
 /* Whether `line` (without its line end; it may be empty) belongs to the open record, as part of a
  * stack trace or the rest of a cut container line. If not, it starts the next record. Call it once
  * for every line, in order. To close a record early (too large, or idle too long), zero `join`.
- * Allocates nothing, and costs a few comparisons on an ordinary line. */
+ * Costs a few comparisons on an ordinary line, and leaves the last row valid. */
 bool logs_parser_continues(logs_parser *parser, logs_join *join, const char *line, size_t size);
 
 /* == Records into rows == */
@@ -75,7 +76,7 @@ typedef struct logs_row {
     int32_t pid;       /* Negative for NULL. */
     logs_text message; /* Often a part of `raw`. Never NULL in an accepted row. */
     logs_text fields;  /* A JSON object that PostgreSQL's jsonb accepts, or NULL. */
-    logs_text raw;     /* The very bytes passed in if `escaped` is 0; see logs_text_escape(). */
+    logs_text raw;     /* The bytes passed in if `escaped` is 0; else see logs_text_escape(). */
     logs_text cause;   /* Why the record is rejected; it also says so if `raw` is escaped. */
     size_t escaped;    /* Invalid bytes and NULs in the record. If any, `fields` has "_escaped". */
 } logs_row;
@@ -87,10 +88,10 @@ typedef enum logs_parsed {
 } logs_parsed;
 
 /* Parses one record: its lines with the line ends between them (LF or CRLF), and none after the
- * last. A stamp without a year gets the one nearest `modified_s`, the file's modification time in
- * seconds since 1970.
- * Ownership: `row` points into `record`, and into the parser until its next parse.
- * Cost:      time and memory are linear in `size`, a user's pattern aside. */
+ * last (empty lines at its end are dropped). A stamp without a year gets the one nearest
+ * `modified_s`, the file's modification time in seconds since 1970. Ownership: `row` points into
+ * `record`, and into the parser until its next parse. Cost:      time and memory are linear in
+ * `size`, a user's pattern aside. */
 logs_parsed logs_parser_parse(logs_parser *parser, const char *record, size_t size,
                               int64_t modified_s, logs_row *row);
 

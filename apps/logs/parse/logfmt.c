@@ -1,0 +1,53 @@
+/* logfmt: key=value pairs, with values quoted as in JSON where they need it. It has no types, so
+ * every value is a string, and a key with no value is true. */
+#include "formats.h"
+
+#include "json.h"
+
+static bool is_key(char c)
+{
+    return logs_is_visible(c) && c != '=' && c != '"';
+}
+
+static bool take_value(logs_text *line, logs_entry *entry, logs_text *value)
+{
+    if (logs_at(*line, 0) != '"') {
+        *value = logs_take_word(line);
+        return true;
+    }
+    if (!logs_take_quoted(line, value))
+        return false;
+    logs_json_value quoted = {.text = {value->data - 1, value->size + 2},
+                              .escapes = logs_has(*value, '\\')};
+    *value = logs_json_decode(entry, &quoted, LOGS_STORE_VALUE);
+    return true;
+}
+
+const char *logs_read_logfmt(logs_entry *entry, logs_text line)
+{
+    size_t pairs = 0;
+    size_t words = 0;
+    for (line = logs_trim(line); line.size > 0 || pairs == 0;) {
+        logs_text key = logs_take_while(&line, is_key);
+        logs_text value;
+        if (key.size > 0 && logs_take_char(&line, '=')) {
+            if (!take_value(&line, entry, &value))
+                return "a quote is not closed";
+            if (!logs_entry_offer(entry, key, value))
+                logs_entry_add(entry, key, value);
+            pairs++;
+        } else if (key.size > 0 && pairs > 0) {
+            logs_buffer_add(logs_entry_add_key(entry, key), LOGS_TEXT("true"));
+            words++;
+        } else {
+            return "a key=value pair is expected";
+        }
+        if (!logs_take_blanks(&line) && line.size > 0)
+            return "a quote is out of place";
+    }
+    /* Unasked, "x=1 is too small" is a sentence. */
+    bool has_columns = entry->stamp.form != LOGS_STAMP_NONE || entry->level != LOGS_LEVEL_NONE;
+    if (entry->expected || has_columns || (words == 0 && (pairs > 1 || entry->message.data)))
+        return NULL;
+    return "it has too few pairs";
+}

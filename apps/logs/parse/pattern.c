@@ -1,0 +1,106 @@
+/* Matching is compiled to machine code where the system allows it. It is bounded in steps and in
+ * memory, so that a pattern which backtracks without end costs a line and not the run. */
+#include "pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_STEPS = 10 * 1000 * 1000, LEAST_STACK = 32 * 1024, MOST_STACK = 8 * 1024 * 1024 };
+
+struct logs_pattern {
+    pcre2_code *code;
+    pcre2_match_data *match;
+    pcre2_match_context *limits;
+    pcre2_jit_stack *stack; /* NULL where the pattern is interpreted. */
+    PCRE2_SPTR names;       /* Each entry is a group's number in two bytes, and then its name. */
+    uint32_t name_count;
+    uint32_t name_entry_size;
+    char failure[128];
+};
+
+static const char *describe(logs_pattern *pattern, int code)
+{
+    pcre2_get_error_message(code, (PCRE2_UCHAR *)pattern->failure, sizeof pattern->failure);
+    return pattern->failure;
+}
+
+static bool compile(logs_pattern *pattern, const char *source, char *error)
+{
+    int code;
+    PCRE2_SIZE offset;
+    /* \C could cut a character in two. */
+    pattern->code =
+        pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED,
+                      PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | PCRE2_DUPNAMES, &code, &offset, NULL);
+    if (!pattern->code) {
+        (void)snprintf(error, LOGS_PARSE_ERROR_SIZE, "--pattern: %s at offset %zu",
+                       describe(pattern, code), (size_t)offset);
+        return false;
+    }
+    pcre2_pattern_info(pattern->code, PCRE2_INFO_NAMETABLE, (void *)&pattern->names);
+    pcre2_pattern_info(pattern->code, PCRE2_INFO_NAMECOUNT, &pattern->name_count);
+    pcre2_pattern_info(pattern->code, PCRE2_INFO_NAMEENTRYSIZE, &pattern->name_entry_size);
+    if (pattern->name_count == 0)
+        (void)snprintf(error, LOGS_PARSE_ERROR_SIZE,
+                       "--pattern: there is no named group, such as (?<message>.*)");
+    return pattern->name_count > 0;
+}
+
+static bool prepare(logs_pattern *pattern)
+{
+    pattern->match = pcre2_match_data_create_from_pattern(pattern->code, NULL);
+    pattern->limits = pcre2_match_context_create(NULL);
+    if (!pattern->match || !pattern->limits)
+        return false;
+    pcre2_set_match_limit(pattern->limits, MOST_STEPS);
+    pcre2_set_heap_limit(pattern->limits, MOST_STACK / 1024);
+    if (pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE) != 0)
+        return true;
+    pattern->stack = pcre2_jit_stack_create(LEAST_STACK, MOST_STACK, NULL);
+    pcre2_jit_stack_assign(pattern->limits, NULL, pattern->stack);
+    return pattern->stack != NULL;
+}
+
+logs_pattern *logs_pattern_new(const char *source, char error[LOGS_PARSE_ERROR_SIZE])
+{
+    (void)snprintf(error, LOGS_PARSE_ERROR_SIZE, "--pattern: out of memory");
+    logs_pattern *pattern = calloc(1, sizeof *pattern);
+    if (pattern && compile(pattern, source, error) && prepare(pattern))
+        return pattern;
+    logs_pattern_free(pattern);
+    return NULL;
+}
+
+void logs_pattern_free(logs_pattern *pattern)
+{
+    if (!pattern)
+        return;
+    pcre2_jit_stack_free(pattern->stack);
+    pcre2_match_context_free(pattern->limits);
+    pcre2_match_data_free(pattern->match);
+    pcre2_code_free(pattern->code);
+    free(pattern);
+}
+
+const char *logs_pattern_read(logs_pattern *pattern, logs_entry *entry, logs_text line)
+{
+    int groups = pcre2_match(pattern->code, (PCRE2_SPTR)line.data, line.size, 0, PCRE2_NO_UTF_CHECK,
+                             pattern->match, pattern->limits);
+    if (groups < 0)
+        return describe(pattern, groups);
+    const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(pattern->match);
+    for (size_t i = 0; i < pattern->name_count; i++) {
+        PCRE2_SPTR named = pattern->names + i * pattern->name_entry_size;
+        size_t group = (size_t)named[0] << 8 | named[1];
+        size_t start = bounds[2 * group];
+        if (group >= (size_t)groups || start == PCRE2_UNSET)
+            continue;
+        logs_text key = {(const char *)named + 2, strlen((const char *)named + 2)};
+        logs_text value = {line.data + start, bounds[2 * group + 1] - start};
+        if (!logs_entry_offer(entry, key, value))
+            logs_entry_add(entry, key, value);
+    }
+    return NULL;
+}

@@ -1,0 +1,154 @@
+/* UTF-8 as RFC 3629 and PostgreSQL define it: no overlong forms, no surrogates, nothing past
+ * U+10FFFF. Every byte of every log passes through here, so ASCII goes eight bytes at a time. */
+#include "text.h"
+
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+static const char hex_digits[] = "0123456789abcdef";
+
+static uint64_t load_word(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* Not zero if any byte is below `limit`, which is at most 0x80. */
+static uint64_t any_below(uint64_t word, unsigned limit)
+{
+    return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
+}
+
+static uint64_t any_equal(uint64_t word, unsigned byte)
+{
+    return any_below(word ^ EACH_BYTE(byte), 1);
+}
+
+static bool is_ascii_without_nul(uint64_t word)
+{
+    return (((word - EACH_BYTE(1)) | word) & EACH_BYTE(0x80)) == 0;
+}
+
+/* The size of the character that `text` starts with; 0 if that is NUL or no character. */
+static size_t character_size(logs_text text)
+{
+    unsigned lead = (unsigned char)logs_at(text, 0);
+    if (lead < 0x80)
+        return lead != 0;
+    if (lead < 0xC2 || lead > 0xF4)
+        return 0;
+    unsigned second = (unsigned char)logs_at(text, 1);
+    if ((lead == 0xE0 && second < 0xA0) || (lead == 0xED && second > 0x9F) ||
+        (lead == 0xF0 && second < 0x90) || (lead == 0xF4 && second > 0x8F))
+        return 0;
+    size_t size = 2 + (size_t)(lead >= 0xE0) + (size_t)(lead >= 0xF0);
+    for (size_t i = 1; i < size; i++)
+        if (((unsigned char)logs_at(text, i) & 0xC0) != 0x80)
+            return 0;
+    return size;
+}
+
+static logs_text take_valid(logs_text *text)
+{
+    logs_text rest = *text;
+    for (;;) {
+        while (rest.size >= 8 && is_ascii_without_nul(load_word(rest.data)))
+            logs_take_size(&rest, 8);
+        /* The last word may overlap what is already checked. */
+        if (rest.size < 8 && text->size >= 8 &&
+            is_ascii_without_nul(load_word(text->data + text->size - 8)))
+            return logs_take_size(text, text->size);
+        size_t size = character_size(rest);
+        if (size == 0)
+            return logs_take_size(text, text->size - rest.size);
+        logs_take_size(&rest, size);
+    }
+}
+
+size_t logs_text_count_invalid(const char *bytes, size_t size)
+{
+    logs_text rest = {bytes, size};
+    size_t count = 0;
+    for (; take_valid(&rest), rest.size > 0; count++)
+        logs_take_size(&rest, 1);
+    return count;
+}
+
+static char *write_hex(char *out, char byte)
+{
+    *out++ = hex_digits[(unsigned char)byte >> 4];
+    *out++ = hex_digits[(unsigned char)byte & 15];
+    return out;
+}
+
+size_t logs_text_escape(const char *bytes, size_t size, char *out)
+{
+    char *at = out;
+    for (logs_text rest = {bytes, size}; rest.size > 0;) {
+        logs_text valid = take_valid(&rest);
+        for (size_t i = 0; i < valid.size; i++) {
+            if (valid.data[i] == '\\')
+                *at++ = '\\';
+            *at++ = valid.data[i];
+        }
+        if (rest.size > 0) {
+            *at++ = '\\';
+            *at++ = 'x';
+            at = write_hex(at, logs_take_size(&rest, 1).data[0]);
+        }
+    }
+    return (size_t)(at - out);
+}
+
+void logs_text_add_repaired(logs_buffer *out, logs_text bytes)
+{
+    for (;;) {
+        logs_buffer_add(out, take_valid(&bytes));
+        if (bytes.size == 0)
+            return;
+        logs_take_size(&bytes, 1);
+        logs_buffer_add(out, LOGS_TEXT("\xEF\xBF\xBD"));
+    }
+}
+
+static bool is_json_plain(char c)
+{
+    return (unsigned char)c >= ' ' && c != '"' && c != '\\';
+}
+
+logs_text logs_take_json_plain(logs_text *text)
+{
+    logs_text rest = *text;
+    for (; rest.size >= 8; logs_take_size(&rest, 8)) {
+        uint64_t word = load_word(rest.data);
+        if (any_below(word, ' ') | any_equal(word, '"') | any_equal(word, '\\'))
+            break;
+    }
+    logs_take_while(&rest, is_json_plain);
+    return logs_take_size(text, text->size - rest.size);
+}
+
+static void add_json_escape(logs_buffer *out, char c)
+{
+    static const char special[] = "\"\\\n\r\t";
+    static const char letters[] = "\"\\nrt";
+    char escape[] = "\\u0000";
+    const char *found = memchr(special, c, sizeof special - 1);
+    if (found)
+        escape[1] = letters[found - special];
+    else
+        write_hex(escape + 4, c);
+    logs_buffer_add(out, (logs_text){escape, found ? 2 : 6});
+}
+
+void logs_text_add_json(logs_buffer *out, logs_text text)
+{
+    logs_buffer_add(out, LOGS_TEXT("\""));
+    for (;;) {
+        logs_buffer_add(out, logs_take_json_plain(&text));
+        if (text.size == 0)
+            break;
+        add_json_escape(out, logs_take_size(&text, 1).data[0]);
+    }
+    logs_buffer_add(out, LOGS_TEXT("\""));
+}
