@@ -18,6 +18,8 @@ function(bench_family file)
   endif()
 endfunction()
 
+add_test(NAME bench-compare COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_compare.sh)
+
 bench_family(rings.c TEST pingpong ring pairs txn-pingpong quiet million)
 bench_family(streams.c TEST counting fanin outside pool backpressure)
 bench_family(spawning.c TEST skynet idle)
