@@ -102,6 +102,7 @@ TEST(broken_json_is_plain_text)
     EXPECT_PLAIN("{\"msg\":\"cut");
     EXPECT_PLAIN("{\"msg\":\"a\"} and more");
     EXPECT_PLAIN("{\"a\":01}");
+    EXPECT_PLAIN("{\"a\":-NaN}");
     EXPECT_PLAIN("{\"a\":[1,]}");
 }
 
@@ -137,6 +138,11 @@ TEST(a_line_that_breaks_a_named_format_is_rejected_with_the_cause)
     EXPECT_AS("cri", "x",
               "<x!not cri: it lacks the time, the stream or the text of a container's line>");
     EXPECT_AS("plain", "{\"msg\":\"a\"}", "<|||||{\"msg\":\"a\"}|>");
+}
+
+TEST(an_empty_line_breaks_no_format)
+{
+    EXPECT_AS("json", "\n", "<||||||>");
 }
 
 TEST(a_pattern_fills_columns_and_fields_from_its_named_groups)
@@ -195,6 +201,7 @@ int run_format_tests(void)
         cmocka_unit_test(logfmt_is_told_from_a_sentence),
         cmocka_unit_test(each_line_of_a_mixed_file_is_read_in_its_own_format),
         cmocka_unit_test(a_line_that_breaks_a_named_format_is_rejected_with_the_cause),
+        cmocka_unit_test(an_empty_line_breaks_no_format),
         cmocka_unit_test(a_pattern_fills_columns_and_fields_from_its_named_groups),
         cmocka_unit_test(a_line_that_matches_the_pattern_is_never_joined),
         cmocka_unit_test(a_pattern_that_backtracks_without_end_costs_one_line),

@@ -18,6 +18,7 @@ TEST(java_layouts_give_thread_and_logger)
            "<" T "|error||||down|{\"thread\":\"main\"}>");
     EXPECT("INFO  [main] 2024-03-09 14:05:07,000 Store.java:42 - up",
            "<" T "|info||||up|{\"thread\":\"main\",\"caller\":\"Store.java:42\"}>");
+    EXPECT("2024-03-09 14:05:07 INFO  Shop:42 - up", "<" T "|info||||up|{\"logger\":\"Shop:42\"}>");
     EXPECT("14:05:07.000 [main] DEBUG a.B - up",
            "<|debug||||up|{\"thread\":\"main\",\"logger\":\"a.B\"}>");
 }
@@ -30,6 +31,11 @@ TEST(python_layouts_give_the_logger)
            "<" T "|warn||||slow|{\"logger\":\"shop.db\"}>");
     EXPECT("2024-03-09 14:05:07,000 [ERROR] shop.db: down",
            "<" T "|error||||down|{\"logger\":\"shop.db\"}>");
+    EXPECT("2024-03-09 14:05:07,000:shop:INFO:up", "<" T "|info||||up|{\"logger\":\"shop\"}>");
+    EXPECT("2024-03-09 14:05:07,000 INFO:shop:up", "<" T "|info||||up|{\"logger\":\"shop\"}>");
+    EXPECT("2024-03-09 14:05:07,000 INFO:up: 3 s", "<" T "|info||||up: 3 s|>");
+    EXPECT("[2024-03-09 14:05:07] {job.py:9} INFO - up",
+           "<" T "|info||||up|{\"caller\":\"job.py:9\"}>");
     EXPECT("WARNING:root:low: disk", "<|warn||||low: disk|{\"logger\":\"root\"}>");
     EXPECT("[2024-03-09 14:05:07 +0000] [7] [INFO] up", "<" T "|info|||7|up|>");
     EXPECT("2024-03-09 14:05:07.000 | INFO     | shop:run:12 - up",
@@ -58,6 +64,8 @@ TEST(words_of_the_sentence_stay_in_the_message)
            "<" T "|error||||java.io.IOException: gone|>");
     EXPECT("2024-03-09 14:05:07 INFO 3 workers", "<" T "|info||||3 workers|>");
     EXPECT("2024-03-09 14:05:07 -10 degrees", "<" T "|||||-10 degrees|>");
+    EXPECT("2024-03-09 14:05:07 Got ERROR twice", "<" T "|||||Got ERROR twice|>");
+    EXPECT("2024-03-09 14:05:07 INFO http://a.org: up", "<" T "|info||||http://a.org: up|>");
     EXPECT_PLAIN("Error: no such file");
     EXPECT_PLAIN("12:30:45 lunch");
 }

@@ -1,5 +1,5 @@
 /* JSON lines. Members are located in place and copied to the fields as written, because a tree per
- * line costs many times the rest of the pipeline, and would clamp integers past 64 bits. json-c
+ * line is several times slower, and would clamp integers past 64 bits. json-c
  * decodes the escapes in strings and says what is wrong with a bad line. */
 #include "json.h"
 
@@ -59,8 +59,9 @@ static bool take_string(logs_text *text, logs_json_value *value)
 static bool take_number(logs_text *text, logs_json_value *value)
 {
     size_t before = text->size;
-    logs_take_char(text, '-');
-    if (logs_take(text, LOGS_TEXT("NaN")) || logs_take(text, LOGS_TEXT("Infinity"))) {
+    bool negative = logs_take_char(text, '-');
+    if ((!negative && logs_take(text, LOGS_TEXT("NaN"))) ||
+        logs_take(text, LOGS_TEXT("Infinity"))) {
         value->doubtful = true;
         return true;
     }
@@ -144,12 +145,20 @@ static json_object *parse(logs_entry *entry, logs_text text)
     return json_tokener_parse_ex(entry->tokener, text.data, size);
 }
 
-/* A string that json-c refuses, as logfmt's may be, is left as written. */
+static bool is_valid_string(logs_text text)
+{
+    return take_string(&text, &(logs_json_value){0});
+}
+
+/* A string with escapes that JSON lacks, as logfmt's may have, is left as written. */
 logs_text logs_json_decode(logs_entry *entry, const logs_json_value *value, logs_store store)
 {
     if (value->text.data[0] != '"')
         return value->text;
     json_object *string = value->escapes ? parse(entry, value->text) : NULL;
+    /* json-c has no error for running out of memory, but no other reason to refuse valid JSON. */
+    if (!string && value->escapes && is_valid_string(value->text))
+        entry->stores[store].failed = true;
     if (!string)
         return (logs_text){value->text.data + 1, value->text.size - 2};
     logs_buffer *decoded = logs_entry_store(entry, store);

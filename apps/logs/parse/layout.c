@@ -43,7 +43,7 @@ static bool is_logger(char c)
 static logs_text take_name(logs_text *text)
 {
     logs_text rest = *text;
-    while (logs_take_while(&rest, is_logger).size > 0 && is_logger(logs_at(rest, 1)))
+    while (logs_take_while(&rest, is_logger).size > 0 && logs_is_name(logs_at(rest, 1)))
         if (!logs_take_char(&rest, ':'))
             break;
     return logs_take_size(text, text->size - rest.size);
@@ -90,19 +90,34 @@ static bool take_tag(header *head)
     return true;
 }
 
-/* Takes a thread, a pid or a logger that stands before the level. */
+static bool is_camel_case(logs_text name)
+{
+    return logs_take_while(&name, logs_is_upper).size > 0 &&
+           logs_take_while(&name, logs_is_lower).size > 0 && logs_is_upper(logs_at(name, 0));
+}
+
+/* Whether `name` is unlike a word of a sentence: app.db, Store:42 or BlockManager. */
+static bool is_technical(logs_text name)
+{
+    return logs_has(name, '.') || logs_has(name, ':') || is_camel_case(name);
+}
+
+/* Takes a thread, a pid, a caller or a logger that stands before the level. */
 static bool take_before_level(header *head)
 {
     if (take_tag(head))
         return true;
+    bool braced = logs_take_char(&head->rest, '{'); /* Airflow */
     logs_text name = take_name(&head->rest);
+    if (braced && !logs_take_char(&head->rest, '}'))
+        return false;
     if (name.size == 0 || logs_is_visible(logs_at(head->rest, 0)))
         return false;
     head->separated = take_separator(&head->rest);
     if (head->pid < 0 && logs_is_number(name, &head->pid))
         return true;
     logs_text *slot = is_caller(name) ? &head->caller : &head->logger;
-    if (slot->data)
+    if (slot->data || (!head->separated && logs_is_upper(name.data[0]) && !is_technical(name)))
         return false;
     *slot = name;
     return true;
@@ -126,12 +141,6 @@ static bool find_level(header *head, const logs_stamp *stamp)
     return false;
 }
 
-static bool is_camel_case(logs_text name)
-{
-    return logs_take_while(&name, logs_is_upper).size > 0 &&
-           logs_take_while(&name, logs_is_lower).size > 0 && logs_is_upper(logs_at(name, 0));
-}
-
 /* A name before a separator, if it looks like a logger or stands where only a logger would. */
 static bool take_logger(header *head, const logs_stamp *stamp)
 {
@@ -145,7 +154,7 @@ static bool take_logger(header *head, const logs_stamp *stamp)
     } else {
         bool in_place = stamp->form == LOGS_STAMP_SHORT_YEAR || /* Spark */
                         (set_off && (head->separated || head->tag_count > 0));
-        bool named = (set_off || !head->separated) && (logs_has(name, '.') || is_camel_case(name));
+        bool named = (set_off || !head->separated) && is_technical(name);
         /* In zap's layout the word before {"key":...} is the message. */
         if (head->logger.data || head->caller.data || !(in_place || named) || rest.data[0] == '{' ||
             !(logs_is_letter(name.data[0]) || name.data[0] == '_') || logs_trace_is_exception(name))
@@ -195,6 +204,42 @@ static bool take_stamp(header *head, logs_stamp *stamp)
     return true;
 }
 
+/* Takes "word:" if no space or slash follows it, as one would in a sentence or a URL. */
+static bool take_tight_word(logs_text *text, logs_text *word)
+{
+    logs_text rest = *text;
+    logs_text found = logs_take_while(&rest, is_logger);
+    if (found.size == 0 || !logs_take_char(&rest, ':') ||
+        logs_has(LOGS_TEXT(" /"), logs_at(rest, 0)))
+        return false;
+    *word = found;
+    *text = rest;
+    return true;
+}
+
+/* What follows the stamp in Python's "STAMP:logger:LEVEL:text" and "STAMP LEVEL:logger:text". */
+static bool take_colon_header(header *head)
+{
+    header trial = *head;
+    logs_text word;
+    logs_take_char(&trial.rest, ':');
+    if (!take_tight_word(&trial.rest, &word))
+        return false;
+    if (logs_level_of_word(word) != LOGS_LEVEL_NONE) {
+        take_tight_word(&trial.rest, &trial.logger);
+    } else {
+        trial.logger = word;
+        word = logs_take_while(&trial.rest, logs_is_upper);
+        if (!logs_take_char(&trial.rest, ':'))
+            return false;
+    }
+    trial.level = logs_level_of_word(word);
+    if (trial.level == LOGS_LEVEL_NONE)
+        return false;
+    *head = trial;
+    return true;
+}
+
 /* Python's default, "WARNING:app.db:text", and "WARN [thread] STAMP text". */
 static bool take_level_first(header *head, logs_stamp *stamp)
 {
@@ -208,6 +253,21 @@ static bool take_level_first(header *head, logs_stamp *stamp)
         return false;
     take_after_level(head, stamp);
     return true;
+}
+
+/* Returns whether there is a level. */
+static bool take_after_stamp(header *head, const logs_stamp *stamp)
+{
+    if (take_colon_header(head))
+        return true;
+    if (find_level(head, stamp)) {
+        take_after_level(head, stamp);
+        return true;
+    }
+    header trial = *head;
+    if (take_logger(&trial, stamp) && trial.caller.data) /* Go's log.Lshortfile */
+        *head = trial;
+    return false;
 }
 
 static void fill(logs_entry *entry, const header *head)
@@ -227,20 +287,13 @@ static void fill(logs_entry *entry, const header *head)
 
 const char *logs_read_layout(logs_entry *entry, logs_text line)
 {
-    static const char amiss[] = "it does not start with a valid timestamp";
     header head = {.rest = line, .pid = -1};
-    if (!take_stamp(&head, &entry->stamp)) {
-        if (!take_level_first(&head, &entry->stamp))
-            return amiss;
-    } else if (find_level(&head, &entry->stamp)) {
-        take_after_level(&head, &entry->stamp);
-    } else if (entry->stamp.form == LOGS_STAMP_NONE) {
-        return amiss;
-    } else {
-        header trial = head;
-        if (take_logger(&trial, &entry->stamp) && trial.caller.data) /* Go's log.Lshortfile */
-            head = trial;
-    }
+    logs_stamp *stamp = &entry->stamp;
+    bool known = take_stamp(&head, stamp)
+                     ? take_after_stamp(&head, stamp) || stamp->form != LOGS_STAMP_NONE
+                     : take_level_first(&head, stamp);
+    if (!known)
+        return "it does not start with a valid timestamp";
     fill(entry, &head);
     return NULL;
 }

@@ -246,9 +246,10 @@ static const char *read_record(logs_parser *parser, logs_text record)
     logs_entry_clear(entry);
     const char *amiss = parser->pattern ? logs_pattern_read(parser->pattern, entry, line)
                                         : read_line(entry, parser->format, line);
-    if (!amiss)
-        complete_message(entry, line, record);
-    return amiss;
+    if (amiss && record.size > 0) /* An empty line breaks no format. */
+        return amiss;
+    complete_message(entry, line, record);
+    return NULL;
 }
 
 static logs_text escape(logs_entry *entry, logs_text bytes, size_t invalid)

@@ -134,6 +134,8 @@ static bool is_convincing(const logs_entry *entry)
 const char *logs_read_rfc3164(logs_entry *entry, logs_text line)
 {
     bool sure = take_priority(&line, entry) || entry->expected;
+    if (entry->level != LOGS_LEVEL_NONE)
+        logs_take_char(&line, ' ');
     if (!logs_take_stamp(&line, &entry->stamp) || !logs_take_blanks(&line))
         return "it does not start with a valid timestamp";
     take_host(&line, entry);
