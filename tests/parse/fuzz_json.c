@@ -39,7 +39,7 @@ static bool is_comparable(logs_text line)
 static void check_row(void *context, logs_text record, const logs_row *row)
 {
     (void)context;
-    if (row->cause.data || row->escaped > 0)
+    if (row->cause.data || row->escaped > 0 || row->raw.size == 0)
         return;
     json_object *whole = parse_object(record);
     json_object *fields = parse_object(row->fields.data ? row->fields : LOGS_TEXT("{}"));

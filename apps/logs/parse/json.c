@@ -1,6 +1,6 @@
 /* JSON lines. Members are located in place and copied to the fields as written, because a tree per
- * line is several times slower, and would clamp integers past 64 bits. json-c
- * decodes the escapes in strings and says what is wrong with a bad line. */
+ * line is several times slower, and would clamp integers past 64 bits. json-c decodes the escapes
+ * in strings and says what is wrong with a bad line. */
 #include "json.h"
 
 #include "formats.h"
