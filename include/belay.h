@@ -331,7 +331,7 @@ typedef struct belay_event {
 /* Settings. The callbacks get `user`, run on any thread, several at once, and may call nothing
  * that takes a belay_ctx. */
 typedef struct belay_config {
-    uint32_t workers; /* default: one per available core; at most 512 */
+    uint32_t workers; /* default: one per available core; at most 255 */
 
     /* Not zero: there are no threads. Actors run in an order drawn from the seed, while an outside
      * context waits, and time is virtual: it jumps ahead when nothing can run. */
@@ -390,7 +390,7 @@ BELAY_API belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms,
  * Errors: BELAY_ETIMEOUT. */
 BELAY_API belay_err belay_system_settle(belay_system *system, uint64_t timeout_ms);
 
-/* Stops every actor by force, as belay_drain() does at its deadline, closes the outside contexts
+/* Stops every actor, after `stuck_ms` by force as belay_drain() does, closes the outside contexts
  * that are still open, and frees the system. Not from a callback. NULL is ignored. */
 BELAY_API void belay_system_destroy(belay_system *system);
 
@@ -427,7 +427,7 @@ BELAY_API belay_err belay_ctx_fd(belay_ctx *ctx, int *fd);
 
 /* Creates a child, which starts soon and can be sent to at once. `args` is copied, and each fresh
  * instance gets it. `name` (1 to 255 bytes, no '/', not "." or "..", no leading '$') and `ref` may
- * be NULL. A system holds up to 2^26 actors, nested up to 256 deep.
+ * be NULL. A system holds up to 2^26 actors and pending asks.
  * Errors: BELAY_EEXIST; BELAY_ESTOPPED if the parent is stopping; BELAY_EFULL; BELAY_ESYSTEM. */
 static inline belay_err belay_spawn(belay_ctx *ctx, const belay_props *props, const char *name,
                                     const void *args, size_t args_size, belay_ref *ref)

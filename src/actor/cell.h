@@ -36,7 +36,7 @@ typedef struct belay__watch belay__watch;
 
 /* Owners below BELAY__WORKERS_MAX are workers. */
 enum {
-    BELAY__WORKERS_MAX = 512,
+    BELAY__WORKERS_MAX = 255,
     BELAY__OWNER_SEEDED = 1017,
     BELAY__OWNER_THREAD,  /* a thread of its own */
     BELAY__OWNER_OUTSIDE, /* an outside context */
@@ -59,7 +59,7 @@ enum {
     BELAY__ORDER_VERDICT = 1 << 6, /* ... which answers the actor's own failure */
     BELAY__ORDER_DRAIN = 1 << 7,
     BELAY__ORDER_BACKOFF_OVER = 1 << 8,
-    BELAY__ORDER_TELL_STARTED = 1 << 9,
+    BELAY__ORDER_WATCHED = 1 << 9,
     BELAY__ORDER_ABANDONED = 1 << 10,
     BELAY__ORDER_FLUSH_LOG = 1 << 11,
 };
@@ -93,10 +93,14 @@ enum {
     BELAY__IS_DRAINING = 1 << 3,
     BELAY__IS_FORCED = 1 << 4,
     BELAY__IS_READY = 1 << 5,
-    BELAY__IS_AWAITED = 1 << 6,       /* its parent wants BELAY__REPORT_READY */
-    BELAY__IS_WATCHED_START = 1 << 7, /* some watcher wants BELAY_STARTED */
-    BELAY__IS_WORKER = 1 << 8,        /* of a pool */
-    BELAY__IS_DISMISSING = 1 << 9,    /* its children are to stop */
+    BELAY__IS_AWAITED = 1 << 6,    /* its parent wants BELAY__REPORT_READY */
+    BELAY__IS_WATCHED = 1 << 7,    /* some watcher wants to hear of starts */
+    BELAY__IS_WORKER = 1 << 8,     /* of a pool */
+    BELAY__IS_DISMISSING = 1 << 9, /* its children are to stop */
+    BELAY__IS_CLOSING = 1 << 10,   /* a pool that has met its poison pill */
+    BELAY__IS_GIVEN_ARGS = 1 << 11,
+    BELAY__IS_ESCALATING = 1 << 13,
+    BELAY__IS_UNEXPLAINED = 1 << 12, /* restarting, with no memory to say why */
 };
 
 typedef struct belay__cell {
@@ -112,8 +116,9 @@ typedef struct belay__cell {
 
     /* Under the lock. */
     belay__lock lock;
-    bool belled;     /* in a worker's list of rung cells; outlives the actor */
-    uint16_t ringer; /* the owner number of whoever rang */
+    bool belled;    /* in a worker's list of rung cells; outlives the actor */
+    uint8_t ringer; /* one more than the number of the worker that rang, or 0 */
+    bool named;     /* fixed, so no lock is needed */
     uint32_t next_belled;
     belay__letters inbox;
     uint64_t inbox_load;

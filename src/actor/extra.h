@@ -13,7 +13,10 @@ typedef struct belay__waiter {
     belay__cell *cell;
     struct belay__waiter *target; /* whom it waits for */
     bool asking;                  /* ... in a blocking ask, not in a pause */
-    bool closed;                  /* nobody may wait for it any more; set under its lock too */
+    belay__gate *gate;            /* if it is an outside context */
+    /* The owner sets these two, under the cell's lock as well. */
+    bool takes_part; /* it has a mark, may block, or has been paused */
+    bool closed;     /* nobody may wait for it any more */
     struct belay__waiter *next, **link;
     struct belay__waiter *first; /* of those who wait for it */
     _Atomic bool waited_for;
@@ -49,8 +52,9 @@ struct belay__extra {
     belay__waiter waiter;
 
     belay__pool *pool;
-    _Atomic bool idle; /* of a pool's worker: it sets this, and the pool takes it */
-    bool listed;       /* the pool's: the worker is in its idle list */
+    belay__pool *its_pool; /* of a worker */
+    _Atomic bool idle;     /* of a pool's worker: it sets this, and the pool takes it */
+    uint32_t slot;         /* of a worker, in its pool */
 
     /* For snapshots. */
     _Atomic uint64_t failures;
@@ -61,10 +65,7 @@ struct belay__extra {
 /* The running actor's extra, made if need be; NULL when memory has run out. */
 BELAY_API belay__extra *belay__extra_get(belay__runner *r);
 
-/* For a cell that nobody else can see yet. */
-belay__extra *belay__extra_create(belay__runner *r, belay__cell *cell, belay_ref self);
-
-/* The cell's arguments, or NULL. */
+/* The cell's arguments, or NULL. `size` may be NULL. */
 BELAY_API const void *belay__cell_args(const belay__cell *cell, size_t *size);
 
 #endif

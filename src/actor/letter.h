@@ -126,6 +126,9 @@ typedef struct belay__ending {
 BELAY_API void belay__letter_settle(belay__runner *r, belay__letter *letter,
                                     const belay__ending *ending);
 
+/* As belay__letter_settle, for a letter that is still being read, and is freed later. */
+void belay__letter_account(belay__runner *r, belay__letter *letter, const belay__ending *ending);
+
 /* Settles a chain of letters as dead letters of `actor`, which has stopped. */
 void belay__letters_bury(belay__runner *r, belay__letter *letters, belay_ref actor,
                          belay__incident *cause);

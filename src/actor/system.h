@@ -45,13 +45,16 @@ struct belay_system {
     belay_ref root;
     _Atomic size_t holders; /* the user, and each abandoned thread */
 
-    _Alignas(64) belay__depot depot;
+    char apart[64]; /* keeps what is written often off the lines that every send reads */
+    belay__depot depot;
     belay__log log;
     pthread_mutex_t pressure_lock;
     pthread_mutex_t names_lock;
     belay__map names;
 
-    bool closed_to_spawns; /* under the root's lock */
+    /* Under the root's lock. */
+    bool closed_to_spawns;
+    uint32_t unlinked; /* top-level actors that the root has not heard of yet */
 
     pthread_mutex_t end_lock;
     belay__listener *listeners;
@@ -87,12 +90,13 @@ struct belay__runner {
     uint64_t staged_bytes;
     belay__map staged_by_target;
     bool stashing;
+    bool deciding;
     belay_ref pause_for;
     uint64_t pause_excess;
     belay__letter *answer; /* to the latest blocking ask */
     belay_msg answer_view;
 
-    bool may_block;
+    _Atomic bool shielded; /* from the watchdog, although it looks like being in a callback */
     belay__gate gate;
     uint64_t random;
     uint32_t free_cells, free_cell_count;
@@ -102,6 +106,13 @@ struct belay__runner {
 /* Every thread that touches the system needs a runner. */
 BELAY_API void belay__runner_init(belay__runner *r, belay_system *system);
 BELAY_API void belay__runner_close(belay__runner *r);
+
+/* The runner with which this thread runs actors, or NULL. Safe in a signal handler. */
+BELAY_API belay__runner *belay__runner_current(void);
+void belay__runner_set_current(belay__runner *r);
+
+/* The last holder frees the system. */
+void belay__system_release(belay_system *system);
 
 static inline const belay__allocator *belay__allocator_of(const belay_system *system)
 {
@@ -145,6 +156,16 @@ BELAY__INLINE void belay__runner_schedule(belay__runner *r, belay__cell *cell)
     cell->next = BELAY__QUEUE_END;
     *r->tail = cell;
     r->tail = &cell->next;
+}
+
+/* Takes the first cell of a queue that has one. Its `next` stays set while it runs. */
+BELAY__INLINE belay__cell *belay__runner_pop(belay__runner *r)
+{
+    belay__cell *cell = r->head;
+    r->head = cell->next;
+    if (cell->next == BELAY__QUEUE_END)
+        r->tail = &r->head;
+    return cell;
 }
 
 typedef enum belay__outcome {

@@ -64,12 +64,13 @@ static int acquire(int signo)
     return fd;
 }
 
-belay_err belay__signal_open(int signo, int *fd)
+belay_err belay__signal_open(int signo, int *fd, unsigned *count)
 {
     if (signo <= 0 || signo >= NSIG || signo == SIGKILL || signo == SIGSTOP || signo == SIGSEGV ||
         signo == SIGBUS || signo == SIGFPE || signo == SIGILL)
         return belay__error(BELAY_EINVAL, "signo: %d cannot become a message", signo);
     pthread_mutex_lock(&mutex);
+    *count = catchers[signo].arrivals;
     *fd = acquire(signo);
     belay_err err = *fd < 0 ? belay__system_error("cannot catch the signal") : BELAY_OK;
     pthread_mutex_unlock(&mutex);

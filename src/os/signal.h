@@ -5,8 +5,8 @@
 #include "core/base.h"
 
 /* Catches `signo`, and gives a descriptor to poll with BELAY__EDGES: one edge or more follows each
- * arrival. Errors: BELAY_EINVAL; BELAY_ESYSTEM. */
-belay_err belay__signal_open(int signo, int *fd);
+ * arrival after `count`. Errors: BELAY_EINVAL; BELAY_ESYSTEM. */
+belay_err belay__signal_open(int signo, int *fd, unsigned *count);
 
 /* Closes the descriptor. The last one for a signal restores its disposition. */
 void belay__signal_close(int signo, int fd);

@@ -1,6 +1,7 @@
 #include "os/thread.h"
 
 #include "core/error.h"
+#include "os/sync.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -44,6 +45,19 @@ void belay__thread_name(const char *name)
 void belay__thread_yield(void)
 {
     sched_yield();
+}
+
+bool belay__spin_on(belay__spin *spin)
+{
+    enum { ROUNDS_PER_LOOK = 16, YIELD_AFTER_NS = 4000, GIVE_UP_NS = 40000 };
+    belay__relax();
+    if (++spin->rounds % ROUNDS_PER_LOOK)
+        return true;
+    /* The thread that it waits for may need this very core. */
+    if (spin->now_ns - spin->began_ns > YIELD_AFTER_NS)
+        sched_yield();
+    spin->now_ns = belay__clock_ns();
+    return spin->now_ns - spin->began_ns < GIVE_UP_NS;
 }
 
 uint32_t belay__core_count(void)

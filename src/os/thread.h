@@ -25,6 +25,20 @@ BELAY_API void belay__thread_name(const char *name);
 
 void belay__thread_yield(void);
 
+/* A short busy wait, before going to sleep. */
+typedef struct belay__spin {
+    uint64_t began_ns, now_ns;
+    unsigned rounds;
+} belay__spin;
+
+static inline belay__spin belay__spin_begin(uint64_t now_ns)
+{
+    return (belay__spin){.began_ns = now_ns, .now_ns = now_ns};
+}
+
+/* Waits a moment. False once that has gone on for about as long as a sleep would cost. */
+BELAY_API bool belay__spin_on(belay__spin *spin);
+
 /* How many cores this process may use. */
 uint32_t belay__core_count(void);
 

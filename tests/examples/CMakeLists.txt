@@ -24,6 +24,7 @@ example_test(libuv libuv PRINTS "600851475143: smallest factor 71" "4294967297: 
   "0: an actor failed (0 has no smallest factor)" "4 answered, 1 failed")
 
 belay_test(chat test_chat.c chat_server.c)
+string(LENGTH "${BELAY_SANITIZE}" sanitized)
 target_compile_definitions(test-chat PRIVATE CHAT_PROGRAM="$<TARGET_FILE:example-chat>"
-  SANITIZED=$<BOOL:${BELAY_SANITIZE}>)
+  SANITIZED=$<BOOL:${sanitized}>)
 add_dependencies(test-chat example-chat)

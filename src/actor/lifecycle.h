@@ -1,0 +1,39 @@
+/* Carrying out the lifecycle of core/life.h for the running actor. */
+#ifndef BELAY_ACTOR_LIFECYCLE_H
+#define BELAY_ACTOR_LIFECYCLE_H
+
+#include "actor/system.h"
+
+/* Applies the event and all that follows at once. Only a stop can make it BELAY__GONE. */
+belay__outcome belay__life_advance(belay__runner *r, belay__life_event event);
+
+/* Acts on one of its signals. */
+belay__outcome belay__life_obey(belay__runner *r);
+
+/* Takes the failure in r->ctx as the actor's own, with the letter that it failed on, if any.
+ * BELAY__ON_FAILURE must follow. */
+void belay__life_blame(belay__runner *r, belay__letter *letter);
+
+/* Ends the instance: its sources, its resources, its hold and its stash. */
+void belay__life_end_instance(belay__runner *r);
+
+/* Closes the running cell: buries its mail, and tells its watchers and, if asked, its parent, who
+ * may then free it at any moment. */
+void belay__cell_close(belay__runner *r, belay__incident *cause, bool tell_parent);
+
+/* What a thread keeps of an actor that was abandoned while the thread was stuck in it. */
+typedef struct belay__remains {
+    belay__instance instance;
+    void *block;
+    size_t block_size;
+    belay__incident *cause;
+} belay__remains;
+
+/* Takes its actor from `stuck`, which is in a callback and cannot enter the runtime. `r` then owns
+ * the cell, which has the order to stop. */
+void belay__life_abandon(belay__runner *r, belay__runner *stuck, belay__remains *remains);
+
+/* The stuck callback has returned after all. */
+void belay__remains_free(belay__runner *r, belay__remains *remains);
+
+#endif

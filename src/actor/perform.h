@@ -1,0 +1,28 @@
+/* Carrying out effects in the host. Each is first prepared, which reserves all that it needs and
+ * may fail, and then committed, which cannot. A plain turn does both at once; a transactional one
+ * commits when it ends, or aborts. */
+#ifndef BELAY_ACTOR_PERFORM_H
+#define BELAY_ACTOR_PERFORM_H
+
+#include "actor/system.h"
+
+belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect);
+
+/* Makes the callback that is about to run a transaction. */
+BELAY__INLINE void belay__transaction_begin(belay__runner *r)
+{
+    belay__turn_begin(&r->ctx, &r->cell->extra->instance);
+    r->ctx.direct = false;
+}
+
+/* After any callback: commits or aborts its effects, and ends the turn. Returns whether it failed.
+ */
+bool belay__turn_close(belay__runner *r);
+
+void belay__effects_abort(belay__runner *r);
+
+/* For the running actor; see belay_hold() and belay_unstash(). */
+void belay__mail_hold(belay__runner *r, bool hold);
+void belay__mail_unstash(belay__runner *r);
+
+#endif

@@ -1,0 +1,16 @@
+/* Asking strategies, and turning their verdicts into orders. */
+#ifndef BELAY_ACTOR_SUPERVISE_H
+#define BELAY_ACTOR_SUPERVISE_H
+
+#include "actor/system.h"
+
+/* The running actor has failed: asks its wrapper, and failing that tells its parent. */
+void belay__supervise_self(belay__runner *r);
+
+/* Decides about a child with BELAY__NOTE_UNDECIDED, or postpones that while it is not active. */
+void belay__supervise_child(belay__runner *r, belay__cell *child);
+
+/* Decides about the children that were postponed. */
+void belay__supervise_postponed(belay__runner *r);
+
+#endif

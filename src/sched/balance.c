@@ -1,0 +1,150 @@
+/* Which post a cell should be on. Nothing here is needed for correctness.
+ *
+ * A worker runs in slices of about SLICE_NS, counted in turns, so that it reads the clock once per
+ * slice. Between slices it gives half of its queue to a hungry post. Light turns cost far less
+ * than a message between cores, so a light cell that is rung while idle follows the ringer, and
+ * actors that talk to each other gather on one post. Where they cannot be parted, as in one ring,
+ * the crossings go on; then the later post turns shy: it gives its work back and takes no light
+ * work for a while, which doubles each time. */
+#include "sched/threaded.h"
+
+enum {
+    SLICE_NS = 20000,
+    FUEL_MAX = 4096,
+    LIGHT_TURN_NS = 1000,
+    WINDOW_NS = 200000,
+    TURNS_PER_CROSSING = 24, /* with fewer, a second core costs more than it gives */
+    CROSSINGS_MIN = 160,     /* in a window; above what one gift and its followers make */
+    SHY_MIN_NS = 1000000,
+    SHY_MAX_NS = 256000000,
+    GIFT_MAX = 64,
+    POSTS_ASKED = 8,
+    FRESH_SLICES_MAX = 64,
+};
+
+static bool is_light(const belay__thread *t)
+{
+    return t->turn_ns < LIGHT_TURN_NS;
+}
+
+/* Relaxed, as is `hungry`: both are hints. */
+static bool is_shy(belay__post *post, uint64_t now_ns)
+{
+    return now_ns < belay__peek(post->shy_until_ns);
+}
+
+void belay__fresh_flush(belay__thread *t)
+{
+    for (belay__cell *cell = t->fresh, *next; cell != BELAY__QUEUE_END; cell = next) {
+        next = cell->next;
+        cell->next = NULL;
+        belay__runner_schedule(&t->runner, cell);
+    }
+    t->fresh = BELAY__QUEUE_END;
+    t->fresh_cursor = &t->fresh;
+    t->fresh_slices = 0;
+}
+
+static void end_window(belay__thread *t, uint64_t now_ns)
+{
+    uint64_t windows = (now_ns - t->window_began_ns) / WINDOW_NS;
+    bool chatty = t->window_crossings > CROSSINGS_MIN * windows &&
+                  t->window_crossings * TURNS_PER_CROSSING > t->window_turns;
+    if (chatty && is_light(t) && t->runner.owner > 0 && !is_shy(t->post, now_ns)) {
+        bool again = now_ns - belay__peek(t->post->shy_until_ns) < SHY_MAX_NS;
+        t->shyness_ns = !again || !t->shyness_ns     ? SHY_MIN_NS
+                        : t->shyness_ns < SHY_MAX_NS ? 2 * t->shyness_ns
+                                                     : SHY_MAX_NS;
+        belay__poke(t->post->shy_until_ns, now_ns + t->shyness_ns);
+    }
+    t->window_began_ns = now_ns;
+    t->window_turns = t->window_crossings = 0;
+}
+
+void belay__slice_end(belay__thread *t, uint64_t now_ns)
+{
+    uint32_t turns = t->slice_turns - t->fuel;
+    if (turns) {
+        t->turn_ns = (now_ns - t->slice_began_ns) / turns;
+        uint64_t fitting = SLICE_NS / (t->turn_ns + 1) + 1, doubled = 2 * (uint64_t)t->slice_turns;
+        t->slice_turns = (uint32_t)(fitting < doubled ? fitting : doubled);
+        t->slice_turns = t->slice_turns < FUEL_MAX ? t->slice_turns : FUEL_MAX;
+        t->window_turns += turns;
+    }
+    t->fuel = t->slice_turns;
+    t->slice_began_ns = now_ns;
+    if (now_ns - t->window_began_ns >= WINDOW_NS)
+        end_window(t, now_ns);
+    /* A spawner that never ends must not bury the cells that were new before it. */
+    t->fresh_slices = t->fresh == BELAY__QUEUE_END ? 0 : t->fresh_slices + 1;
+    if (t->fresh_slices > FRESH_SLICES_MAX)
+        belay__fresh_flush(t);
+}
+
+bool belay__balance_follows(belay__thread *t, unsigned ringer, uint64_t now_ns)
+{
+    return is_light(t) && ringer != t->runner.owner &&
+           !is_shy(&t->scheduler->posts[ringer], now_ns);
+}
+
+static void give(belay__runner *r, size_t count, unsigned number)
+{
+    for (; count && r->head != BELAY__QUEUE_END; count--)
+        belay__post_give(r, belay__runner_pop(r), number);
+}
+
+static size_t count_up_to(const belay__cell *cell, size_t max)
+{
+    size_t count = 0;
+    for (; cell != BELAY__QUEUE_END && count < max; cell = cell->next)
+        count++;
+    return count;
+}
+
+/* The oldest of the new cells are the roots of the largest subtrees. */
+static void give_fresh(belay__thread *t, size_t keep, unsigned number)
+{
+    belay__cell **link = &t->fresh;
+    while (keep--)
+        link = &(*link)->next;
+    for (size_t given = 0; *link != BELAY__QUEUE_END && given < GIFT_MAX; given++) {
+        belay__cell *cell = *link;
+        *link = cell->next;
+        belay__post_give(&t->runner, cell, number);
+    }
+    t->fresh_cursor = &t->fresh;
+}
+
+static belay__post *hungry_post(belay__thread *t, uint64_t now_ns, bool light)
+{
+    belay__threaded *s = t->scheduler;
+    for (unsigned asked = 0; asked < s->post_count && (asked < POSTS_ASKED || !light); asked++) {
+        belay__post *post = &s->posts[t->next_to_ask++ % s->post_count];
+        if (post != t->post && belay__peek(post->hungry) && !(light && is_shy(post, now_ns)))
+            return post;
+    }
+    return NULL;
+}
+
+void belay__balance_share(belay__thread *t, uint64_t now_ns, bool all)
+{
+    belay__runner *r = &t->runner;
+    bool light = !all && is_light(t);
+    if (light && is_shy(t->post, now_ns)) {
+        belay__fresh_flush(t);
+        give(r, SIZE_MAX, 0);
+        return;
+    }
+    for (belay__post *post; (post = hungry_post(t, now_ns, light));) {
+        size_t queued = count_up_to(r->head, (size_t)2 * GIFT_MAX),
+               fresh = count_up_to(t->fresh, (size_t)2 * GIFT_MAX);
+        if (queued + fresh < (all ? 1U : 2U))
+            return;
+        unsigned number = (unsigned)(post - t->scheduler->posts);
+        belay__poke(post->hungry, false);
+        if (fresh > queued)
+            give_fresh(t, fresh / 2, number);
+        else
+            give(r, (queued + (all || fresh)) / 2, number);
+    }
+}

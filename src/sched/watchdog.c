@@ -1,0 +1,202 @@
+/* Keeping a post going while its thread is in a long callback.
+ *
+ * Each tick nudges every thread, which clears the nudge when its turn ends. A nudge that is still
+ * there at the next tick means a long turn. The watchdog then *revokes* the thread: it sets a flag,
+ * fences all threads, and looks whether the thread is in a callback. A thread announces that it is
+ * in the runtime before it reads that flag, so either the watchdog sees the announcement and backs
+ * off, or the thread sees the flag and waits for the mutex. In between, the thread's runner is the
+ * watchdog's to use. The thread pays for this with plain stores only.
+ * tests/model/handover.pml checks it. */
+#include "sched/threaded.h"
+
+#include "actor/events.h"
+#include "actor/incident.h"
+#include "actor/mailbox.h"
+#include "actor/names.h"
+#include "actor/orders.h"
+#include "os/thread.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { SPARES_MAX = 1024 };
+
+bool belay__watchdog_attend(belay_ctx *ctx, bool returned)
+{
+    belay__thread *t = (belay__thread *)ctx;
+    belay__ctx_leave(ctx);
+    pthread_mutex_lock(&t->scheduler->mutex);
+    belay__ctx_announce(ctx);
+    bool abandoned = t->abandoned;
+    pthread_mutex_unlock(&t->scheduler->mutex);
+    if (abandoned && returned)
+        siglongjmp(t->way_out, 1);
+    return !abandoned;
+}
+
+static void let_go(belay__thread *t)
+{
+    belay__runner *r = &t->runner;
+    /* Release: publishes what the watchdog did with the runner. These pair with try_send in send.c
+     * and with belay__ctx_attention. */
+    atomic_store_explicit(&r->stamp, belay__key_with_owner(0, r->owner), memory_order_release);
+    atomic_fetch_and_explicit(&r->ctx.attention, (uint8_t)~BELAY__REVOKED, memory_order_release);
+}
+
+static bool is_nudged(belay__thread *t)
+{
+    return belay__peek(t->runner.ctx.attention) & BELAY__NUDGED;
+}
+
+static bool revoke_thread(belay__thread *t)
+{
+    belay__runner *r = &t->runner;
+    if (!t->scheduler->can_revoke)
+        return false;
+    /* Relaxed: the fence orders these. */
+    atomic_fetch_or_explicit(&r->ctx.attention, BELAY__REVOKED, memory_order_relaxed);
+    belay__poke(r->stamp, belay__key_with_owner(0, BELAY__OWNER_NOBODY));
+    belay__fence_all();
+    belay__spin spin = belay__spin_begin(belay__clock_ns());
+    do {
+        /* Acquire: pairs with belay__ctx_leave. A shield is up before any such store, and comes
+         * down only after the thread has seen the flag or announced itself. */
+        if (atomic_load_explicit(&r->ctx.in_callback, memory_order_acquire) &&
+            !atomic_load_explicit(&r->shielded, memory_order_acquire) &&
+            atomic_load_explicit(&r->ctx.in_callback, memory_order_acquire) && is_nudged(t))
+            return true;
+    } while (is_nudged(t) && belay__spin_on(&spin));
+    let_go(t);
+    return false;
+}
+
+/* How long its present turn has lasted at least; 0 if that is not known. */
+static uint64_t turn_age_ns(belay__thread *t, uint64_t now_ns)
+{
+    if (is_nudged(t) && t->nudged_ns)
+        return now_ns - t->nudged_ns;
+    atomic_fetch_or_explicit(&t->runner.ctx.attention, BELAY__NUDGED, memory_order_relaxed);
+    t->nudged_ns = now_ns;
+    t->reported = false;
+    return 0;
+}
+
+static void report(belay__runner *r, const belay__runner *stuck, uint64_t age_ns)
+{
+    belay_msg msg = {.type = stuck->ctx.msg.type};
+    belay_event event = {.type = BELAY_EVENT_STUCK,
+                         .actor = belay__cell_ref(stuck->cell),
+                         .msg = stuck->ctx.has_msg ? &msg : NULL,
+                         .delay_ms = age_ns / BELAY__NS_PER_MS};
+    belay__emit(r, &event);
+    r->cell = stuck->cell;
+    if (event.msg)
+        belay__log_here(r, BELAY_WARN, "stuck on message %" PRIu32 " for %" PRIu64 " ms", msg.type,
+                        event.delay_ms);
+    else
+        belay__log_here(r, BELAY_WARN, "stuck in a hook for %" PRIu64 " ms", event.delay_ms);
+}
+
+/* The thread keeps only the cell that it is stuck in. */
+static void take_post(belay__threaded *s, belay__thread *t)
+{
+    belay__runner *r = &t->runner;
+    belay__thread *spare;
+    if (s->spare_count >= SPARES_MAX || belay__thread_create(s, false, &spare))
+        return;
+    belay__worker_take_post(spare, r->owner);
+    belay__fresh_flush(t);
+    while (r->head != BELAY__QUEUE_END) {
+        belay__cell *cell = belay__runner_pop(r);
+        cell->next = NULL;
+        belay__runner_schedule(&spare->runner, cell);
+    }
+    belay__cell_lock(r, r->cell);
+    belay__cell_set_key(r->cell,
+                        belay__key_with_owner(belay__peek(r->cell->key), BELAY__OWNER_LOOSE));
+    belay__cell_unlock(r->cell);
+    r->owner = BELAY__OWNER_NOBODY;
+    t->post = NULL;
+    t->bound_to = belay__cell_ref(r->cell);
+    s->spare_count++;
+}
+
+static void watch_worker(belay__threaded *s, belay__runner *r, belay__thread *t, uint64_t now_ns)
+{
+    if (belay__peek(t->post->bells) == BELAY__ASLEEP) {
+        t->nudged_ns = 0;
+        return;
+    }
+    uint64_t age_ns = turn_age_ns(t, now_ns);
+    if (!age_ns || !revoke_thread(t))
+        return;
+    belay__outbox_flush(&t->runner);
+    belay__post_answer(t, now_ns);
+    belay__balance_share(t, now_ns, true);
+    if (age_ns >= belay__ms_to_ns(s->system->config.stuck_ms)) {
+        if (!t->reported)
+            report(r, &t->runner, age_ns);
+        t->reported = true;
+        take_post(s, t);
+        t->nudged_ns = t->post ? t->nudged_ns : 0;
+    }
+    let_go(t);
+}
+
+static bool is_forced(belay__runner *r, belay_ref actor)
+{
+    belay__cell *cell = belay__actor_lock(r, actor);
+    bool forced = cell && cell->order_bits & BELAY__ORDER_FORCE;
+    if (cell)
+        belay__cell_unlock(cell);
+    return forced;
+}
+
+/* The thread stays revoked for good, and is on its own: it frees what it keeps if it ever returns.
+ */
+static void abandon(belay__threaded *s, belay__runner *r, belay__thread *t)
+{
+    belay__life_abandon(r, &t->runner, &t->remains);
+    belay__post_give(r, t->runner.cell, belay__post_next(s));
+    t->abandoned = true;
+    s->system->holders++;
+    pthread_detach(t->id);
+    belay__thread_unlist(t);
+    belay__active_add(s, -1);
+}
+
+/* For a thread without a post. Returns whether its actor is being stopped by force. */
+static bool watch_bound(belay__threaded *s, belay__runner *r, belay__thread *t, uint64_t now_ns)
+{
+    if (!is_forced(r, t->bound_to))
+        return false;
+    if (turn_age_ns(t, now_ns) < belay__ms_to_ns(s->system->config.stuck_ms) || !revoke_thread(t))
+        return true;
+    if (t->runner.deciding)
+        let_go(t);
+    else
+        abandon(s, r, t);
+    return true;
+}
+
+bool belay__watchdog_tick(belay__threaded *s, belay__runner *r, uint64_t now_ns)
+{
+    bool hurried = atomic_exchange(&s->hurried, false), forcing = false;
+    pthread_mutex_lock(&s->mutex);
+    for (belay__thread *t = s->workers, *next; t; t = next) {
+        next = t->next;
+        if (t->post)
+            watch_worker(s, r, t, now_ns);
+        else
+            watch_bound(s, r, t, now_ns);
+    }
+    for (belay__thread *t = hurried ? s->own_threads : NULL, *next; t; t = next) {
+        next = t->next;
+        forcing |= watch_bound(s, r, t, now_ns);
+    }
+    bool has_spares = s->spare_count > 0;
+    pthread_mutex_unlock(&s->mutex);
+    if (forcing)
+        s->hurried = true;
+    return forcing || has_spares;
+}

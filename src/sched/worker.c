@@ -1,0 +1,181 @@
+/* A worker's loop. Plain letters go straight to their handler, with no atomic read-modify-write, no
+ * malloc and no jump buffer of their own; all else takes belay__actor_step. */
+#include "sched/threaded.h"
+
+#include "actor/executor.h"
+#include "actor/mailbox.h"
+#include "os/thread.h"
+
+/* The most turns that an actor takes in a row while others wait. */
+enum { QUANTUM = 64 };
+
+void belay__worker_take_post(belay__thread *t, unsigned number)
+{
+    t->post = &t->scheduler->posts[number];
+    t->runner.owner = number;
+    t->runner.ctx.direct = true;
+    belay__poke(t->runner.stamp, belay__key_with_owner(0, number));
+    t->fresh = BELAY__QUEUE_END;
+    t->fresh_cursor = &t->fresh;
+    t->fuel = t->slice_turns = 1;
+    t->slice_began_ns = t->window_began_ns = belay__clock_ns();
+}
+
+void belay__worker_adopt(belay__thread *t, belay__cell *cell)
+{
+    belay__cell_lock(&t->runner, cell);
+    belay__cell_set_key(cell, belay__key_with_owner(belay__peek(cell->key), t->runner.owner));
+    belay__cell_unlock(cell);
+    cell->next = *t->fresh_cursor;
+    *t->fresh_cursor = cell;
+    t->fresh_cursor = &cell->next;
+}
+
+BELAY__INLINE belay__cell *next_cell(belay__thread *t)
+{
+    belay__runner *r = &t->runner;
+    if (belay__unlikely(t->fresh != BELAY__QUEUE_END)) {
+        t->fresh_turn = !t->fresh_turn;
+        if (t->fresh_turn || r->head == BELAY__QUEUE_END) {
+            belay__cell *cell = t->fresh;
+            t->fresh = cell->next;
+            t->fresh_cursor = &t->fresh;
+            return cell;
+        }
+    }
+    return r->head == BELAY__QUEUE_END ? NULL : belay__runner_pop(r);
+}
+
+/* The cell's time is up for now. If the post was lost meanwhile, the cell goes back to one. */
+static void put_back(belay__thread *t, belay__cell *cell)
+{
+    cell->next = NULL;
+    if (t->post)
+        belay__runner_schedule(&t->runner, cell);
+    else
+        belay__post_give(&t->runner, cell, belay__post_next(t->scheduler));
+}
+
+/* Whether the watchdog had asked after this thread, which then should look around. */
+static bool was_slow(belay__thread *t)
+{
+    bool nudged = belay__peek(t->runner.ctx.attention) & BELAY__NUDGED;
+    belay__thread_progress(t);
+    return nudged || !t->post;
+}
+
+typedef enum after { GO_ON, NEXT_CELL, END_SLICE } after;
+
+BELAY__NOINLINE static after finish_slowly(belay__thread *t)
+{
+    belay__ctx_enter(&t->runner.ctx, true);
+    belay__turn_finish(&t->runner);
+    if (!was_slow(t))
+        return GO_ON;
+    put_back(t, t->runner.cell);
+    return END_SLICE;
+}
+
+BELAY__NOINLINE static after step_slowly(belay__thread *t)
+{
+    belay__cell *cell = t->runner.cell;
+    belay__outcome outcome = belay__actor_step(&t->runner);
+    bool slow = was_slow(t);
+    if (outcome == BELAY__GONE)
+        return slow ? END_SLICE : NEXT_CELL;
+    if (slow) {
+        put_back(t, cell);
+        return END_SLICE;
+    }
+    if (outcome == BELAY__MORE || belay__cell_key(cell) & BELAY__HAS_WORK)
+        return GO_ON;
+    cell->next = NULL;
+    return NEXT_CELL;
+}
+
+BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
+{
+    belay__runner *r = &t->runner;
+    belay_ctx *ctx = &r->ctx;
+    belay__letter *letter = cell->head;
+    belay_receive_fn *receive = cell->direct;
+    if (belay__unlikely(!letter || !receive || letter->size == BELAY__PARCEL ||
+                        belay__cell_key(cell) & BELAY__HAS_SIGNALS))
+        return step_slowly(t);
+
+    uint32_t size = letter->size;
+    belay__mailbox_pop(cell);
+    belay__mailbox_unload(cell, belay__load_of(size));
+    r->letter = letter;
+    ctx->msg.type = letter->type;
+    ctx->msg.size = size;
+    ctx->msg.sender = letter->sender;
+    ctx->msg.data = letter + 1;
+    belay__ctx_leave(ctx);
+    receive(ctx, cell->state, &ctx->msg);
+    belay__ctx_announce(ctx);
+    if (belay__unlikely(ctx->alerts | belay__ctx_attention(ctx)))
+        return finish_slowly(t);
+    belay__poke(cell->handled, belay__peek(cell->handled) + 1);
+    belay__cache_free(&ctx->cache, letter, sizeof *letter + size);
+    return GO_ON;
+}
+
+/* Runs cells until the fuel or the queue runs out. */
+BELAY__NOINLINE static void run_slice(belay__thread *t)
+{
+    for (belay__cell *cell; t->fuel && (cell = next_cell(t));) {
+        t->runner.cell = cell;
+        for (;;) {
+            uint32_t fuel = --t->fuel;
+            after next = take_turn(t, cell);
+            if (belay__unlikely(next == END_SLICE))
+                return;
+            if (belay__unlikely(next == NEXT_CELL))
+                break;
+            if (!cell->head && cell->direct && !(belay__cell_key(cell) & BELAY__HAS_WORK)) {
+                cell->next = NULL;
+                break;
+            }
+            if (belay__unlikely(fuel % QUANTUM == 0)) {
+                put_back(t, cell);
+                break;
+            }
+        }
+    }
+}
+
+static bool has_work(const belay__thread *t)
+{
+    return t->runner.head != BELAY__QUEUE_END || t->fresh != BELAY__QUEUE_END;
+}
+
+static void between_slices(belay__thread *t)
+{
+    belay__outbox_flush(&t->runner);
+    uint64_t now_ns = belay__clock_ns();
+    belay__slice_end(t, now_ns);
+    belay__post_answer(t, now_ns);
+    while (!has_work(t) && !belay__peek(t->scheduler->closing)) {
+        now_ns = t->slice_began_ns = belay__post_wait(t, now_ns);
+        belay__post_answer(t, now_ns);
+    }
+    belay__thread_progress(t);
+    if (t->scheduler->post_count > 1)
+        belay__balance_share(t, now_ns, false);
+}
+
+void belay__worker_run(belay__thread *t)
+{
+    sigjmp_buf landing;
+    t->runner.ctx.landing = &landing;
+    if (sigsetjmp(landing, 0) && finish_slowly(t) == GO_ON) {
+        put_back(t, t->runner.cell);
+        run_slice(t);
+    }
+    while (t->post && !belay__peek(t->scheduler->closing)) {
+        between_slices(t);
+        run_slice(t);
+    }
+    t->runner.ctx.landing = NULL;
+}

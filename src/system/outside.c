@@ -1,0 +1,180 @@
+/* Outside contexts: a runner with a cell of its own, which no scheduler runs. */
+#include "system/outside.h"
+
+#include "actor/body.h"
+#include "actor/executor.h"
+#include "actor/lifecycle.h"
+#include "actor/mailbox.h"
+#include "core/error.h"
+#include "os/poller.h"
+#include "os/thread.h"
+
+typedef struct outsider {
+    belay__runner runner;
+    belay__door door;
+    belay__listener listener;
+} outsider;
+
+void belay__listener_add(belay_system *system, belay__listener *listener)
+{
+    pthread_mutex_lock(&system->end_lock);
+    listener->next = system->listeners;
+    listener->link = &system->listeners;
+    if (listener->next)
+        listener->next->link = &listener->next;
+    system->listeners = listener;
+    pthread_mutex_unlock(&system->end_lock);
+}
+
+void belay__listener_remove(belay_system *system, belay__listener *listener)
+{
+    pthread_mutex_lock(&system->end_lock);
+    *listener->link = listener->next;
+    if (listener->next)
+        listener->next->link = listener->link;
+    pthread_mutex_unlock(&system->end_lock);
+}
+
+static belay_err open_cell(outsider *self)
+{
+    static const belay_props no_props;
+    belay__runner *r = &self->runner;
+    belay__blueprint *blueprint;
+    belay_err err = belay__blueprint_get(r, BELAY_LAYOUT, &no_props, &blueprint);
+    if (!err)
+        err = belay__cell_create(r, blueprint, BELAY__NO_CELL, NULL, 0, true, &r->cell);
+    if (err)
+        return err == BELAY_ENOMEM ? belay__no_memory() : err;
+    r->cell->extra->home = &self->door;
+    r->cell->extra->waiter.gate = &r->gate;
+    belay__poke(r->cell->life, ((belay__life){.phase = BELAY__RUNNING, .started = true}));
+    belay__cell_open(r->cell, BELAY__OWNER_OUTSIDE);
+    return BELAY_OK;
+}
+
+belay_err belay_ctx_open(belay_system *system, belay_ctx **ctx)
+{
+    if (!system || !ctx)
+        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "ctx" : "system");
+    outsider *self = belay__malloc(belay__allocator_of(system), sizeof *self);
+    if (!self)
+        return belay__no_memory();
+    belay__runner_init(&self->runner, system);
+    self->runner.ctx.outside = true;
+    self->door = (belay__door){.gate = &self->runner.gate, .flag = -1};
+    belay_err err = open_cell(self);
+    if (err) {
+        belay__runner_close(&self->runner);
+        belay__free(belay__allocator_of(system), self);
+        return err;
+    }
+    self->listener = (belay__listener){.outside = belay__cell_ref(self->runner.cell)};
+    belay__listener_add(system, &self->listener);
+    *ctx = &self->runner.ctx;
+    return BELAY_OK;
+}
+
+static void end_turn(belay__runner *r)
+{
+    belay__turn_finish(r);
+    r->ctx.msg = (belay_msg){0};
+}
+
+void belay_ctx_close(belay_ctx *ctx)
+{
+    if (!ctx || !ctx->outside)
+        return;
+    outsider *self = (outsider *)ctx;
+    belay__runner *r = &self->runner;
+    belay__listener_remove(r->system, &self->listener);
+    end_turn(r);
+    belay__life_end_instance(r);
+    belay__cell_close(r, NULL, false);
+    belay__cell_destroy(r, r->cell);
+    belay__close(self->door.flag);
+    belay__runner_close(r);
+    belay__free(belay__allocator_of(r->system), self);
+}
+
+void belay__outsiders_close(belay_system *system)
+{
+    while (system->listeners)
+        belay_ctx_close(&belay__container(system->listeners, outsider, listener)->runner.ctx);
+}
+
+static belay_err check_outside(const belay_ctx *ctx, const void *result)
+{
+    if (!ctx || !result)
+        return belay__error(BELAY_EINVAL, "%s: is NULL", ctx ? "the result" : "ctx");
+    return ctx->outside ? BELAY_OK
+                        : belay__error(BELAY_EPLACEMENT, "ctx: is not an outside context");
+}
+
+/* The flag is lowered only when the mailbox is found empty, and before the last look. */
+static belay__letter *take(outsider *self)
+{
+    belay__letter *letter = belay__mail_take(&self->runner, true);
+    if (letter || self->door.flag < 0)
+        return letter;
+    belay__flag_lower(self->door.flag);
+    belay__mailbox_collect(&self->runner, self->runner.cell);
+    letter = belay__mail_take(&self->runner, true);
+    if (letter)
+        belay__flag_raise(self->door.flag);
+    return letter;
+}
+
+belay_err belay_receive(belay_ctx *ctx, uint64_t timeout_ms, const belay_msg **msg)
+{
+    belay_err err = check_outside(ctx, msg);
+    if (err)
+        return err;
+    belay__runner *r = (belay__runner *)ctx;
+    belay_system *system = r->system;
+    uint64_t timeout_ns = belay__ms_to_ns(timeout_ms), deadline_ns = 0;
+    end_turn(r);
+    for (;;) {
+        /* Read first: what was sent before the end is in the mailbox by then. */
+        bool ended = belay__system_has_ended(system);
+        belay__letter *letter = take((outsider *)ctx);
+        if (letter) {
+            belay__turn_open(r, letter);
+            *msg = &ctx->msg;
+            return BELAY_OK;
+        }
+        if (ended)
+            return belay__error(BELAY_ESTOPPED, "the system has stopped");
+        if (belay__system_has_ended(system))
+            continue;
+        if (err)
+            return belay__error(err, "no message: %s", belay_strerror(err));
+        if (timeout_ns && timeout_ns != BELAY__NEVER) {
+            uint64_t now_ns = belay__now(system);
+            deadline_ns = deadline_ns ? deadline_ns : belay__later(now_ns, timeout_ns);
+            timeout_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
+        }
+        err = system->ops->wait(r, &r->gate, timeout_ns);
+    }
+}
+
+belay_err belay_ctx_fd(belay_ctx *ctx, int *fd)
+{
+    belay_err err = check_outside(ctx, fd);
+    if (err)
+        return err;
+    outsider *self = (outsider *)ctx;
+    if (self->door.flag < 0) {
+        int flag = belay__flag_open();
+        if (flag < 0)
+            return belay__system_error("cannot open the context's descriptor");
+        belay__cell *cell = self->runner.cell;
+        belay__cell_lock(&self->runner, cell);
+        self->door.flag = flag;
+        if (cell->head || belay__peek(cell->key) & BELAY__HAS_MAIL ||
+            belay__system_has_ended(self->runner.system))
+            belay__flag_raise(flag);
+        belay__cell_unlock(cell);
+    }
+    *fd = self->door.flag;
+    return BELAY_OK;
+}

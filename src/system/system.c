@@ -1,0 +1,186 @@
+/* Wiring a system together, waiting for it, and taking it apart. */
+#include "actor/body.h"
+#include "actor/events.h"
+#include "actor/incident.h"
+#include "actor/orders.h"
+#include "actor/table.h"
+#include "core/error.h"
+#include "core/layout.h"
+#include "os/thread.h"
+#include "sched/sched.h"
+#include "system/outside.h"
+
+enum { STUCK_MS_DEFAULT = 500, LOG_PER_SECOND_DEFAULT = 50 };
+
+static belay_err read_config(uint64_t layout, const belay_config *given, belay_config *config)
+{
+    *config = (belay_config){0};
+    belay_err err = given ? belay__layout_read(config, sizeof *config, given,
+                                               belay__layout_size(layout, BELAY__CONFIG), "config")
+                          : BELAY_OK;
+    if (err)
+        return err;
+    if (config->workers > BELAY__WORKERS_MAX)
+        return belay__error(BELAY_EINVAL, "workers: is above %d", BELAY__WORKERS_MAX);
+    if ((unsigned)config->log_level > BELAY_SILENT)
+        return belay__error(BELAY_EINVAL, "log_level: is not a level");
+    if (!config->workers && !config->seed) {
+        uint32_t cores = belay__core_count();
+        config->workers = cores < BELAY__WORKERS_MAX ? cores : BELAY__WORKERS_MAX;
+    }
+    if (!config->stuck_ms)
+        config->stuck_ms = STUCK_MS_DEFAULT;
+    if (!config->log_level)
+        config->log_level = BELAY_INFO;
+    if (!config->log_per_second)
+        config->log_per_second = LOG_PER_SECOND_DEFAULT;
+    return BELAY_OK;
+}
+
+static belay_err start_root(belay__runner *r)
+{
+    belay_system *system = r->system;
+    /* The strategy is in the caller's layout, but these props are in ours. */
+    uint64_t layout =
+        system->layout - belay__layout_size(system->layout, BELAY__PROPS) + sizeof(belay_props);
+    belay__blueprint *blueprint;
+    belay__cell *root;
+    belay_err err = belay__blueprint_get(
+        r, layout, &(belay_props){.strategy = system->config.strategy}, &blueprint);
+    if (!err)
+        err = belay__cell_create(r, blueprint, BELAY__NO_CELL, NULL, 0, true, &root);
+    if (err)
+        return err;
+    err = system->ops->admit(r, root);
+    if (err) {
+        belay__cell_destroy(r, root);
+        return err;
+    }
+    system->root = belay__cell_ref(root);
+    belay__cell_open(root, BELAY__OWNER_LOOSE);
+    system->ops->launch(r, root);
+    return BELAY_OK;
+}
+
+static belay_err start(belay_system *system)
+{
+    belay_err err =
+        system->config.seed ? belay__seeded_install(system) : belay__threaded_install(system);
+    if (err)
+        return err;
+    belay__runner r;
+    belay__runner_init(&r, system);
+    err = start_root(&r);
+    belay__runner_close(&r);
+    return err == BELAY_ENOMEM ? belay__no_memory() : err;
+}
+
+belay_err belay_system_create_sized(uint64_t layout, const belay_config *given, belay_system **out)
+{
+    belay_config config;
+    belay_err err =
+        out ? read_config(layout, given, &config) : belay__error(BELAY_EINVAL, "system: is NULL");
+    if (err)
+        return err;
+    belay__allocator allocator = {config.allocate, config.user};
+    belay_system *system = belay__malloc(&allocator, sizeof *system);
+    if (!system)
+        return belay__no_memory();
+    *system = (belay_system){
+        .config = config,
+        .layout = layout,
+        .holders = 1,
+        .depot.allocator = allocator,
+        .pressure_lock = PTHREAD_MUTEX_INITIALIZER,
+        .names_lock = PTHREAD_MUTEX_INITIALIZER,
+        .end_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    belay__table_init(&system->table);
+    belay__log_init(&system->log);
+
+    err = start(system);
+    if (!err) {
+        *out = system;
+        return BELAY_OK;
+    }
+    if (system->ops)
+        system->ops->close(system);
+    belay__system_release(system);
+    return err;
+}
+
+belay_ref belay_system_root(const belay_system *system)
+{
+    return system ? system->root : (belay_ref){0};
+}
+
+static belay_err await_end(belay__runner *r, uint64_t timeout_ms)
+{
+    belay__listener listener = {.gate = &r->gate};
+    belay__listener_add(r->system, &listener);
+    belay_err err = belay__system_has_ended(r->system)
+                        ? BELAY_OK
+                        : r->system->ops->wait(r, &r->gate, belay__ms_to_ns(timeout_ms));
+    belay__listener_remove(r->system, &listener);
+    return belay__system_has_ended(r->system) ? BELAY_OK : err;
+}
+
+static belay_err check_caller(const belay_system *system)
+{
+    if (!system)
+        return belay__error(BELAY_EINVAL, "system: is NULL");
+    const belay__runner *current = belay__runner_current();
+    if (current && current->system == system)
+        return belay__error(BELAY_EPLACEMENT, "a callback cannot wait for its own system");
+    return BELAY_OK;
+}
+
+belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms, belay_failure *cause)
+{
+    belay_err err = check_caller(system);
+    if (err)
+        return err;
+    belay__runner r;
+    belay__runner_init(&r, system);
+    err = await_end(&r, timeout_ms);
+    belay__runner_close(&r);
+    if (err)
+        return belay__error(err, "the system has not stopped: %s", belay_strerror(err));
+    const belay_failure *failure = belay__failure_of(system->end_cause);
+    if (failure && cause)
+        *cause = *failure;
+    return failure ? belay__error(BELAY_EFAILED, "%s: %s", failure->kind, failure->text) : BELAY_OK;
+}
+
+belay_err belay_system_settle(belay_system *system, uint64_t timeout_ms)
+{
+    belay_err err = check_caller(system);
+    if (err)
+        return err;
+    err = system->ops->settle(system, belay__ms_to_ns(timeout_ms));
+    return err ? belay__error(err, "the system has not settled: %s", belay_strerror(err))
+               : BELAY_OK;
+}
+
+void belay_system_destroy(belay_system *system)
+{
+    if (check_caller(system))
+        return;
+    belay__runner r;
+    belay__runner_init(&r, system);
+    belay__order_ref(&r, system->root, BELAY__ORDER_STOP);
+    if (await_end(&r, system->config.stuck_ms)) {
+        belay__order_ref(&r, system->root, BELAY__ORDER_FORCE);
+        await_end(&r, BELAY_FOREVER);
+    }
+    belay__outsiders_close(system);
+    system->ops->close(system);
+    belay__log_flush(system);
+
+    belay__cell *root = belay__cell_find(system, system->root);
+    belay__incident_release(system, root->incident);
+    belay__incident_release(system, system->end_cause);
+    belay__cell_destroy(&r, root);
+    belay__runner_close(&r);
+    belay__system_release(system);
+}
