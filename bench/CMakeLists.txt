@@ -1,7 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/system/system.c)
-  return()
-endif()
-
 belay_program(belay-bench main.c harness.c)
 
 # bench_family(FILE [TEST WORKLOAD...] [LINK LIBRARY...]): adds a file of workloads (see harness.h),

@@ -1,7 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/system/system.c)
-  return()
-endif()
-
 belay_program(example-counter counter.c)
 belay_program(example-bank bank.c)
 belay_program(example-cache cache.c)

@@ -1,7 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/system/system.c)
-  return()
-endif()
-
 # The scenario runner. Another test links it to replay cases with its own allocator.
 add_library(conformance STATIC counter.c replay.c scenario.c trace.c)
 belay_target(conformance)
@@ -16,3 +12,10 @@ add_test(NAME conformance-cli
 
 belay_test(conformance test_cases.c)
 target_link_libraries(test-conformance PRIVATE conformance)
+
+# Until the library defines belay_isolation_start(), --isolate is refused.
+execute_process(COMMAND grep -rq "^belay_err belay_isolation_start" ${PROJECT_SOURCE_DIR}/src
+  RESULT_VARIABLE no_isolation)
+if(no_isolation)
+  target_compile_definitions(conformance PRIVATE NO_ISOLATION)
+endif()

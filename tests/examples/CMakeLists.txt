@@ -1,7 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/system/system.c)
-  return()
-endif()
-
 # example_test(NAME EXAMPLE [ARGS WORD...] PRINTS LINE...): see expect.sh.
 function(example_test name example)
   cmake_parse_arguments(PARSE_ARGV 2 test "" "" "ARGS;PRINTS")
