@@ -24,3 +24,8 @@ bench_family(requests.c TEST ask latency)
 bench_family(payloads.c TEST payload)
 bench_family(cpu.c TEST cpu)
 bench_family(timers.c TEST timers)
+
+bench_family(isolated.c TEST isolated-counting isolated-ask isolated-blocking isolated-crash)
+add_executable(bench-segfault segfault.c) # without sanitizers, which would catch the fault
+add_dependencies(belay-bench bench-segfault)
+target_compile_definitions(belay-bench PRIVATE BENCH_SEGFAULT="$<TARGET_FILE:bench-segfault>")

@@ -2,6 +2,7 @@ belay_program(example-counter counter.c)
 belay_program(example-bank bank.c)
 belay_program(example-cache cache.c)
 belay_program(example-chat chat.c)
+belay_program(example-crashes crashes.c)
 belay_program(example-failover failover.c)
 
 if(PKG_CONFIG_FOUND)

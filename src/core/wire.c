@@ -1,7 +1,5 @@
 #include "core/wire.h"
 
-enum { TEXT_MAX = 1 << 17 };
-
 static char *put(char *out, const void *bytes, size_t size)
 {
     size_t padded = belay__wire_pad(size);
@@ -105,5 +103,5 @@ const char *belay__wire_text(const belay__wire *wire)
 {
     const char *text = wire->data;
     uint32_t size = wire->head.size;
-    return size > 0 && size <= TEXT_MAX && !text[size - 1] ? text : NULL;
+    return size > 0 && size <= BELAY__WIRE_TEXT_MAX && !text[size - 1] ? text : NULL;
 }

@@ -15,6 +15,9 @@
 /* Changes whenever the encoding or its meaning does. */
 enum { BELAY__WIRE_VERSION = 1 };
 
+/* The most bytes of text in a record: more than the longest path. */
+enum { BELAY__WIRE_TEXT_MAX = 1 << 17 };
+
 typedef enum belay__wire_kind {
     /* From the host. */
     BELAY__WIRE_START = 1, /* turn, ref (the actor), sender (its parent); data: the arguments */

@@ -4,6 +4,7 @@
 
 #include "actor/mailbox.h"
 #include "core/error.h"
+#include "os/fault.h"
 #include "os/thread.h"
 
 belay__gate *belay__thread_ring(belay__thread *t)
@@ -83,6 +84,7 @@ static void *run(void *arg)
     pthread_mutex_unlock(&t->scheduler->mutex);
     belay__thread_name(t->is_own ? "belay-actor" : "belay-worker");
     belay__runner_set_current(&t->runner);
+    belay__faults_enrol_thread();
     if (sigsetjmp(t->way_out, 0)) {
         belay__runner_set_current(NULL);
         end_abandoned(t);

@@ -6,6 +6,7 @@
 #include "actor/table.h"
 #include "core/error.h"
 #include "core/layout.h"
+#include "isolate/process.h"
 #include "os/thread.h"
 #include "sched/sched.h"
 #include "system/outside.h"
@@ -89,6 +90,7 @@ belay_err belay_system_create_sized(uint64_t layout, const belay_config *given, 
     *system = (belay_system){
         .config = config,
         .layout = layout,
+        .placers[BELAY_OWN_PROCESS] = &belay__process_placer,
         .holders = 1,
         .depot.allocator = allocator,
         .pressure_lock = PTHREAD_MUTEX_INITIALIZER,

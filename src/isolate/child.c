@@ -1,0 +1,141 @@
+/* The child's end of a process link. It publishes each record at once, so that whatever it has
+ * written is the host's to read even after a SIGKILL. It never learns that the host has let go:
+ * the lifeline kills it. */
+#include "isolate/guest.h"
+#include "isolate/port.h"
+#include "os/poller.h"
+#include "os/process.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+typedef struct child {
+    belay__guest_link link;
+    int doorbell;
+    int gauge;
+    size_t memory_ceiling;
+    uint64_t page_faults;
+    bool is_stopping;
+    belay__port port;
+} child;
+
+static void wake_host(child *c)
+{
+    if (belay__port_must_wake(&c->port))
+        belay__flag_raise(c->doorbell);
+}
+
+static bool is_ready(child *c, size_t room)
+{
+    return room ? belay__port_has_room(&c->port, room) : belay__ring_has_news(&c->port.reader);
+}
+
+/* Waits for room for a record of that size, or with 0 for a record. */
+static void wait_for(child *c, size_t room)
+{
+    belay__port *port = &c->port;
+    belay__ring_release(&port->reader);
+    wake_host(c);
+    while (!is_ready(c, room)) {
+        if (belay__vigil_keep(&port->vigil))
+            continue;
+        /* What callbacks have printed should not wait for a full buffer, nor go with a kill. */
+        if (!room)
+            (void)fflush(NULL);
+        uint32_t wakes = atomic_load(&port->other->host.wakes);
+        belay__port_yawn(port);
+        if (!is_ready(c, room))
+            belay__word_wait(&port->other->host.wakes, wakes);
+    }
+    belay__vigil_end(&port->vigil);
+}
+
+/* The host looks only now and then; this blames the very turn that passed the limit. */
+static void check_memory(child *c)
+{
+    uint64_t page_faults = belay__process_page_faults();
+    if (page_faults == c->page_faults)
+        return;
+    c->page_faults = page_faults;
+    size_t size = belay__gauge_read(c->gauge);
+    if (size > c->memory_ceiling) {
+        c->port.own->child.excess = size;
+        belay__process_end(BELAY__EXIT_NO_MEMORY);
+    }
+}
+
+static belay_err child_send(belay__guest_link *link, const belay__wire *wire)
+{
+    child *c = (child *)link;
+    if (wire->head.kind == BELAY__WIRE_DONE) {
+        if (c->memory_ceiling)
+            check_memory(c);
+        /* The host may let go as soon as it sees this. */
+        if (c->is_stopping || wire->head.size)
+            (void)fflush(NULL);
+    }
+    belay__sent sent;
+    while ((sent = belay__port_put(&c->port, wire, true)) == BELAY__NO_ROOM)
+        wait_for(c, belay__wire_size(wire));
+    belay__ring_publish(&c->port.writer);
+    wake_host(c);
+    return sent == BELAY__SENT ? BELAY_OK : BELAY_ESYSTEM;
+}
+
+static bool child_next(belay__guest_link *link, belay__arrival *arrival)
+{
+    child *c = (child *)link;
+    belay__ring_reader *reader = &c->port.reader;
+    /* Room is made in steps, so that the host can refill the ring before it is empty. */
+    if (reader->at - belay__peek(*reader->read) > BELAY__RING_BYTES / 8)
+        belay__ring_release(reader);
+    belay__news news;
+    while ((news = belay__port_take(&c->port, arrival)) == BELAY__NO_NEWS)
+        wait_for(c, 0);
+    if (news == BELAY__LOST)
+        belay__process_end(errno == EPROTO ? BELAY__EXIT_CORRUPT : BELAY__EXIT_NO_MEMORY);
+    c->is_stopping = arrival->wire.head.kind == BELAY__WIRE_STOP;
+    return true;
+}
+
+static bool child_begin(belay__guest_link *link, uint64_t turn)
+{
+    child *c = (child *)link;
+    /* Relaxed, both: a late halt costs one more turn, and `begun` counts only after a death. */
+    if (turn <= belay__peek(c->port.other->host.halt))
+        return false;
+    belay__poke(c->port.own->begun, turn);
+    return true;
+}
+
+void belay__child_run(const belay__errand *errand)
+{
+    static const belay__guest_link_ops ops = {child_send, child_next, child_begin};
+    static const belay__allocator allocator;
+    /* Static: it is zero without being touched, and out of the way of an overrun on the stack. */
+    static child c;
+
+    belay__brief brief;
+    memcpy(&brief, errand->bytes, sizeof brief);
+    char *memory = belay__memory_map(errand->fds[BELAY__FD_MEMORY], BELAY__SHARED_BYTES);
+    if (!memory || belay__memory_protect(memory, BELAY__HALF_BYTES) < 0)
+        belay__process_end(BELAY__EXIT_NO_MEMORY);
+    belay__close(errand->fds[BELAY__FD_MEMORY]);
+
+    c.link.ops = &ops;
+    c.doorbell = errand->fds[BELAY__FD_DOORBELL];
+    c.memory_ceiling = brief.memory_ceiling;
+    c.gauge = brief.memory_ceiling ? belay__gauge_open(0) : -1;
+    c.port.channel = errand->fds[BELAY__FD_CHANNEL];
+    c.port.allocator = &allocator;
+    c.port.vigil.is_allowed = brief.spins;
+    belay__port_attach(&c.port, memory, false);
+    belay__faults_catch(&c.port.own->child.fault, brief.core_dumps);
+
+    belay_err err = belay__guest_run(&c.link, &(belay_props){.start = brief.start,
+                                                             .receive = brief.receive,
+                                                             .stop = brief.stop,
+                                                             .state_size = brief.state_size,
+                                                             .transactional = brief.transactional});
+    belay__process_end(err == BELAY_ENOMEM ? BELAY__EXIT_NO_MEMORY : BELAY__EXIT_CORRUPT);
+}

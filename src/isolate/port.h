@@ -1,0 +1,112 @@
+/* What the host and a child process share, and the code that is the same at both ends.
+ *
+ * The memory has two halves, each written by one side only; the child cannot even write the host's.
+ * There is no lock. A record that is too large for a ring goes into frozen memory, whose descriptor
+ * crosses a channel, and leaves a mark in the ring to keep its place. */
+#ifndef BELAY_ISOLATE_PORT_H
+#define BELAY_ISOLATE_PORT_H
+
+#include "isolate/link.h"
+#include "isolate/ring.h"
+#include "os/fault.h"
+#include "os/forker.h"
+#include "os/memory.h"
+
+typedef struct belay__half {
+    _Alignas(128) _Atomic uint32_t sleeps; /* one more each time that it is about to sleep */
+    union {
+        struct {
+            _Atomic uint32_t wakes; /* the child sleeps on this */
+            _Atomic uint64_t halt;  /* begin no turn up to this one */
+        } host;
+        struct {
+            belay__fault fault;
+            uint64_t excess; /* its memory, if it ended for being past the limit */
+        } child;
+    };
+    _Alignas(128) _Atomic uint64_t read;  /* of the other half's ring */
+    _Alignas(128) _Atomic uint64_t begun; /* the child's latest call */
+    belay__ring ring;
+} belay__half;
+
+enum {
+    BELAY__HALF_BYTES = (sizeof(belay__half) / BELAY__PAGE_BYTES_MAX + 1) * BELAY__PAGE_BYTES_MAX,
+    BELAY__SHARED_BYTES = 2 * BELAY__HALF_BYTES, /* the host's half comes first */
+};
+
+/* What a child is told at birth. */
+typedef struct belay__brief {
+    belay_start_fn *start;
+    belay_receive_fn *receive;
+    belay_stop_fn *stop;
+    size_t state_size;
+    size_t memory_ceiling; /* as belay__gauge_read counts; 0 for none */
+    bool transactional;
+    bool core_dumps;
+    bool spins;
+} belay__brief;
+_Static_assert(sizeof(belay__brief) <= BELAY__ERRAND_BYTES, "a brief is an errand's bytes");
+
+/* An errand's descriptors. The child raises the doorbell to wake the host. */
+enum { BELAY__FD_MEMORY, BELAY__FD_CHANNEL, BELAY__FD_DOORBELL };
+
+/* A child's exit statuses, when no callback chose one. */
+enum { BELAY__EXIT_NO_MEMORY = 125, BELAY__EXIT_CORRUPT = 126 };
+
+/* The life of a child; see child.c. */
+void belay__child_run(const belay__errand *errand);
+
+/* Waiting without sleeping, for as long as that has lately paid. */
+typedef struct belay__vigil {
+    bool is_allowed;
+    bool has_expired;
+    uint8_t misses; /* in a row */
+    uint8_t skips;  /* waits to go without spinning */
+    uint64_t since_ns;
+} belay__vigil;
+
+typedef struct belay__port {
+    belay__half *own;
+    const belay__half *other;
+    int channel;
+    uint32_t sleeps, other_sleeps;
+    belay__vigil vigil;
+    const belay__allocator *allocator;
+    belay__shared *keeper; /* of the latest arrival */
+    belay__ring_writer writer;
+    belay__ring_reader reader;
+} belay__port;
+
+/* Prepares a zeroed port, but for `channel`, `allocator` and `vigil`. */
+void belay__port_attach(belay__port *port, char *memory, bool is_host);
+
+/* Puts a record, unpublished. Only if it may `wait` does it wait, and then for the channel only. */
+belay__sent belay__port_put(belay__port *port, const belay__wire *wire, bool wait);
+
+/* Whether there is room in the ring for what belay__port_put would put there. */
+bool belay__port_has_room(belay__port *port, size_t wire_size);
+
+/* BELAY__LOST sets errno: EPROTO if the other side wrote nonsense, else what this side lacks. */
+belay__news belay__port_take(belay__port *port, belay__arrival *arrival);
+
+/* Says that this side is about to sleep. It must look for news once more before it does. */
+static inline void belay__port_yawn(belay__port *port)
+{
+    atomic_store(&port->own->sleeps, ++port->sleeps);
+}
+
+/* After publishing or releasing: whether the other side must be woken. */
+static inline bool belay__port_must_wake(belay__port *port)
+{
+    uint32_t sleeps = atomic_load(&port->other->sleeps), before = port->other_sleeps;
+    port->other_sleeps = sleeps;
+    return sleeps != before;
+}
+
+/* Lets a moment pass. False, at once, if it is time to sleep. */
+bool belay__vigil_keep(belay__vigil *vigil);
+
+/* What was waited for has come. */
+void belay__vigil_end(belay__vigil *vigil);
+
+#endif

@@ -1,0 +1,70 @@
+/* A ring of records in shared memory, with one writer and one reader who do not trust each other.
+ *
+ * Each side keeps its position to itself and only publishes copies. The reader copies a frame out
+ * before it looks at it. A frame carries a checksum of its bytes and its position, so that neither
+ * a wild write nor a stale frame passes for a record. A frame never wraps: one that begins near
+ * the end runs on into spare room behind the ring. */
+#ifndef BELAY_ISOLATE_RING_H
+#define BELAY_ISOLATE_RING_H
+
+#include "core/wire.h"
+
+#include <stdatomic.h>
+
+enum { BELAY__RING_BYTES = 256 << 10, BELAY__RING_RECORD_MAX = 32 << 10 };
+
+typedef struct belay__ring {
+    _Alignas(128) _Atomic uint64_t written;
+    _Alignas(128) uint64_t words[(BELAY__RING_BYTES + BELAY__RING_RECORD_MAX) / 8];
+} belay__ring;
+
+/* Zero all but the pointers. */
+typedef struct belay__ring_writer {
+    belay__ring *ring;
+    const _Atomic uint64_t *read; /* as the reader publishes it */
+    uint64_t at, room_until;
+} belay__ring_writer;
+
+/* Zero all but the pointers. */
+typedef struct belay__ring_reader {
+    const belay__ring *ring;
+    _Atomic uint64_t *read;
+    uint64_t at, written;
+    uint64_t copy[BELAY__RING_RECORD_MAX / 8];
+} belay__ring_reader;
+
+/* Whether a record of `size` bytes can be put now; size 0 stands for a mark. */
+BELAY_API bool belay__ring_has_room(belay__ring_writer *writer, size_t size);
+
+/* Puts a record of `size` bytes, for which there is room, or with NULL and 0 a mark: it stands for
+ * a record that goes another way. The reader sees neither until they are published. */
+BELAY_API void belay__ring_put(belay__ring_writer *writer, const belay__wire *wire, size_t size);
+
+/* Sequentially consistent, as are the two below: a side that publishes and then looks whether the
+ * other sleeps cannot miss one that says it will sleep and then looks at the ring. */
+static inline void belay__ring_publish(belay__ring_writer *writer)
+{
+    atomic_store(&writer->ring->written, writer->at);
+}
+
+static inline void belay__ring_release(belay__ring_reader *reader)
+{
+    atomic_store(reader->read, reader->at);
+}
+
+static inline bool belay__ring_has_news(const belay__ring_reader *reader)
+{
+    return reader->at != reader->written || reader->at != atomic_load(&reader->ring->written);
+}
+
+typedef enum belay__ring_result {
+    BELAY__RING_EMPTY,
+    BELAY__RING_RECORD,
+    BELAY__RING_MARK,
+    BELAY__RING_CORRUPT,
+} belay__ring_result;
+
+/* Takes the next frame. A record points into the reader, until the next call. */
+BELAY_API belay__ring_result belay__ring_take(belay__ring_reader *reader, belay__wire *wire);
+
+#endif

@@ -1,0 +1,30 @@
+/* Looking at processes, and signalling them. */
+#ifndef BELAY_OS_PROCESS_H
+#define BELAY_OS_PROCESS_H
+
+#include "core/base.h"
+
+/* A descriptor that stands for the process, and is readable once it has ended; or -1. */
+int belay__process_handle(int pid);
+
+/* Ends the process at once. Both ignore a negative handle. */
+void belay__process_kill(int handle);
+
+/* Has a process under belay__faults_catch() report where it is, and end. */
+void belay__process_interrupt(int handle);
+
+/* A descriptor for belay__gauge_read(), of this process if `pid` is 0; or -1 and errno. */
+int belay__gauge_open(int pid);
+
+/* The process's resident memory, without mapped files and shared memory; 0 if it has ended. */
+size_t belay__gauge_read(int gauge);
+
+/* A cheap number that changes whenever this process's resident memory has grown. */
+uint64_t belay__process_page_faults(void);
+
+bool belay__process_has_threads(void);
+
+/* Flushes the C library's streams and ends this process, without its exit handlers. */
+_Noreturn void belay__process_end(int status);
+
+#endif
