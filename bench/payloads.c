@@ -29,7 +29,8 @@ static void player_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     size_t size = msg->buffer ? msg->buffer->size : msg->size;
     self->sum += words[size / sizeof *words - 1];
     if (--self->left > 0 || self->hits_last)
-        bench_check(belay_post(ctx, self->partner, msg, 0));
+        bench_check(msg->buffer ? belay_post(ctx, self->partner, msg, 0)
+                                : belay_send(ctx, self->partner, BALL, msg->data, msg->size));
     if (self->left == 0)
         bench_send(ctx, self->driver, self->sum);
 }

@@ -21,10 +21,13 @@ static double ask(bench *b, const void *arg)
     return rate;
 }
 
-/* Floods the actor whose ref is in the message, for ever. */
+/* Floods the actor whose ref is in the message, until BENCH_GO calls it off. */
 static void flooder_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
-    (void)state;
+    bool *called_off = state;
+    *called_off |= msg->type == BENCH_GO;
+    if (*called_off)
+        return;
     belay_ref victim = {bench_number(msg)};
     for (uint64_t i = 0; i < FLOOD_BATCH; i++)
         bench_send(ctx, victim, i);
@@ -38,7 +41,8 @@ static void latency(bench *b)
     victim_props.mailbox_mark_bytes = FLOOD_MARK_BYTES;
     bench_sum endless = {b->driver, UINT64_MAX};
     belay_ref victim = bench_spawn(b->ctx, &victim_props, &endless, sizeof endless);
-    belay_ref flooder = bench_spawn(b->ctx, &(belay_props){.receive = flooder_receive}, NULL, 0);
+    belay_props flooder_props = {.receive = flooder_receive, .state_size = sizeof(bool)};
+    belay_ref flooder = bench_spawn(b->ctx, &flooder_props, NULL, 0);
     belay_ref quiet = bench_spawn(b->ctx, &bench_echo, NULL, 0);
     bench_send(b->ctx, flooder, victim.id);
 
@@ -49,8 +53,7 @@ static void latency(bench *b)
         bench_verify(bench_ask(b->ctx, quiet, i), i);
         samples_ns[i] = (double)(bench_now_ns() - start_ns);
     }
-    /* Drained, the victim leaves no dead letters to log. */
-    bench_stop(b, flooder);
+    bench_check(belay_send(b->ctx, flooder, BENCH_GO, NULL, 0));
     bench_settle(b);
 
     bench_print("latency-median", bench_quantile(samples_ns, count, 0.5), "ns");

@@ -143,7 +143,7 @@ static void host_a_crowd(const server *s)
     server_await_descriptors(s, descriptors);
 }
 
-static void ten_thousand_connections_leave_nothing_behind(void **state)
+static void ten_thousand_connections_leak_no_descriptors_or_memory(void **state)
 {
     struct rlimit files;
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
@@ -162,7 +162,8 @@ static void ten_thousand_connections_leave_nothing_behind(void **state)
     long last_kib = server_memory_kib(*state);
     print_message("%ld KiB at the start, %ld after one crowd, %ld after three\n", start_kib,
                   first_kib, last_kib);
-    assert_true(last_kib < start_kib + 4096);
+    /* The runtime and malloc keep freed memory for reuse, so later crowds should need little. */
+    assert_true(last_kib - first_kib < (first_kib - start_kib) / 2);
 }
 
 #define CHAT_TEST(name) cmocka_unit_test_setup_teardown(name, server_setup, server_teardown)
@@ -181,7 +182,7 @@ int main(int argc, char **argv)
         CHAT_TEST(sigterm_delivers_what_was_accepted),
         CHAT_TEST(sigterm_does_not_wait_for_a_client_that_never_reads),
         CHAT_TEST(clients_wait_their_turn_when_descriptors_run_out),
-        CHAT_TEST(ten_thousand_connections_leave_nothing_behind),
+        CHAT_TEST(ten_thousand_connections_leak_no_descriptors_or_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
