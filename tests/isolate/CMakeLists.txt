@@ -1,6 +1,11 @@
+if(BELAY_SANITIZE)
+  set(is_sanitized 1)
+else()
+  set(is_sanitized 0)
+endif()
 foreach(suite faults calls storm hygiene)
   belay_test(isolate-${suite} test_${suite}.c rig.c)
-  target_compile_definitions(test-isolate-${suite} PRIVATE IS_SANITIZED=$<BOOL:${BELAY_SANITIZE}>)
+  target_compile_definitions(test-isolate-${suite} PRIVATE IS_SANITIZED=${is_sanitized})
 endforeach()
 
 add_library(isolate-plugin MODULE plugin.c)
