@@ -152,6 +152,9 @@ typedef struct belay__cell {
 
 _Static_assert(sizeof(belay__cell) == 192, "an idle actor costs one cell");
 
+/* As a cell's `direct`: the behaviour is in the extra, and each turn is a transaction. */
+#define BELAY__DIRECT_TRANSACTION ((belay_receive_fn *)1)
+
 /* Ends a run queue. */
 #define BELAY__QUEUE_END ((belay__cell *)1)
 

@@ -87,6 +87,8 @@ static void quarantine(belay__runner *r, const belay_msg *failed, const belay__e
 static void settle_failed(belay__runner *r, const belay__letter *letter,
                           const belay__ending *ending)
 {
+    if (!belay__parcel_of(letter) && !ending->quarantine.id && !r->system->config.on_event)
+        return;
     belay_msg msg = belay__letter_view(letter);
     uint32_t attempts = ending->cause->attempts ? ending->cause->attempts : 1;
     if (!is_pill(msg.type)) {

@@ -253,8 +253,38 @@ static belay_err stage(belay__runner *r, const belay__effect *effect, const bela
     return BELAY_OK;
 }
 
+void belay__advances_recall(belay__runner *r)
+{
+    if (r->advances_recalled || !r->advance_count)
+        return;
+    for (unsigned i = r->advance_count; i-- > 0;) {
+        const belay__advance *advance = &r->advances[i];
+        belay__cell *cell = belay__cell_find(r->system, advance->to);
+        *advance->link = advance->letter->next;
+        if (cell->tail == &advance->letter->next)
+            cell->tail = advance->link;
+        belay__mailbox_unload(cell, belay__letter_load(advance->letter));
+    }
+    r->advances_recalled = true;
+}
+
+static void settle_advances(belay__runner *r, bool keep)
+{
+    if (!keep)
+        belay__advances_recall(r);
+    for (unsigned i = 0; r->advances_recalled && i < r->advance_count; i++) {
+        if (keep)
+            belay__deliver(r, r->advances[i].to, r->advances[i].letter, BELAY__RESERVED);
+        else
+            belay__letter_free(r, r->advances[i].letter);
+    }
+    r->advance_count = 0;
+    r->advances_recalled = false;
+}
+
 static void settle_staged(belay__runner *r, bool keep)
 {
+    settle_advances(r, keep);
     for (belay__staged *staged = r->staged, *next; staged; staged = next) {
         next = staged->next;
         if (keep)
@@ -279,7 +309,7 @@ bool belay__turn_close(belay__runner *r)
 {
     if (r->ctx.transaction) {
         settle_staged(r, !(r->ctx.alerts & BELAY__ALERT_FAILED));
-        r->ctx.direct = r->owner < BELAY__WORKERS_MAX;
+
     } else if (!r->ctx.alerts) {
         return false;
     }

@@ -12,12 +12,23 @@ belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect);
 BELAY__INLINE void belay__transaction_begin(belay__runner *r)
 {
     belay__turn_begin(&r->ctx, &r->cell->extra->instance);
-    r->ctx.direct = false;
 }
 
 /* After any callback: commits or aborts its effects, and ends the turn. Returns whether it failed.
  */
 bool belay__turn_close(belay__runner *r);
+
+/* Commits a transaction that raised no alert, and so has only written its state and sent advances.
+ */
+BELAY__INLINE void belay__transaction_end_quietly(belay__runner *r)
+{
+    r->ctx.transaction->undoable = false;
+    r->ctx.transaction = NULL;
+    r->advance_count = 0;
+}
+
+/* Takes the turn's advances out of their mailboxes, to be delivered when it commits. */
+void belay__advances_recall(belay__runner *r);
 
 void belay__effects_abort(belay__runner *r);
 

@@ -28,10 +28,15 @@ static void choose_path(belay__cell *cell)
     };
     const belay__extra *extra = cell->extra;
     bool plain = belay__life_is_active(belay__cell_life(cell)) && !(cell->flags & BUSY);
-    if (plain && extra)
-        plain = cell->blueprint->is_plain && !belay__peek(extra->waiter.waited_for) &&
-                !extra->holding && !extra->retried && !belay__is_paused(cell);
     cell->direct = plain ? behaviour_of(cell) : NULL;
+    if (!cell->direct || !extra)
+        return;
+    const belay_props *props = &cell->blueprint->props;
+    if (props->placement != BELAY_SHARED || props->mailbox_mark_bytes || extra->holding ||
+        extra->retried || belay__is_paused(cell) || belay__peek(extra->waiter.waited_for))
+        cell->direct = NULL;
+    else if (props->transactional)
+        cell->direct = BELAY__DIRECT_TRANSACTION;
 }
 
 void belay__mail_hold(belay__runner *r, bool hold)

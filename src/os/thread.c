@@ -49,14 +49,19 @@ void belay__thread_yield(void)
 
 bool belay__spin_on(belay__spin *spin)
 {
-    enum { ROUNDS_PER_LOOK = 16, YIELD_AFTER_NS = 4000, GIVE_UP_NS = 40000 };
+    enum { ROUNDS_PER_LOOK = 16, YIELD_AFTER_NS = 4000, SWITCH_NS = 700, GIVE_UP_NS = 40000 };
+    /* Whether the last yield let another thread run: perhaps the very one that this waits for. */
+    static _Thread_local bool shares_core;
     belay__relax();
-    if (++spin->rounds % ROUNDS_PER_LOOK)
+    if (++spin->rounds % ROUNDS_PER_LOOK && !shares_core)
         return true;
-    /* The thread that it waits for may need this very core. */
-    if (spin->now_ns - spin->began_ns > YIELD_AFTER_NS)
-        sched_yield();
     spin->now_ns = belay__clock_ns();
+    if (shares_core || spin->now_ns - spin->began_ns > YIELD_AFTER_NS) {
+        uint64_t before_ns = spin->now_ns;
+        sched_yield();
+        spin->now_ns = belay__clock_ns();
+        shares_core = spin->now_ns - before_ns > SWITCH_NS;
+    }
     return spin->now_ns - spin->began_ns < GIVE_UP_NS;
 }
 

@@ -19,7 +19,8 @@ enum {
     SHY_MAX_NS = 256000000,
     GIFT_MAX = 64,
     POSTS_ASKED = 8,
-    FRESH_SLICES_MAX = 64,
+    FRESH_SLICES_MAX = 256,
+    FRESH_MAX = 16384,
 };
 
 static bool is_light(const belay__thread *t)
@@ -33,16 +34,47 @@ static bool is_shy(belay__post *post, uint64_t now_ns)
     return now_ns < belay__peek(post->shy_until_ns);
 }
 
-void belay__fresh_flush(belay__thread *t)
+static size_t count_up_to(const belay__cell *cell, size_t max)
 {
-    for (belay__cell *cell = t->fresh, *next; cell != BELAY__QUEUE_END; cell = next) {
+    size_t count = 0;
+    for (; cell != BELAY__QUEUE_END && count < max; cell = cell->next)
+        count++;
+    return count;
+}
+
+static belay__cell **fresh_after(belay__thread *t, size_t count)
+{
+    belay__cell **link = &t->fresh;
+    while (count--)
+        link = &(*link)->next;
+    t->fresh_cursor = &t->fresh;
+    return link;
+}
+
+/* Moves the new cells beyond the first `keep` to the queue. */
+static void queue_fresh(belay__thread *t, size_t keep)
+{
+    belay__cell **link = fresh_after(t, keep);
+    for (belay__cell *cell = *link, *next; cell != BELAY__QUEUE_END; cell = next) {
         next = cell->next;
         cell->next = NULL;
         belay__runner_schedule(&t->runner, cell);
     }
-    t->fresh = BELAY__QUEUE_END;
-    t->fresh_cursor = &t->fresh;
+    *link = BELAY__QUEUE_END;
     t->fresh_slices = 0;
+}
+
+void belay__fresh_flush(belay__thread *t)
+{
+    queue_fresh(t, 0);
+}
+
+/* A line of spawners that never ends must not bury the cells that were new before it. They are let
+ * out a few at a time, as each may be the root of another large tree. */
+static void age_fresh(belay__thread *t)
+{
+    size_t count = count_up_to(t->fresh, FRESH_MAX);
+    queue_fresh(t, count == FRESH_MAX ? 0 : count - 1 - count / 1024);
 }
 
 static void end_window(belay__thread *t, uint64_t now_ns)
@@ -75,10 +107,9 @@ void belay__slice_end(belay__thread *t, uint64_t now_ns)
     t->slice_began_ns = now_ns;
     if (now_ns - t->window_began_ns >= WINDOW_NS)
         end_window(t, now_ns);
-    /* A spawner that never ends must not bury the cells that were new before it. */
     t->fresh_slices = t->fresh == BELAY__QUEUE_END ? 0 : t->fresh_slices + 1;
     if (t->fresh_slices > FRESH_SLICES_MAX)
-        belay__fresh_flush(t);
+        age_fresh(t);
 }
 
 bool belay__balance_follows(belay__thread *t, unsigned ringer, uint64_t now_ns)
@@ -93,26 +124,15 @@ static void give(belay__runner *r, size_t count, unsigned number)
         belay__post_give(r, belay__runner_pop(r), number);
 }
 
-static size_t count_up_to(const belay__cell *cell, size_t max)
-{
-    size_t count = 0;
-    for (; cell != BELAY__QUEUE_END && count < max; cell = cell->next)
-        count++;
-    return count;
-}
-
 /* The oldest of the new cells are the roots of the largest subtrees. */
 static void give_fresh(belay__thread *t, size_t keep, unsigned number)
 {
-    belay__cell **link = &t->fresh;
-    while (keep--)
-        link = &(*link)->next;
+    belay__cell **link = fresh_after(t, keep);
     for (size_t given = 0; *link != BELAY__QUEUE_END && given < GIFT_MAX; given++) {
         belay__cell *cell = *link;
         *link = cell->next;
         belay__post_give(&t->runner, cell, number);
     }
-    t->fresh_cursor = &t->fresh;
 }
 
 static belay__post *hungry_post(belay__thread *t, uint64_t now_ns, bool light)

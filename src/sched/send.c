@@ -46,7 +46,11 @@ BELAY__INLINE bool try_send(belay__runner *r, belay_ref to, uint32_t type, const
     uint64_t load = belay__load_of(size);
     if (belay__unlikely(stamp == belay__key_with_owner(0, BELAY__OWNER_NOBODY)))
         return false;
-    if (belay__unlikely(to.id == r->outbox.to.id)) {
+    bool in_advance = r->ctx.transaction;
+    if (in_advance &&
+        (r->staged || r->advances_recalled || r->advance_count == BELAY__ADVANCES_MAX))
+        return false;
+    if (belay__unlikely(to.id == r->outbox.to.id) && !in_advance) {
         belay__letter *letter =
             r->outbox.load + load <= r->outbox.room ? write_letter(r, type, data, size) : NULL;
         if (letter) {
@@ -65,6 +69,8 @@ BELAY__INLINE bool try_send(belay__runner *r, belay_ref to, uint32_t type, const
     belay__letter *letter = write_letter(r, type, data, size);
     if (belay__unlikely(!letter))
         return false;
+    if (in_advance)
+        r->advances[r->advance_count++] = (belay__advance){letter, cell->tail, to};
     belay__mailbox_append(cell, letter, total);
     belay__runner_schedule(r, cell);
     return true;

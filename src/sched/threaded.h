@@ -31,8 +31,8 @@ typedef struct belay__thread {
     belay__threaded *scheduler;
     belay__post *post; /* NULL if it never had one, or has lost it */
 
-    /* New cells run ahead of the queue in turns with it, the latest spawner's first. A tree then
-     * grows depth first, and stays small. */
+    /* What a new actor spawns runs ahead of the queue, in turns with it, the latest spawner's
+     * first. A tree then grows depth first, and stays small. */
     belay__cell *fresh, **fresh_cursor;
     bool fresh_turn;
     unsigned fresh_slices;

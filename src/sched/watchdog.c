@@ -14,6 +14,7 @@
 #include "actor/mailbox.h"
 #include "actor/names.h"
 #include "actor/orders.h"
+#include "actor/perform.h"
 #include "os/thread.h"
 
 #include <inttypes.h>
@@ -130,6 +131,7 @@ static void watch_worker(belay__threaded *s, belay__runner *r, belay__thread *t,
     uint64_t age_ns = turn_age_ns(t, now_ns);
     if (!age_ns || !revoke_thread(t))
         return;
+    belay__advances_recall(&t->runner);
     belay__outbox_flush(&t->runner);
     belay__post_answer(t, now_ns);
     belay__balance_share(t, now_ns, true);

@@ -4,6 +4,7 @@
 
 #include "actor/executor.h"
 #include "actor/mailbox.h"
+#include "actor/perform.h"
 #include "os/thread.h"
 
 /* The most turns that an actor takes in a row while others wait. */
@@ -26,6 +27,10 @@ void belay__worker_adopt(belay__thread *t, belay__cell *cell)
     belay__cell_lock(&t->runner, cell);
     belay__cell_set_key(cell, belay__key_with_owner(belay__peek(cell->key), t->runner.owner));
     belay__cell_unlock(cell);
+    if (belay__peek(t->runner.cell->handled) > 0) {
+        belay__runner_schedule(&t->runner, cell);
+        return;
+    }
     cell->next = *t->fresh_cursor;
     *t->fresh_cursor = cell;
     t->fresh_cursor = &cell->next;
@@ -93,32 +98,44 @@ BELAY__NOINLINE static after step_slowly(belay__thread *t)
     return NEXT_CELL;
 }
 
-BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
+BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay_receive_fn *receive,
+                         bool transactional)
 {
     belay__runner *r = &t->runner;
     belay_ctx *ctx = &r->ctx;
-    belay__letter *letter = cell->head;
-    belay_receive_fn *receive = cell->direct;
-    if (belay__unlikely(!letter || !receive || letter->size == BELAY__PARCEL ||
-                        belay__cell_key(cell) & BELAY__HAS_SIGNALS))
-        return step_slowly(t);
-
+    belay__letter *letter = belay__mailbox_pop(cell);
     uint32_t size = letter->size;
-    belay__mailbox_pop(cell);
     belay__mailbox_unload(cell, belay__load_of(size));
     r->letter = letter;
     ctx->msg.type = letter->type;
     ctx->msg.size = size;
     ctx->msg.sender = letter->sender;
     ctx->msg.data = letter + 1;
+    if (transactional)
+        belay__transaction_begin(r);
     belay__ctx_leave(ctx);
     receive(ctx, cell->state, &ctx->msg);
     belay__ctx_announce(ctx);
-    if (belay__unlikely(ctx->alerts | belay__ctx_attention(ctx)))
+    if (belay__unlikely(ctx->alerts | belay__ctx_attention(ctx)) ||
+        (transactional && r->advances_recalled))
         return finish_slowly(t);
+    if (transactional)
+        belay__transaction_end_quietly(r);
     belay__poke(cell->handled, belay__peek(cell->handled) + 1);
     belay__cache_free(&ctx->cache, letter, sizeof *letter + size);
     return GO_ON;
+}
+
+BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
+{
+    const belay__letter *letter = cell->head;
+    belay_receive_fn *receive = cell->direct;
+    if (belay__unlikely(!letter || letter->size == BELAY__PARCEL ||
+                        belay__cell_key(cell) & BELAY__HAS_SIGNALS))
+        return step_slowly(t);
+    if (belay__likely((uintptr_t)receive > (uintptr_t)BELAY__DIRECT_TRANSACTION))
+        return call(t, cell, receive, false);
+    return receive ? call(t, cell, cell->extra->instance.receive, true) : step_slowly(t);
 }
 
 /* Runs cells until the fuel or the queue runs out. */
