@@ -9,7 +9,8 @@ install(EXPORT Belay NAMESPACE Belay:: FILE BelayTargets.cmake DESTINATION ${pac
 write_basic_package_version_file(BelayConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/BelayConfig.cmake ${PROJECT_BINARY_DIR}/BelayConfigVersion.cmake
   DESTINATION ${package_dir})
-install(FILES include/belay/belay.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/belay)
+install(FILES include/belay/belay.hpp include/belay/inspect.h
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/belay)
 install(FILES man/libbelay.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 
 if(NOT BELAY_TOP_LEVEL)

@@ -17,6 +17,9 @@ static inline void belay__emit_life(belay__runner *r, belay_event_type type,
                                       .count = count});
 }
 
+/* The running actor restarts for a failure of its own: tells if that has become a loop. */
+void belay__notice_loop(belay__runner *r, const belay__incident *cause);
+
 void belay__log_init(belay__log *log);
 
 /* Whether an entry may be written now; if it is over the rate, it is counted as left out. */

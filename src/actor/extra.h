@@ -3,6 +3,7 @@
 #ifndef BELAY_ACTOR_EXTRA_H
 #define BELAY_ACTOR_EXTRA_H
 
+#include "actor/pulse.h"
 #include "actor/scheduler.h"
 #include "turn/instance.h"
 
@@ -57,7 +58,7 @@ struct belay__extra {
     uint32_t slot;         /* of a worker, in its pool */
 
     /* For snapshots. */
-    _Atomic uint64_t failures;
+    belay__pulse pulse;
     _Atomic uint64_t backoff_until_ns;
     _Atomic uint32_t budget_left;
 };

@@ -175,6 +175,7 @@ static bool gives_up(const belay__incident *incident)
 void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending)
 {
     belay_system *system = r->system;
+    belay__history_record(system, incident, ending);
     if (gives_up(incident) ||
         (ending && r->cell->parent == BELAY__NO_CELL && incident == r->cell->incident))
         log_story(system, BELAY_ERROR, incident, ending);

@@ -61,6 +61,17 @@ BELAY_API size_t belay__step_path_size(const belay__incident *incident, const be
 BELAY_API const char *belay__step_rule_kind(const belay__incident *incident,
                                             const belay__step *step, size_t *size);
 
+static inline size_t belay__incident_steps_kept(const belay__incident *incident)
+{
+    return incident->step_count < BELAY__STEPS_MAX ? incident->step_count : BELAY__STEPS_MAX;
+}
+
+/* When it happened. The stand-in has no time of its own. */
+static inline uint64_t belay__incident_time(belay_system *system, const belay__incident *incident)
+{
+    return belay__likely(incident->actor.id) ? incident->time_ns : belay__now(system);
+}
+
 static inline const belay_failure *belay__failure_of(const belay__incident *incident)
 {
     return incident ? &incident->failure : NULL;

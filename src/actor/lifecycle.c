@@ -67,7 +67,7 @@ void belay__life_blame(belay__runner *r, belay__letter *letter)
     belay__extra *extra = belay__extra_get(r);
     if (extra) {
         extra->retried = letter ? NULL : extra->retried;
-        belay__poke(extra->failures, belay__peek(extra->failures) + 1);
+        belay__pulse_fail(&extra->pulse, belay__incident_time(r->system, incident));
     }
     if (r->system->config.on_event)
         belay__emit(r, &(belay_event){.type = BELAY_EVENT_FAILED,
@@ -341,6 +341,8 @@ static belay__outcome obey_restart(belay__runner *r, const belay__signal *signal
         belay__emit(r, &(belay_event){.type = BELAY_EVENT_RESTARTING,
                                       .actor = belay__cell_ref(r->cell),
                                       .failure = belay__failure_of(cause_of(r->cell))});
+    if (signal->event == BELAY__ON_RESTART)
+        belay__notice_loop(r, cause_of(r->cell));
     return belay__life_advance(r, signal->event);
 }
 

@@ -75,6 +75,7 @@ void belay__system_release(belay_system *system)
     if (system->ops)
         system->ops->free(system);
     belay__map_clear(&system->names, &allocator);
+    belay__history_free(system);
     belay__table_close(system);
     belay__depot_close(&system->depot);
     belay__free(&allocator, system);

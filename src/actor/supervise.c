@@ -272,6 +272,8 @@ static void escalate(belay__runner *r, belay__cell *child)
     child->notes |= BELAY__NOTE_ESCALATED;
     cell->incident = belay__incident_retain(child->incident);
     belay__incident_escalate(cell->incident);
+    if (belay__extra_get(r))
+        belay__pulse_fail(&cell->extra->pulse, belay__incident_time(r->system, cell->incident));
     belay__emit_life(r, BELAY_EVENT_FAILED, &cell->incident->failure, 0);
     cell->flags |= BELAY__IS_ESCALATING;
     belay__life_advance(r, BELAY__ON_FAILURE);

@@ -4,6 +4,7 @@
 
 #include "actor/blueprint.h"
 #include "actor/extra.h"
+#include "actor/history.h"
 #include "turn/ctx.h"
 
 #include <pthread.h>
@@ -48,6 +49,7 @@ struct belay_system {
     char apart[64]; /* keeps what is written often off the lines that every send reads */
     belay__depot depot;
     belay__log log;
+    belay__history history;
     pthread_mutex_t pressure_lock;
     pthread_mutex_t names_lock;
     belay__map names;

@@ -14,15 +14,15 @@ for shared in "$libdir"/libbelay*.so; do
     expect "foreign names in $name" "$(grep -hv '^belay_' exported global)" ""
     expect "unresolved in $name" "$(ldd -r "$shared" 2>&1 | grep -E 'undefined|not found')" ""
 
-    header=$prefix/include/belay/${name#libbelay-}.h
-    [[ $name != libbelay ]] || header=$prefix/include/belay.h
-    tr '\n' ' ' <"$header" | grep -oE 'BELAY_API [^#(;]*belay_[a-z0-9_]+\(' |
+    headers=("$prefix/include/belay/${name#libbelay-}.h")
+    [[ $name != libbelay ]] || headers=("$prefix"/include/{belay.h,belay/inspect.h})
+    cat "${headers[@]}" | tr '\n' ' ' | grep -oE 'BELAY_API [^#(;]*belay_[a-z0-9_]+\(' |
         grep -oE '[a-z0-9_]+\($' | tr -d '(' | sort >declared
     expect "declared but missing in $name" "$(comm -23 declared exported)" ""
     expect "public but undeclared in $name" "$(comm -13 declared exported | grep -v ^belay__)" ""
 
-    "$CC" -std=c11 -pedantic-errors -fsyntax-only -I "$prefix/include" -x c "$header"
-    c++ -std=c++17 -pedantic-errors -fsyntax-only -I "$prefix/include" -x c++ "$header"
+    "$CC" -std=c11 -pedantic-errors -fsyntax-only -I "$prefix/include" -x c "${headers[@]}"
+    c++ -std=c++17 -pedantic-errors -fsyntax-only -I "$prefix/include" -x c++ "${headers[@]}"
 done
 
 expect "what the core needs beyond the C library" \
