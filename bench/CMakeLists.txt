@@ -29,3 +29,7 @@ bench_family(isolated.c TEST isolated-counting isolated-ask isolated-blocking is
 add_executable(bench-segfault segfault.c) # without sanitizers, which would catch the fault
 add_dependencies(belay-bench bench-segfault)
 target_compile_definitions(belay-bench PRIVATE BENCH_SEGFAULT="$<TARGET_FILE:bench-segfault>")
+
+if(TARGET Belay::monitor)
+  bench_family(scraping.c TEST scrape monitor-million LINK Belay::monitor)
+endif()

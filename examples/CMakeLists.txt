@@ -14,3 +14,8 @@ if(LIBUV_FOUND)
 else()
   message(STATUS "No libuv: skipping example-libuv")
 endif()
+
+if(TARGET Belay::monitor)
+  belay_program(example-monitor monitor.c)
+  target_link_libraries(example-monitor PRIVATE Belay::monitor)
+endif()

@@ -1,0 +1,9 @@
+# Joins the page with its style and script, and writes the bytes to OUTPUT as a C initializer.
+cmake_minimum_required(VERSION 3.16)
+
+file(READ page.css STYLE)
+file(READ page.js SCRIPT)
+configure_file(page.html ${OUTPUT}.html @ONLY)
+file(READ ${OUTPUT}.html hex HEX)
+string(REGEX REPLACE "(..)" "0x\\1,\n" bytes "${hex}")
+file(WRITE ${OUTPUT} "${bytes}")

@@ -1,0 +1,179 @@
+/* The monitor's life and its one thread, which serves requests and samples the counters. */
+#include "monitor/monitor.h"
+
+#include "core/error.h"
+#include "core/layout.h"
+#include "os/thread.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { CONNECTIONS_MAX = 256, IDLE_SECONDS = 20 };
+
+/* Snapshots take a hundredth of a core at most, however large the tree and eager the clients. */
+enum { KEEP_PER_COST = 100, FREE_COST_MS = 1, KEEP_MAX_MS = 10000 };
+
+static uint64_t thread_cpu_ns(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return belay__ms_to_ns((uint64_t)used.tv_sec * 1000) + (uint64_t)used.tv_nsec;
+}
+
+static uint64_t keep_ns(uint64_t cost_ns)
+{
+    if (cost_ns < belay__ms_to_ns(FREE_COST_MS))
+        return 0;
+    uint64_t max_ns = belay__ms_to_ns(KEEP_MAX_MS);
+    return cost_ns * KEEP_PER_COST < max_ns ? cost_ns * KEEP_PER_COST : max_ns;
+}
+
+static bool same_options(belay_tree_options a, belay_tree_options b)
+{
+    return a.top.id == b.top.id && a.children_max == b.children_max && a.actors_max == b.actors_max;
+}
+
+belay_err belay__monitor_tree(const belay__visit *visit, const belay__kept_tree **kept)
+{
+    belay_monitor *monitor = visit->monitor;
+    bool whole = same_options(visit->tree, (belay_tree_options){0});
+    belay__kept_tree *slot = whole ? &monitor->whole : &monitor->part;
+    uint64_t now_ns = belay__clock_ns();
+    if (now_ns >= slot->expires_ns || !same_options(slot->options, visit->tree)) {
+        const belay_tree *tree;
+        uint64_t began_ns = thread_cpu_ns();
+        belay_err err = belay_inspect_tree(monitor->system, &visit->tree, &tree);
+        if (err)
+            return err;
+        uint64_t expires_ns = now_ns + keep_ns(thread_cpu_ns() - began_ns);
+        belay_inspect_free(slot->tree);
+        *slot = (belay__kept_tree){tree, visit->tree, now_ns, expires_ns};
+    }
+    *kept = slot;
+    return BELAY_OK;
+}
+
+/* Takes the samples that are due, and returns the milliseconds until the next. */
+static uint64_t sample(belay_monitor *monitor)
+{
+    uint64_t up_ms = (belay__clock_ns() - monitor->began_ns) / BELAY__NS_PER_MS;
+    for (; monitor->sample_count <= up_ms / 1000; monitor->sample_count++)
+        belay_inspect_counters(monitor->system,
+                               &monitor->samples[monitor->sample_count % BELAY__SAMPLES]);
+    return 1000 - up_ms % 1000;
+}
+
+static void *serve(void *arg)
+{
+    belay_monitor *monitor = arg;
+    belay__thread_name("belay-monitor");
+    uselocale(monitor->locale); /* the program's might write a comma for a decimal point */
+    int http_fd = MHD_get_daemon_info(monitor->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    struct pollfd fds[] = {{monitor->stop_fd, POLLIN, 0}, {http_fd, POLLIN, 0}};
+    while (!fds[0].revents) {
+        uint64_t wait_ms = sample(monitor);
+        MHD_run(monitor->daemon);
+        MHD_UNSIGNED_LONG_LONG http_ms;
+        if (MHD_get_timeout(monitor->daemon, &http_ms) == MHD_YES && http_ms < wait_ms)
+            wait_ms = http_ms;
+        poll(fds, 2, (int)wait_ms);
+    }
+    return NULL;
+}
+
+static belay_err open_daemon(belay_monitor *monitor, const char *address)
+{
+    int fd;
+    belay_err err = belay__address_listen(address ? address : "0", &monitor->address, &fd);
+    if (err)
+        return err;
+    monitor->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, belay__monitor_answer, monitor,
+                         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
+                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    if (monitor->daemon)
+        return BELAY_OK;
+    err = belay__system_error("cannot start the HTTP server");
+    close(fd);
+    return err;
+}
+
+static belay_err open_monitor(belay_monitor *monitor, const belay_monitor_options *options,
+                              size_t metric_size)
+{
+    monitor->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (monitor->stop_fd < 0)
+        return belay__system_error("eventfd");
+    monitor->hosts = strdup(options->hosts ? options->hosts : "");
+    monitor->title = strdup(options->title ? options->title : program_invocation_short_name);
+    monitor->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!monitor->hosts || !monitor->title || !monitor->locale)
+        return belay__no_memory();
+    belay_err err = belay__own_metrics_copy(monitor, options, metric_size);
+    if (!err)
+        err = open_daemon(monitor, options->address);
+    monitor->began_ns = belay__clock_ns();
+    return err ? err : belay__thread_start(&monitor->thread, serve, monitor);
+}
+
+static void free_monitor(belay_monitor *monitor)
+{
+    if (monitor->daemon)
+        MHD_stop_daemon(monitor->daemon);
+    if (monitor->stop_fd >= 0)
+        close(monitor->stop_fd);
+    belay_inspect_free(monitor->whole.tree);
+    belay_inspect_free(monitor->part.tree);
+    belay__own_metrics_free(monitor);
+    if (monitor->locale)
+        freelocale(monitor->locale);
+    free(monitor->hosts);
+    free(monitor->title);
+    free(monitor);
+}
+
+belay_err belay_monitor_start_sized(uint64_t layout, belay_system *system,
+                                    const belay_monitor_options *options, belay_monitor **monitor)
+{
+    if (!system || !monitor)
+        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "monitor" : "system");
+    belay_monitor_options ours = {0};
+    belay_err err = BELAY_OK;
+    if (options)
+        err = belay__layout_read(&ours, sizeof ours, options, layout & 0xffff, "options");
+    if (err)
+        return err;
+
+    belay_monitor *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return belay__no_memory();
+    fresh->system = system;
+    err = open_monitor(fresh, &ours, layout >> 16 & 0xffff);
+    if (err)
+        free_monitor(fresh);
+    else
+        *monitor = fresh;
+    return err;
+}
+
+uint16_t belay_monitor_port(const belay_monitor *monitor)
+{
+    return monitor ? monitor->address.port : 0;
+}
+
+const char *belay_monitor_url(const belay_monitor *monitor)
+{
+    return monitor ? monitor->address.url : "";
+}
+
+void belay_monitor_stop(belay_monitor *monitor)
+{
+    if (!monitor)
+        return;
+    eventfd_write(monitor->stop_fd, 1);
+    pthread_join(monitor->thread, NULL);
+    free_monitor(monitor);
+}
