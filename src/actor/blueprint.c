@@ -305,6 +305,13 @@ belay_err belay__blueprint_get(belay__runner *r, uint64_t layout, const belay_pr
     return BELAY_OK;
 }
 
+belay_err belay__blueprint_for_root(belay_system *system, belay__blueprint **out)
+{
+    /* These props are in our layout, but all that they point to is in the caller's. */
+    return copy_actor(&(copier){system, system->layout, 0},
+                      &(belay_props){.strategy = system->config.strategy}, out);
+}
+
 void belay__blueprint_release(belay_system *system, belay__blueprint *self)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */

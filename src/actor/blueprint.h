@@ -39,6 +39,9 @@ static inline const belay__plan *belay__plan_of(const belay_strategy *strategy)
 belay_err belay__blueprint_get(belay__runner *r, uint64_t layout, const belay_props *props,
                                belay__blueprint **blueprint);
 
+/* Likewise for the root, which has nothing but the system's strategy. */
+belay_err belay__blueprint_for_root(belay_system *system, belay__blueprint **blueprint);
+
 static inline belay__blueprint *belay__blueprint_retain(belay__blueprint *blueprint)
 {
     /* Relaxed: the caller is a holder already. */

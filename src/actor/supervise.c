@@ -6,6 +6,8 @@
 #include "actor/lifecycle.h"
 #include "actor/orders.h"
 #include "actor/perform.h"
+#include "core/error.h"
+#include "core/layout.h"
 
 /* One strategy's judgement of one failure. */
 typedef struct trial {
@@ -38,6 +40,26 @@ static belay__record *record_for(belay__runner *r, belay__record **slot,
     return record;
 }
 
+/* A decider from a later release fills in a longer rule than ours, so it gets room for that. */
+static belay_err call_decider(belay__runner *r, trial *t, const belay_case *facts)
+{
+    size_t size = belay__layout_size(r->cell->blueprint->layout, BELAY__RULE);
+    belay_rule *rule =
+        size > sizeof *rule ? belay__zalloc(belay__allocator_of(r->system), size) : &t->decided;
+    if (!rule)
+        return belay__no_memory();
+    /* What the decider borrows is another actor's, so it must not be abandoned. */
+    r->deciding = true;
+    belay__turn_call(&r->ctx, &(belay__call){BELAY__HOOK_DECIDE, r->cell->state,
+                                             .decide = {t->facts.strategy->decide, facts, rule}});
+    r->deciding = false;
+    if (rule == &t->decided)
+        return BELAY_OK;
+    belay_err err = belay__layout_read(&t->decided, sizeof t->decided, rule, size, "rule");
+    belay__free(belay__allocator_of(r->system), rule);
+    return err;
+}
+
 static const char *ask_decider(belay__runner *r, trial *t, const belay__record *record)
 {
     belay_msg msg;
@@ -55,15 +77,11 @@ static const char *ask_decider(belay__runner *r, trial *t, const belay__record *
         msg = belay__letter_view(t->accused->failed);
         facts.msg = &msg;
     }
-    /* What the decider borrows is another actor's, so it must not be abandoned. */
-    r->deciding = true;
-    belay__turn_call(&r->ctx,
-                     &(belay__call){BELAY__HOOK_DECIDE, r->cell->state,
-                                    .decide = {t->facts.strategy->decide, &facts, &t->decided}});
-    r->deciding = false;
+    const char *fault = call_decider(r, t, &facts) ? belay_last_error() : NULL;
     t->decided.kind = NULL;
     const belay_rule *rule = &t->decided;
-    const char *fault = rule->decision ? belay__rule_fault(rule) : NULL;
+    if (!fault && rule->decision)
+        fault = belay__rule_fault(rule);
     if (!fault && (rule->props || rule->args) &&
         belay__replacement_create(r, r->cell->blueprint->layout, rule->props, rule->args,
                                   rule->args_size, &t->replacement))

@@ -41,13 +41,9 @@ static belay_err read_config(uint64_t layout, const belay_config *given, belay_c
 static belay_err start_root(belay__runner *r)
 {
     belay_system *system = r->system;
-    /* The strategy is in the caller's layout, but these props are in ours. */
-    uint64_t layout =
-        system->layout - belay__layout_size(system->layout, BELAY__PROPS) + sizeof(belay_props);
     belay__blueprint *blueprint;
     belay__cell *root;
-    belay_err err = belay__blueprint_get(
-        r, layout, &(belay_props){.strategy = system->config.strategy}, &blueprint);
+    belay_err err = belay__blueprint_for_root(system, &blueprint);
     if (!err)
         err = belay__cell_create(r, blueprint, BELAY__NO_CELL, NULL, 0, true, &root);
     if (err)

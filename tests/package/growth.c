@@ -11,6 +11,8 @@
 
 enum { FAIL, WHO };
 
+static belay_rule decided;
+
 static void *fenced(size_t size)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -31,8 +33,18 @@ static void first(belay_ctx *ctx, void *state, const belay_msg *msg)
 static void second(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     (void)state;
-    (void)msg;
+    if (msg->type == FAIL)
+        belay_throw(ctx, "early", "replaced one failure too soon");
     belay_reply(ctx, WHO, "replaced", sizeof "replaced");
+}
+
+/* Assigns the whole rule, so the library must have made room for it. */
+static void decide(belay_ctx *ctx, void *state, const belay_case *c, belay_rule *rule)
+{
+    (void)ctx;
+    (void)state;
+    (void)c;
+    *rule = decided;
 }
 
 static belay_err run(belay_system *system, const belay_props *props)
@@ -43,7 +55,7 @@ static belay_err run(belay_system *system, const belay_props *props)
     belay_err err = belay_ctx_open(system, &ctx);
     if (!err)
         err = belay_spawn(ctx, props, NULL, NULL, 0, &actor);
-    if (!err)
+    for (int i = 0; i < 2 && !err; i++)
         err = belay_send(ctx, actor, FAIL, NULL, 0);
     if (!err)
         err = belay_ask(ctx, actor, &(belay_msg){.type = WHO}, 10000, &reply);
@@ -65,8 +77,15 @@ int main(int argc, char **argv)
     belay_strategy *strategy = fenced(sizeof *strategy);
     *strategy = (belay_strategy){.rules = rules, .rule_count = 2};
 
+    /* The first failure goes to the decider, and the second to the root's rules. */
+    belay_props *undecided = fenced(sizeof *undecided);
+    undecided->receive = first;
+    decided = (belay_rule){.decision = BELAY_REPLACE, .props = undecided};
+    belay_strategy *wrapper = fenced(sizeof *wrapper);
+    wrapper->decide = decide;
+
     belay_props *props = fenced(sizeof *props);
-    *props = (belay_props){.receive = first, .wrapper = strategy};
+    *props = (belay_props){.receive = first, .wrapper = wrapper};
 
     belay_config *config = fenced(sizeof *config);
     *config = (belay_config){.seed = 1, .strategy = strategy, .log_level = BELAY_SILENT};
@@ -77,6 +96,7 @@ int main(int argc, char **argv)
         props->added = strcmp(argv[1], "props") == 0;
         strategy->added = strcmp(argv[1], "strategy") == 0;
         rules[1].added = strcmp(argv[1], "rule") == 0;
+        decided.added = strcmp(argv[1], "decider") == 0;
 #else
         fprintf(stderr, "this release has no added field in %s\n", argv[1]);
         return 2;

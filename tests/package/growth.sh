@@ -14,8 +14,8 @@ expect "structs grown" "$(grep -c 'uint64_t added;' later/belay.h)" 4
 mkdir source
 cp -r "$checkout"/{CMakeLists.txt,cmake,include,src} source/
 cp later/belay.h source/include/
-cmake -S source -B out -DCMAKE_BUILD_TYPE=None -DBELAY_LIBRARIES= -DBELAY_INSTALL=OFF -DBUILD_SHARED_LIBS=ON
-cmake --build out --target belay-so
+cmake -S source -B out -DCMAKE_BUILD_TYPE=None -DBELAY_LIBRARIES= -DBELAY_INSTALL=OFF
+cmake --build out --target belay-so >/dev/null
 
 "$CC" "$checkout/tests/package/growth.c" -o old -I "$prefix/include" -L "$libdir" -lbelay
 "$CC" "$checkout/tests/package/growth.c" -o new -DLATER -I later -L out/lib -lbelay
@@ -28,3 +28,7 @@ for struct in config props strategy rule; do
     expect "new $struct field, old library" "$(LD_LIBRARY_PATH=$libdir ./new $struct)" \
         "invalid argument"
 done
+# A decider's rule can only be refused once it is given. The failure then escalates.
+expect "new decider field, new library" "$(LD_LIBRARY_PATH=out/lib ./new decider)" replaced
+expect "new decider field, old library" "$(LD_LIBRARY_PATH=$libdir ./new decider)" \
+    "the actor or system has stopped"
