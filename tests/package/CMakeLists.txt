@@ -1,6 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/system/system.c)
-  return()
-endif()
 # Uses this build as its users would, from outside the checkout. They would have no sanitizers.
 if(BELAY_SANITIZE OR NOT BELAY_INSTALL)
   return()

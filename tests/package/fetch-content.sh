@@ -13,7 +13,7 @@ git -C origin -c user.name=test -c user.email=test@localhost commit -q -m snapsh
 copy_consumer
 
 env -u CFLAGS cmake -S consumer -B out -DBELAY_URL="file://$work/origin" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-cmake --build out
+cmake --build out >/dev/null
 check_counter out/counter
 
 expect "built" "$(find out/_deps/belay-build -name 'libbelay*' -printf %f -o -name '*belay-logs*' -print)" \
