@@ -32,14 +32,16 @@ function add_prose(text) {
     sub(/^(\/\*| \*) ?/, "", text)
     if (text ~ /^SPDX/)
         return
-    # After an empty line, indented lines are an example.
-    if (text ~ /^    / && (example || prose ~ /\n\n$/)) {
-        example = 1
-        prose = prose text "\n"
+    # A paragraph that is indented, or starts in columns, is shown as it is.
+    if (text == "") {
+        verbatim = 0
+    } else if (verbatim || text ~ /  / && prose ~ /\n\n$/) {
+        if (!verbatim)
+            margin = text ~ /^    / ? "" : "    "
+        verbatim = 1
+        prose = prose margin text "\n"
         return
     }
-    if (text != "")
-        example = 0
     sub(/^ +/, "", text)
     text = escape(text)
     if (match(text, /^(Errors|Threads|Ownership):/))
@@ -88,7 +90,7 @@ function flush() {
     if (prose != "")
         emit(prose "\n")
     name = code = prose = ""
-    quoted = shift = example = 0
+    quoted = shift = verbatim = 0
 }
 
 FNR == 1 {
