@@ -1,0 +1,73 @@
+#include "base/part.h"
+
+const part *batch_next(const belay_buffer *batch, const part *previous)
+{
+    const char *start = batch->data;
+    size_t at = previous ? (size_t)((const char *)previous - start) + previous->size : 0;
+    return at < batch->size ? (const part *)(start + at) : NULL;
+}
+
+static bool is_inside(slice s, uint64_t text_size)
+{
+    return (uint64_t)s.at + s.size <= text_size;
+}
+
+static bool is_name(const part *p, slice s, uint64_t text_size)
+{
+    return text_size > 0 && is_inside(s, text_size - 1) && part_text(p)[s.at + s.size] == '\0';
+}
+
+static bool row_is_sound(const part *p, const row *r, uint64_t text_size)
+{
+    for (int i = 0; i < ROW_TEXTS; i++)
+        if (r->texts[i].at != SLICE_NULL && !is_inside(r->texts[i], text_size))
+            return false;
+    return r->start <= p->to.position && r->texts[ROW_RAW].at != SLICE_NULL;
+}
+
+static bool part_is_sound(const part *p, size_t room)
+{
+    if (room < sizeof *p || p->size > room || p->size % 8 != 0 ||
+        p->size < sizeof *p + (uint64_t)p->row_count * sizeof(row))
+        return false;
+    uint64_t text_size = p->size - sizeof *p - p->row_count * sizeof(row);
+    if (p->base > proof_start(p->from) || p->from > p->to.position ||
+        p->to.position - p->base > text_size || p->to.last > p->to.position ||
+        !is_name(p, p->file, text_size) || !is_name(p, p->real_path, text_size))
+        return false;
+    for (uint32_t i = 0; i < p->row_count; i++)
+        if (!row_is_sound(p, &part_rows(p)[i], text_size))
+            return false;
+    return true;
+}
+
+bool batch_is_sound(const void *data, size_t size)
+{
+    for (size_t at = 0; at < size;) {
+        const part *p = (const part *)((const char *)data + at);
+        if (!part_is_sound(p, size - at))
+            return false;
+        at += p->size;
+    }
+    return true;
+}
+
+void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base)
+{
+    uint64_t start = proof_start(position);
+    m->position = position;
+    m->tail = hash_bytes(0, window + (start - base), position - start);
+    if (start == 0)
+        m->head = m->tail;
+    else if (base == 0)
+        m->head = hash_bytes(0, window, PROOF_SIZE);
+}
+
+mark part_mark_at(const part *p, uint64_t position)
+{
+    mark m = p->to;
+    mark_advance(&m, position, part_text(p), p->base);
+    m.last = position;
+    m.skipping = 0;
+    return m;
+}

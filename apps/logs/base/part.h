@@ -1,0 +1,132 @@
+/* What flows down the pipeline: a chunk of a log becomes a part, and parts make a batch.
+ *
+ * A log is known by its content, not by a name or an inode, and is called a source. Its mark says
+ * how much of it is stored. A part carries the bytes that its rows came from, so a database can
+ * check that the part continues what it has, at any position inside the part. That makes storing a
+ * part idempotent, which is what retries, failover and a second copy of the tool rely on.
+ *
+ * Batches are kept in a fallback database's outbox: a change of layout needs a new schema. */
+#ifndef LOGS_PART_H
+#define LOGS_PART_H
+
+#include "base/bytes.h"
+#include "base/encoding.h"
+
+enum {
+    PROOF_SIZE = 4 * KIB, /* how much of a log's head and tail its mark hashes */
+    RECORD_MAX = MIB,     /* a longer line is rejected, and a longer record is cut between lines */
+};
+
+/* How far a source has come. Every member is a column of the table `sources`. */
+typedef struct mark {
+    uint64_t source;
+    uint64_t position; /* all before it is stored */
+    uint64_t last;     /* where reading resumes: the last record, if it may still grow */
+    uint64_t skipping; /* 1 if `position` is in the rest of an overlong line */
+    uint64_t first;    /* hash of the first line */
+    uint64_t head;     /* hash of the first PROOF_SIZE bytes before `position` */
+    uint64_t tail;     /* hash of the last PROOF_SIZE bytes before `position` */
+    uint64_t family;   /* hash of the path that it has while it is being written */
+    uint64_t inode;    /* that held it under that path, or 0 */
+    uint64_t modified_ns;
+    uint64_t since_ns; /* the family's files up to this time were rotated before we watched it */
+} mark;
+
+enum { MARK_NUMBERS = sizeof(mark) / sizeof(uint64_t) };
+
+/* Where a record is stored. */
+typedef struct place {
+    uint64_t source;
+    uint64_t position;
+} place;
+
+/* Bytes of a source, for the processor. The message's buffer holds `prelude_size` bytes, then the
+ * window, which starts PROOF_SIZE before `from.last` if it can. The message's data is this struct,
+ * then the file's name and its real path, each with a NUL. */
+typedef struct chunk {
+    mark from;
+    uint64_t base;         /* the window's position */
+    place prelude;         /* the last record of the file that was rotated away before this one */
+    uint32_t prelude_size; /* 0 unless the window's first lines might continue that record */
+    bool final;            /* nothing follows the window, so a last line needs no newline */
+    bool stream;           /* it cannot be read again */
+    bool piece;            /* triage cut it from a chunk that failed */
+    encoding encoding;
+    char blame[96]; /* not empty: the new bytes are rejected unparsed, for this cause */
+} chunk;
+
+/* Some of a part's text. */
+typedef struct slice {
+    uint32_t at; /* SLICE_NULL for SQL NULL */
+    uint32_t size;
+} slice;
+
+#define SLICE_NULL UINT32_MAX
+
+enum {
+    ROW_TIME,
+    ROW_LEVEL,
+    ROW_HOST,
+    ROW_APP,
+    ROW_MESSAGE,
+    ROW_FIELDS,
+    ROW_RAW,
+    ROW_CAUSE,
+    ROW_TEXTS
+};
+
+/* One record. It goes to `rejects` if it has a cause. */
+typedef struct row {
+    uint64_t start;
+    uint64_t end; /* of its text, without the line end */
+    int64_t time_us;
+    int32_t pid;
+    uint32_t escaped;
+    slice texts[ROW_TEXTS];
+} row;
+
+/* This struct, then its rows in order, then its text: the window, and what the rows add to it.
+ * The first row may start before `from`: it is then the last one of an earlier part, read again. */
+typedef struct part {
+    uint64_t size; /* of all that; a multiple of 8 */
+    uint64_t from;
+    mark to;
+    uint64_t base;
+    uint64_t nuls;   /* skipped */
+    place prelude;   /* if `source` is not 0, the first row takes the place of this record */
+    uint32_t stream; /* 1 if it cannot be read again */
+    uint32_t row_count;
+    slice file; /* each is followed by a NUL */
+    slice real_path;
+} part;
+
+static inline const row *part_rows(const part *p)
+{
+    return (const row *)(p + 1);
+}
+
+static inline const char *part_text(const part *p)
+{
+    return (const char *)(part_rows(p) + p->row_count);
+}
+
+/* The batch's part after `previous`, the first for NULL, or NULL after the last. */
+const part *batch_next(const belay_buffer *batch, const part *previous);
+
+/* Whether every size and offset in these parts is in bounds. They come from another process or a
+ * database, so nothing else may read them before this has. */
+bool batch_is_sound(const void *data, size_t size);
+
+/* Moves `m` forward to `position`, given the source's bytes from `base` on. */
+void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base);
+
+/* The mark of the part's source at `position`, between `from` and `to`, with no record open. */
+mark part_mark_at(const part *p, uint64_t position);
+
+/* Where the PROOF_SIZE bytes before `position` start. */
+static inline uint64_t proof_start(uint64_t position)
+{
+    return position - LESSER(position, PROOF_SIZE);
+}
+
+#endif

@@ -1,0 +1,71 @@
+/* The actors of belay-logs, and what they say to each other. tree.c puts them together.
+ *
+ *     watcher --CHUNK--> processor --PART--> batcher --BATCH--> writer
+ *        ^-----TAKEN--------'                                     |
+ *        '---------------------SYNCED, STALE----------------------'
+ *
+ * No stage recovers from anything: each fails with a kind, and a strategy decides. */
+#ifndef LOGS_PIPELINE_H
+#define LOGS_PIPELINE_H
+
+#include "base/part.h"
+#include "options.h"
+
+#include <stdatomic.h>
+
+enum {
+    CHUNK = 1, /* a `chunk` */
+    TAKEN,     /* the `mark` that the processor reached */
+    PART,      /* a `part` */
+    BATCH,     /* a buffer of parts, and as `uint64_t` how much of it they fill */
+    SYNC,      /* follows the chunks down the pipeline; the writer answers its sender */
+    SYNCED,    /* all before the SYNC is committed: a `bool`, true from the first database, and a
+                  buffer with each source's `mark` and real path, the latter padded to 8 bytes */
+    STALE,     /* the database's marks are not what the watcher thinks */
+    FINISH,    /* to the watcher: stop reading, see what was read stored, and stop */
+    WORKING,   /* to the supervisor: the writer has handled a message, or the scout has connected */
+    FETCH,     /* see store/courier.h */
+    INFLATE,   /* see read/inflater.h */
+    PRIVATE,   /* from here on, an actor's notes to itself */
+};
+
+/* Counts for people to read. Nothing is decided by them until the actors have stopped. */
+typedef struct tally {
+    _Atomic uint64_t stored;
+    _Atomic uint64_t rejected;
+    _Atomic uint64_t caught_up; /* rows that the first database got from the others */
+    _Atomic uint64_t elsewhere; /* rows that went to another than the first */
+    _Atomic uint64_t escaped_bytes;
+    _Atomic uint64_t skipped_nuls;
+    _Atomic uint64_t files;
+    _Atomic uint64_t failed_files;
+    _Atomic uint64_t unread_bytes;
+    _Atomic uint64_t read_bytes;
+    _Atomic uint64_t settled_bytes; /* of those read, the ones that a database has dealt with */
+    _Atomic bool interrupted;
+} tally;
+
+/* Every actor's arguments. */
+typedef struct wiring {
+    const options *options;
+    tally *tally;
+    belay_ref next;  /* the stage that it feeds */
+    size_t database; /* for the writer and the couriers */
+} wiring;
+
+extern const belay_props pipeline_props;
+extern const belay_props watcher_props;
+extern const belay_props inflater_props;
+extern const belay_props processor_props;
+extern const belay_props triage_props;
+extern const belay_props batcher_props;
+extern const belay_props writer_props;
+extern const belay_props courier_props;
+
+/* A `start` for an actor whose state begins with its wiring. */
+void keep_wiring(belay_ctx *ctx, void *state, const void *args);
+
+/* Spawns a child with the wiring `w`, or fails the turn. */
+belay_ref spawn_wired(belay_ctx *ctx, const belay_props *props, const char *name, wiring w);
+
+#endif

@@ -1,0 +1,46 @@
+/* The LogProcessor: makes rows of chunks. It runs in a process of its own, as it reads bytes that
+ * anybody may have written, and it keeps nothing between chunks, so a restart loses nothing. */
+#include "pipeline.h"
+#include "process/records.h"
+
+typedef struct processor {
+    belay_ref batcher;
+    workshop shop;
+} processor;
+
+static void free_parser(void *parser)
+{
+    logs_parser_free(parser);
+}
+
+static void start(belay_ctx *ctx, void *state, const void *args)
+{
+    processor *p = state;
+    const wiring *w = args;
+    char error[LOGS_PARSE_ERROR_SIZE];
+    p->batcher = w->next;
+    p->shop.parser = logs_parser_new(&w->options->parse, error);
+    if (!p->shop.parser)
+        THROW(ctx, "parser", "%s", error);
+    need(ctx, belay_defer(ctx, BELAY_INSTANCE, free_parser, p->shop.parser));
+}
+
+static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    processor *p = state;
+    if (msg->type == SYNC) {
+        must(ctx, belay_post(ctx, p->batcher, msg, 0));
+        return;
+    }
+    const part *made = records_make_part(ctx, &p->shop, msg);
+    /* An empty chunk is sent for its mark alone. */
+    if (made->to.position > made->from || msg->buffer->size == 0)
+        must(ctx, belay_send(ctx, p->batcher, PART, made, made->size));
+    must(ctx, belay_reply(ctx, TAKEN, &made->to, sizeof made->to));
+}
+
+const belay_props processor_props = {
+    .start = start,
+    .receive = receive,
+    .state_size = sizeof(processor),
+};

@@ -1,0 +1,29 @@
+/* Turns a chunk into a part: cuts lines, decodes them, joins them into records, and parses those.
+ *
+ * Nothing is remembered between chunks. A chunk's last record is stored at once although more of it
+ * may follow; the next chunk starts with it again, and if it has grown its row is replaced. So a
+ * followed line never waits, and a stack trace is one row wherever reading was interrupted. */
+#ifndef LOGS_RECORDS_H
+#define LOGS_RECORDS_H
+
+#include "base/part.h"
+#include "parse/parse.h"
+
+#include <iconv.h>
+
+/* Scratch space, kept to be used again. Zero it and set `parser`. */
+typedef struct workshop {
+    logs_parser *parser;
+    iconv_t decoder;
+    void *decoder_cleanup;
+    encoding decoding; /* what `decoder` is for */
+    bytes line;        /* decoded */
+    bytes record;      /* its text, if that is not in the window as it is */
+    bytes extras;      /* text that follows the window in the part */
+    bytes part;
+} workshop;
+
+/* The part for a CHUNK message, valid until the next call. */
+const part *records_make_part(belay_ctx *ctx, workshop *shop, const belay_msg *msg);
+
+#endif

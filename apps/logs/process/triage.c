@@ -1,0 +1,82 @@
+/* The processor's quarantine: gets each chunk that crashed or hung it, and feeds that chunk to the
+ * fresh processor one line at a time. A line that fails again goes to `rejects` with the failure as
+ * its cause. The watcher then gets its answer as if nothing had happened. */
+#include "pipeline.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef struct triage {
+    wiring wiring;
+    belay_ref processor;
+    bytes request; /* the chunk and its names */
+} triage;
+
+/* Asks the processor for the window's bytes up to `end`. False if it failed on them. */
+static bool offer(belay_ctx *ctx, triage *t, const belay_msg *failed, const char *end)
+{
+    const chunk *whole = failed->data;
+    const char *window = (const char *)failed->buffer->data + whole->prelude_size;
+    chunk *piece = (chunk *)t->request.data;
+    piece->base = proof_start(piece->from.last);
+    piece->prelude_size = piece->from.last == 0 ? whole->prelude_size : 0;
+    piece->final = whole->final && end == (char *)failed->buffer->data + failed->buffer->size;
+    char *start = (char *)window + (piece->base - whole->base) - piece->prelude_size;
+
+    belay_buffer *view =
+        need(ctx, belay_buffer_wrap(ctx, BELAY_TURN, start, (size_t)(end - start), NULL));
+    belay_msg request = {.type = CHUNK, .data = piece, .size = failed->size, .buffer = view};
+    const belay_msg *reply;
+    belay_err err = belay_ask(ctx, t->processor, &request, BELAY_FOREVER, &reply);
+    belay_free(ctx, view);
+    if (err == BELAY_EFAILED)
+        return false;
+    must(ctx, err);
+    piece->from = *(const mark *)reply->data;
+    return true;
+}
+
+static void sift(belay_ctx *ctx, triage *t, const belay_msg *failed, const belay_failure *cause)
+{
+    const chunk *whole = failed->data;
+    const char *end = (const char *)failed->buffer->data + failed->buffer->size;
+    const char *at = (const char *)failed->buffer->data + whole->prelude_size +
+                     (whole->from.position - whole->base);
+    t->request.size = 0;
+    bytes_append(ctx, &t->request, failed->data, failed->size);
+    chunk *piece = (chunk *)t->request.data;
+    piece->piece = true;
+    do {
+        at = encoding_line_end(&whole->encoding, at, end);
+        at = at ? at : end;
+        if (offer(ctx, t, failed, at))
+            continue;
+        snprintf(piece->blame, sizeof piece->blame, "the parser failed on it: %s", cause->kind);
+        if (!offer(ctx, t, failed, at))
+            THROW(ctx, "triage", "the processor fails even without parsing");
+        *piece->blame = '\0';
+    } while (at < end);
+    must(ctx, belay_send(ctx, failed->sender, TAKEN, &piece->from, sizeof piece->from));
+}
+
+static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    triage *t = state;
+    const belay_quarantined *q = msg->data;
+    belay_msg failed = {.type = q->type,
+                        .size = q->size,
+                        .sender = q->sender,
+                        .data = q + 1,
+                        .buffer = msg->buffer};
+    t->processor = q->actor;
+    if (q->type == SYNC)
+        must(ctx, belay_post(ctx, t->processor, &failed, 0));
+    else if (!((const chunk *)failed.data)->piece)
+        sift(ctx, t, &failed, &q->cause);
+}
+
+const belay_props triage_props = {
+    .start = keep_wiring,
+    .receive = receive,
+    .state_size = sizeof(triage),
+};

@@ -1,0 +1,217 @@
+#include "read/identify.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/random.h>
+
+/* So that many logs with one header cost no more than as many different ones. */
+enum { STRANGERS_MAX = 32 };
+
+typedef struct inquiry {
+    belay_ctx *ctx;
+    catalog *catalog;
+    file *file;
+    char head[PROOF_SIZE];
+    size_t head_size;
+    uint64_t first;
+} inquiry;
+
+bool is_finished_archive(const file *f, const source *s)
+{
+    return f->stamp.modified_ns == s->mark.modified_ns &&
+           content_claims_length(&f->content, s->mark.position);
+}
+
+bool predates_us(const file *f)
+{
+    if (f->claim != SIBLING || f->stamp.modified_ns > f->family->since_ns)
+        return false;
+    for (const source *s = f->family->sources; s; s = s->next_in_family)
+        if (s->mark.position > 0 && s->mark.modified_ns <= f->stamp.modified_ns)
+            return false;
+    return true;
+}
+
+static bool head_fits(const inquiry *q, const mark *m)
+{
+    size_t size = (size_t)LESSER(m->position, PROOF_SIZE);
+    return size > 0 && size <= q->head_size && hash_bytes(0, q->head, size) == m->head;
+}
+
+/* The file in which `s` was last read, open, if `s` is still in it. Valid until the next call. */
+static content *open_original(const inquiry *q, const source *s)
+{
+    content *original = &q->catalog->original;
+    content_close(q->ctx, original);
+    struct stat status;
+    if (stat(s->real_path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        file_key(&status) == q->file->key)
+        return NULL;
+    int fd = open(s->real_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    original->name = s->real_path;
+    content_open(q->ctx, original, fd, false);
+    return content_holds(q->ctx, original, &s->mark) ? original : NULL;
+}
+
+/* Whether another file of its family is known to hold `s`; with `renamed`, in its first inode. */
+static bool is_held_elsewhere(const inquiry *q, const source *s, bool renamed)
+{
+    const family *home = map_get(&q->catalog->families, s->mark.family);
+    for (const file *other = home ? home->files : NULL; other; other = other->next_in_family)
+        if (other != q->file && other->source == s && !other->gone &&
+            (!renamed || (other->rotated && other->inode == s->mark.inode)))
+            return true;
+    return false;
+}
+
+/* Whether the file may be `s`, should the content fit. */
+static bool may_inherit(const inquiry *q, const source *s)
+{
+    const file *f = q->file;
+    if (s->mark.inode == f->inode)
+        return true;
+    if (f->rotated)
+        return f->content.gzip || !is_held_elsewhere(q, s, true);
+    if (s->mark.family == f->family->key)
+        return s->mark.inode == 0 || !is_held_elsewhere(q, s, false);
+    return !is_held_elsewhere(q, s, false) && !open_original(q, s);
+}
+
+static bool is_better(const inquiry *q, const source *s, const source *best)
+{
+    if (!best)
+        return true;
+    bool same_inode = s->mark.inode == q->file->inode;
+    if (same_inode != (best->mark.inode == q->file->inode))
+        return same_inode;
+    return s->mark.position > best->mark.position;
+}
+
+static source *weigh(const inquiry *q, source *s, source *best)
+{
+    bool fits =
+        s != best && head_fits(q, &s->mark) && is_better(q, s, best) && may_inherit(q, s) &&
+        (is_finished_archive(q->file, s) || content_holds(q->ctx, &q->file->content, &s->mark));
+    return fits ? s : best;
+}
+
+static source *find_source(const inquiry *q)
+{
+    source *best = NULL;
+    for (source *s = q->file->family->sources; s; s = s->next_in_family)
+        best = weigh(q, s, best);
+    if (best)
+        return best;
+    source *s = map_get(&q->catalog->by_inode, q->file->inode);
+    if (s && (best = weigh(q, s, NULL)))
+        return best;
+    s = map_get(&q->catalog->by_first_line, q->first);
+    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
+        best = weigh(q, s, best);
+    return best;
+}
+
+/* The file's length, if that is below `limit`; otherwise 0. */
+static uint64_t length_below(const inquiry *q, uint64_t limit)
+{
+    content *c = &q->file->content;
+    char byte;
+    if (content_read(q->ctx, c, limit - 1, &byte, 1) == 1)
+        return 0;
+    struct stat status;
+    return c->gzip                 ? c->base + c->window.size
+           : fstat(c->fd, &status) ? 0
+                                   : (uint64_t)status.st_size;
+}
+
+/* Whether the file is a copy of `s` that ends before the mark: one that is still being written, or
+ * that was made just before the last lines were added. */
+static bool is_early_copy(const inquiry *q, const source *s)
+{
+    file *f = q->file;
+    uint64_t length =
+        s->mark.first == q->first && s->mark.position > 0 ? length_below(q, s->mark.position) : 0;
+    if (length == 0 || (length >= PROOF_SIZE && !head_fits(q, &s->mark)))
+        return false;
+    if (f->content.cut_short || *f->content.damage)
+        return true;
+    content *original = open_original(q, s);
+    uint64_t ours, theirs;
+    if (original && content_proof(q->ctx, original, length, &theirs) &&
+        content_holds(q->ctx, original, &s->mark))
+        return content_proof(q->ctx, &f->content, length, &ours) && ours == theirs;
+    /* With the original truncated, only time tells a copy from a later log with the same header. */
+    return s->mark.family == f->family->key && f->stamp.modified_ns <= s->mark.modified_ns;
+}
+
+static bool is_any_early_copy(const inquiry *q)
+{
+    const source *s = map_get(&q->catalog->by_first_line, q->first);
+    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
+        if (is_early_copy(q, s))
+            return true;
+    for (s = q->file->family->sources; s; s = s->next_in_family)
+        if (is_early_copy(q, s))
+            return true;
+    return false;
+}
+
+/* Every copy of the tool, on whichever database, gives a new log the same id. That is how they
+ * find out that they are storing the same thing. */
+static source *new_source(const inquiry *q, const options *o)
+{
+    const file *f = q->file;
+    mark m = {.first = q->first, .family = f->family->key};
+    uint64_t origin[2] = {m.family, m.first};
+    if (f->content.stream && getrandom(origin, sizeof origin, 0) != sizeof origin)
+        THROW(q->ctx, "file.read", "%s: no random number to tell this input by", f->path);
+    m.source = hash_bytes(hash_text(0, o->machine), origin, sizeof origin);
+    source *s;
+    while ((s = map_get(&q->catalog->sources, m.source)) && s->mark.position > 0)
+        m.source = hash_bytes(m.source, NULL, 0);
+    return s ? s : catalog_add_source(q->ctx, q->catalog, &m, f->real_path);
+}
+
+static bool has_changed(const file *f)
+{
+    struct stat status;
+    return fstat(f->content.fd, &status) != 0 || (uint64_t)status.st_size != f->stamp.size;
+}
+
+static source *choose_source(const inquiry *q, const options *o)
+{
+    file *f = q->file;
+    if (f->content.stream)
+        return new_source(q, o);
+    source *s = find_source(q);
+    if (s || f->claim == TRACED ||
+        (f->claim == SIBLING && f->stamp.modified_ns <= f->family->since_ns))
+        return s;
+    /* A copy that was finished while we compared may have looked like something new. */
+    if (f->rotated && (is_any_early_copy(q) || (f->recheck = has_changed(f))))
+        return NULL;
+    return new_source(q, o);
+}
+
+void identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
+{
+    inquiry q = {.ctx = ctx, .catalog = c, .file = f};
+    q.head_size = content_read(ctx, &f->content, 0, q.head, sizeof q.head);
+    const char *newline = memchr(q.head, '\n', q.head_size);
+    q.first = hash_bytes(0, q.head, newline ? (size_t)(newline - q.head) : q.head_size);
+    f->encoding = *encoding_of(q.head, q.head_size, &o->encoding);
+    f->source = NULL;
+    if (newline || q.head_size == sizeof q.head || (q.head_size > 0 && file_is_final(f, o->follow)))
+        f->source = choose_source(&q, o);
+    content_close(ctx, &c->original);
+    if (!f->source)
+        return;
+    f->source->mark.family = f->family->key;
+    f->source->stream = f->content.stream;
+    if (!f->rotated && !f->content.stream) {
+        f->source->mark.inode = f->inode;
+        map_put(ctx, &c->by_inode, f->inode, f->source);
+    }
+}

@@ -1,0 +1,72 @@
+#include "read/inflater.h"
+
+#include "pipeline.h"
+
+#include <stdio.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum { PLAIN_MAX = 256 * KIB, GZIP_ONLY = 16 + MAX_WBITS, INFLATE_TIMEOUT_MS = 10000 };
+
+typedef struct inflater {
+    z_stream stream;
+    bool between_members;
+    struct {
+        inflated head;
+        unsigned char plain[PLAIN_MAX];
+    } answer;
+} inflater;
+
+static void end_stream(void *stream)
+{
+    inflateEnd(stream);
+}
+
+static void start(belay_ctx *ctx, void *state, const void *args)
+{
+    (void)args;
+    inflater *f = state;
+    if (inflateInit2(&f->stream, GZIP_ONLY) != Z_OK)
+        THROW(ctx, "memory", "out of memory");
+    need(ctx, belay_defer(ctx, BELAY_INSTANCE, end_stream, &f->stream));
+}
+
+/* A file may have several members, as after `cat a.gz b.gz`, and be padded with zeros. */
+static bool find_member(inflater *f)
+{
+    z_stream *z = &f->stream;
+    for (; f->between_members && z->avail_in > 0 && *z->next_in == 0; z->avail_in--)
+        z->next_in++;
+    if (f->between_members && z->avail_in > 0)
+        f->between_members = inflateReset(z) != Z_OK;
+    return !f->between_members;
+}
+
+static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    inflater *f = state;
+    z_stream *z = &f->stream;
+    z->next_in = msg->data;
+    z->avail_in = msg->size;
+    z->next_out = f->answer.plain;
+    z->avail_out = PLAIN_MAX;
+    int code = Z_STREAM_END;
+    while (code == Z_STREAM_END && find_member(f)) {
+        code = inflate(z, Z_NO_FLUSH);
+        f->between_members = code == Z_STREAM_END;
+    }
+
+    inflated *head = &f->answer.head;
+    *head = (inflated){.taken = msg->size - z->avail_in, .complete = f->between_members};
+    if (code < 0 && code != Z_BUF_ERROR)
+        snprintf(head->damage, sizeof head->damage, "%s", z->msg ? z->msg : zError(code));
+    must(ctx, belay_reply(ctx, INFLATE, &f->answer, sizeof *head + PLAIN_MAX - z->avail_out));
+}
+
+const belay_props inflater_props = {
+    .start = start,
+    .receive = receive,
+    .state_size = sizeof(inflater),
+    .placement = BELAY_OWN_THREAD,
+    .temporary = true,
+};

@@ -1,0 +1,33 @@
+/* Finds the files that the command line stands for, and those that were rotated away from them.
+ *
+ * A scan only compares the file system with the catalog. Events from inotify say when to scan,
+ * never what happened, so a lost or reordered event cannot mislead it. */
+#ifndef LOGS_SCAN_H
+#define LOGS_SCAN_H
+
+#include "options.h"
+#include "read/catalog.h"
+
+/* Zero it and set the first six members. */
+typedef struct scanner {
+    const options *options;
+    catalog *catalog;
+    int inotify; /* gets a watch on each folder that is looked at; or -1 */
+    void *user;
+    void (*changed)(belay_ctx *ctx, void *user, file *f);
+    void (*unreadable)(belay_ctx *ctx, void *user, const char *path, int error);
+
+    uint64_t number; /* of the latest scan, from 1 */
+    uint64_t now_ns, wall_ns;
+    map named;     /* families, by the keys of the paths whose siblings are wanted */
+    map listed;    /* the keys of `folders` */
+    bytes folders; /* to search for siblings; each with a NUL */
+    bytes missing; /* named, and not there; each with a NUL */
+    bytes linked;  /* the families whose path is a symbolic link */
+    bytes ours;    /* keys of the files that we write, and must never open */
+} scanner;
+
+/* Calls `changed` for each file that is new, changed or gone. */
+void scan(belay_ctx *ctx, scanner *s);
+
+#endif

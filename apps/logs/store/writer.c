@@ -1,0 +1,130 @@
+/* The Writer: commits batches to one database. It has no answer to an outage but to fail; the
+ * supervisor brings a fresh instance, a fresh connection and the same batch again.
+ *
+ * On a fallback it also keeps each batch in the outbox. On the first database it starts by storing
+ * what the outboxes hold, as all of that comes before the mail that is waiting. */
+#include "pipeline.h"
+#include "store/courier.h"
+#include "store/ledger.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct writer {
+    wiring wiring;
+    ledger ledger;
+    bool proven; /* it has told its supervisor that this database works */
+} writer;
+
+static void tell_watcher_to_sync(belay_ctx *ctx)
+{
+    belay_ref watcher;
+    if (belay_lookup(ctx, "../watcher", &watcher) == BELAY_OK)
+        must(ctx, belay_send(ctx, watcher, STALE, NULL, 0));
+}
+
+/* Returns how many batches were delivered. One that has a gap before it stays in the outbox. */
+static size_t empty_outbox(belay_ctx *ctx, writer *w, size_t fallback)
+{
+    wiring there = w->wiring;
+    there.database = fallback;
+    belay_ref courier = spawn_wired(ctx, &courier_props, NULL, there);
+    size_t delivered = 0;
+    fetch wish = {0};
+    const belay_msg request = {.type = FETCH, .data = &wish, .size = sizeof wish};
+    const belay_msg *next;
+    while (belay_ask(ctx, courier, &request, BELAY_FOREVER, &next) == BELAY_OK && next->buffer) {
+        receipt r = {0};
+        ledger_store(ctx, &w->ledger, next->buffer, &r);
+        w->wiring.tally->caught_up += r.stored;
+        w->wiring.tally->rejected += r.refused;
+        wish.after = *(const uint64_t *)next->data;
+        wish.delivered = !r.gap;
+        delivered += !r.gap;
+    }
+    must(ctx, belay_stop(ctx, courier));
+    return delivered;
+}
+
+/* Batches may have gone to several fallbacks by turns, so one's may fill the gaps in another's. */
+static void catch_up(belay_ctx *ctx, writer *w)
+{
+    size_t count = w->wiring.options->database_count;
+    uint64_t before = w->wiring.tally->caught_up;
+    for (size_t delivered = 1; delivered > 0;) {
+        delivered = 0;
+        for (size_t i = 1; i < count; i++)
+            delivered += empty_outbox(ctx, w, i);
+    }
+    if (w->wiring.tally->caught_up > before)
+        belay_log(ctx, BELAY_INFO, "%s caught up on %" PRIu64 " rows", w->ledger.store->name,
+                  w->wiring.tally->caught_up - before);
+    w->wiring.tally->elsewhere = 0;
+}
+
+static void start(belay_ctx *ctx, void *state, const void *args)
+{
+    writer *w = state;
+    keep_wiring(ctx, state, args);
+    const options *o = w->wiring.options;
+    w->ledger = (ledger){
+        .store = store_open(ctx, o, w->wiring.database),
+        .machine = o->machine,
+        .machine_id = hash_text(0, o->machine),
+        .fallback = w->wiring.database > 0,
+    };
+    if (!w->ledger.fallback) {
+        catch_up(ctx, w);
+        tell_watcher_to_sync(ctx); /* It may have come back from a backup, or empty. */
+    }
+}
+
+static void commit(belay_ctx *ctx, writer *w, const belay_buffer *batch)
+{
+    receipt r = {0};
+    if (w->ledger.fallback)
+        ledger_keep(ctx, &w->ledger, batch);
+    ledger_store(ctx, &w->ledger, batch, &r);
+
+    tally *t = w->wiring.tally;
+    t->stored += r.stored;
+    t->elsewhere += w->ledger.fallback ? r.stored : 0;
+    t->rejected += r.rejected;
+    t->escaped_bytes += r.escaped_bytes;
+    t->skipped_nuls += r.skipped_nuls;
+    for (const part *p = NULL; (p = batch_next(batch, p));)
+        t->settled_bytes += p->to.position - p->from;
+    if (r.stale)
+        tell_watcher_to_sync(ctx);
+}
+
+static void answer_sync(belay_ctx *ctx, writer *w, belay_ref watcher)
+{
+    bytes marks = {0};
+    ledger_list_marks(ctx, &w->ledger, &marks);
+    belay_buffer *copy = need(ctx, belay_buffer_create(ctx, BELAY_TURN, marks.size));
+    if (marks.size > 0)
+        memcpy(copy->data, marks.data, marks.size);
+    bytes_free(ctx, &marks);
+    bool complete = !w->ledger.fallback;
+    belay_msg answer = {.type = SYNCED, .data = &complete, .size = sizeof complete, .buffer = copy};
+    must(ctx, belay_post(ctx, watcher, &answer, BELAY_NO_WAIT));
+}
+
+static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    writer *w = state;
+    if (msg->type == SYNC)
+        answer_sync(ctx, w, msg->sender);
+    else
+        commit(ctx, w, &(belay_buffer){msg->buffer->data, *(const uint64_t *)msg->data});
+    if (!w->proven)
+        must(ctx, belay_send(ctx, belay_parent(ctx), WORKING, NULL, 0));
+    w->proven = true;
+}
+
+const belay_props writer_props = {
+    .start = start,
+    .receive = receive,
+    .state_size = sizeof(writer),
+};

@@ -1,0 +1,22 @@
+if(NOT TARGET belay-logs)
+  return()
+endif()
+
+# The tool, with a parser and a decompressor that crash or hang when the input tells them to.
+belay_program(test-logs-faulty faults.c)
+target_link_libraries(test-logs-faulty PRIVATE logs-objects)
+target_link_options(test-logs-faulty PRIVATE
+  LINKER:--wrap=logs_parser_parse,--wrap=logs_parser_continues,--wrap=inflate)
+
+# logs_script(NAME PROGRAM): runs NAME.sh, which exits with 77 if a tool that it needs is missing.
+function(logs_script name program)
+  add_test(NAME logs-${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh $<TARGET_FILE:${program}>)
+  set_tests_properties(logs-${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+    ENVIRONMENT "SANITIZED=${BELAY_SANITIZE}")
+endfunction()
+
+foreach(name text sources rotation sqlite postgres manners chaos)
+  logs_script(${name} belay-logs)
+endforeach()
+logs_script(isolation test-logs-faulty)
+set_tests_properties(logs-chaos PROPERTIES LABELS slow)

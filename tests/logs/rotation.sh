@@ -1,0 +1,198 @@
+#!/usr/bin/env bash
+# A log is known by its content, whatever happens to its names and inodes.
+# shellcheck source=tests/logs/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+header() { seq -f '# field %.0f of a header that every one of these files has' 300; }
+
+test_files_rotated_twice_while_down_are_finished() {
+    lines 1 10 >a.log
+    ship a.log
+    lines 11 20 >>a.log
+    mv a.log a.log.2
+    lines 21 30 >a.log.1
+    lines 31 40 >a.log
+    ship a.log
+    ship a.log
+    has_lines 40
+}
+
+test_every_usual_name_of_a_rotated_file_is_found() {
+    local count=1 name
+    lines 1 1 >a.log
+    for name in a.log-20240301 a.log.2024-03-02_10 a-2024-03-03.log a.4.log a.log.old; do
+        ship a.log
+        lines $((count + 1)) $((count + 1)) >>a.log
+        gzip <a.log >$name.gz
+        count=$((count + 2))
+        lines $count $count >a.log
+    done
+    ship a.log
+    lines 12 12 >>a.log
+    mv a.log any-name-at-all
+    lines 13 13 >a.log
+    ship a.log
+    has_lines 13
+}
+
+test_files_rotated_before_the_first_run_are_read_only_if_named() {
+    lines 1 10 >a.log
+    lines 11 20 >a.log.1
+    echo 'another log' >a-1.log
+    ship a.log
+    ship a.log
+    has_lines 10
+    ship 'a.log*'
+    has_lines 20
+}
+
+test_a_file_that_was_empty_at_first_is_followed_through_rotation() {
+    touch -d '1 minute ago' a.log
+    ship a.log
+    lines 1 10 >a.log
+    mv a.log a.log.1
+    ship a.log
+    has_lines 10
+}
+
+test_a_renamed_or_deleted_file_is_read_while_it_is_still_written() {
+    exec 3>a.log
+    lines 1 10 >&3
+    follow a.log
+    eventually has_lines 10
+    mv a.log a.log.1
+    lines 11 20 >a.log
+    eventually has_lines 20
+    lines 21 30 >&3
+    eventually has_lines 30
+    rm a.log.1
+    lines 31 40 >&3
+    eventually has_lines 40
+    stop
+}
+
+copy_and_truncate() {
+    lines 11 20 >>a.log
+    cp a.log a.log.1
+    lines 21 25 >a.log
+}
+
+test_copy_and_truncate_takes_the_unread_tail_from_the_copy() {
+    lines 1 10 >a.log
+    follow a.log
+    eventually has_lines 10
+    between_two_looks copy_and_truncate
+    eventually has_lines 25
+    stop
+    ship a.log
+    has_lines 25
+}
+
+test_a_copy_that_lacks_the_last_lines_read_stores_nothing_twice() {
+    lines 1 200 >a.log
+    ship a.log
+    lines 201 210 >>a.log
+    cp a.log a.log.1
+    lines 211 220 >>a.log
+    ship a.log
+    lines 221 230 >a.log
+    ship a.log
+    gzip a.log.1
+    ship a.log
+    has_lines 230
+}
+
+regrow() { lines 11 500 >a.log; }
+
+test_a_file_truncated_and_regrown_between_two_looks_is_noticed() {
+    lines 1 10 >a.log
+    follow a.log
+    eventually has_lines 10
+    between_two_looks regrow
+    eventually has_lines 500
+    stop
+}
+
+test_a_new_log_in_the_same_inode_with_the_same_size_and_time_is_read_from_its_start() {
+    lines 1 4 >a.log
+    touch -r a.log time
+    ship a.log
+    lines 5 8 >a.log
+    touch -r time a.log
+    ship a.log
+    has_lines 8
+}
+
+test_a_tiny_file_keeps_its_identity_as_it_grows() {
+    printf a >a.log
+    ship a.log
+    printf '\nb\n' >>a.log
+    ship a.log
+    seq 5000 >>a.log
+    ship a.log
+    ship a.log
+    has_rows 5002
+    gives 'SELECT count(DISTINCT source) FROM logs' 1
+}
+
+test_files_with_the_same_long_header_are_each_read_in_full() {
+    header >a.log
+    header >b.log
+    ship a.log
+    ship a.log b.log
+    lines 1 10 >>a.log
+    lines 11 20 >>b.log
+    ship a.log b.log
+    gives 'SELECT count(*) FROM logs GROUP BY file' $'310\n310'
+}
+
+test_each_generation_with_the_same_long_header_is_read_in_full() {
+    { header && lines 1 100; } >a.log
+    ship a.log
+    mv a.log a.log.2
+    { header && lines 101 110; } >a.log.1
+    { header && lines 111 120; } >a.log
+    ship a.log
+    ship a.log
+    has_rows 1020
+}
+
+test_a_rotated_file_that_is_gzipped_is_the_same_content() {
+    lines 1 50000 >a.log
+    ship a.log
+    lines 50001 50010 >>a.log
+    mv a.log a.log.1
+    gzip -k a.log.1
+    head -c 3000 a.log.1.gz >part && mv part a.log.1.gz
+    ship .
+    gzip -f a.log.1
+    ship .
+    mkdir archive
+    mv a.log.1.gz archive/march.gz
+    touch archive/march.gz
+    ship .
+    has_lines 50010
+}
+
+repoint() {
+    lines "$1" $(($1 + 4)) >>current
+    lines $(($1 + 5)) $(($1 + 9)) >"targets/$2"
+    ln -sfn "targets/$2" current
+}
+
+test_a_repointed_link_has_its_old_target_finished_and_the_new_one_read() {
+    mkdir targets
+    lines 1 10 >targets/first
+    ln -s targets/first current
+    follow current
+    eventually has_lines 10
+    between_two_looks repoint 11 second
+    eventually has_lines 20
+    stop
+    repoint 21 third
+    ship current
+    ship current targets
+    has_lines 30
+}
+
+run_tests
