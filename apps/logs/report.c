@@ -42,7 +42,7 @@ void report_progress(const tally *t)
 {
     double done = (double)t->settled_bytes;
     double all = done + (double)report_bytes_behind(t);
-    double share = all > 0 ? done / all : 0;
+    double share = all > 0 ? done / all : t->files > 0;
     int filled = (int)(share * BAR_WIDTH);
     fprintf(stderr, "\r[%.*s%*s] %3d%%  %" PRIu64 " rows  %.1f of %.1f MB\033[K", filled,
             "##############################", BAR_WIDTH - filled, "", (int)(share * 100), t->stored,

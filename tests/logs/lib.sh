@@ -117,7 +117,7 @@ run_tests() {
         mkdir "$scratch/$name"
         (
             set -e
-            trap 'jobs -p | xargs -r kill -KILL 2>/dev/null' EXIT
+            trap 'jobs -p | xargs -r kill -KILL 2>/dev/null || true' EXIT
             cd "$scratch/$name"
             "$name"
         ) </dev/null

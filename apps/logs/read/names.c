@@ -46,7 +46,9 @@ rotation name_before_rotation(const char *path, char live[PATH_MAX])
     snprintf(live, PATH_MAX, "%s", path);
     char *slash = strrchr(live, '/');
     char *name = slash ? slash + 1 : live;
-    bool packed = cut_ending(name);
+    bool packed = false;
+    while (cut_ending(name))
+        packed = true;
 
     char *stamp = find_stamp(name, name + strlen(name));
     if (*stamp) {

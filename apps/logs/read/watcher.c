@@ -9,8 +9,8 @@
 #include "read/scan.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -168,11 +168,11 @@ static void put_away(belay_ctx *ctx, watcher *w)
 }
 
 /* Rotated files that are there when a family is first seen are not ours to read. */
-static void begin_watching(family *f)
+static void begin_watching(family *f, uint64_t wall_ns)
 {
     f->since_ns = 1;
     for (const file *member = f->files; member; member = member->next_in_family)
-        f->since_ns = GREATER(f->since_ns, member->stamp.modified_ns);
+        f->since_ns = GREATER(f->since_ns, LESSER(member->stamp.modified_ns, wall_ns));
 }
 
 static void expect_answer(watcher *w, file *f)
@@ -222,7 +222,7 @@ static void rest(belay_ctx *ctx, watcher *w, file *f)
 static void step_file(belay_ctx *ctx, watcher *w, file *f)
 {
     if (!f->family->since_ns)
-        begin_watching(f->family);
+        begin_watching(f->family, w->scanner.wall_ns);
     w->stepped = f;
     f->state = predates_us(f) ? FILE_IDLE : FILE_FAILED;
     if (f->state == FILE_IDLE || !open_for_step(ctx, w, f))

@@ -2,6 +2,8 @@
 
 #include "store/store.h"
 
+#include <stdio.h>
+
 enum { TRIES_BEFORE_FAILOVER = 2, SCOUT_DELAY_MS = 500 };
 
 static const belay_rule try_again = {
@@ -46,7 +48,9 @@ static void turn_to(belay_ctx *ctx, failover *f, size_t index)
     f->failures = 0;
     belay_log(ctx, BELAY_WARN, "turning to %s", f->wiring.options->databases[index].name);
     if (index > 0 && !f->scout.id) {
-        f->scout = spawn_wired(ctx, &scout_props, NULL, f->wiring);
+        char name[32]; /* The one before may not have stopped yet. */
+        snprintf(name, sizeof name, "scout-%u", ++f->scouts);
+        f->scout = spawn_wired(ctx, &scout_props, name, f->wiring);
     } else if (index == 0 && f->scout.id) {
         must(ctx, belay_stop(ctx, f->scout));
         f->scout.id = 0;

@@ -11,6 +11,7 @@ typedef struct failover {
     wiring wiring; /* the writer's */
     belay_ref writer;
     belay_ref scout;        /* it waits for the first database while another is in use */
+    unsigned scouts;        /* so far */
     uint64_t down_since_ns; /* 0 unless the writer has failed since it last worked */
     uint32_t failovers;     /* since then */
     uint32_t failures;      /* since then, on the present database */

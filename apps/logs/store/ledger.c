@@ -213,7 +213,7 @@ static void plan_part(belay_ctx *ctx, attempt *a, const part *p, size_t from, si
         return;
     const row *rows = part_rows(p);
     for (size_t i = from; i < LESSER(to, p->row_count); i++)
-        plan_row(ctx, a, (entry){p, &rows[i]}, have->mark.position);
+        plan_row(ctx, a, (entry){p, &rows[i]}, GREATER(have->mark.position, p->from));
 
     mark reached = to < p->row_count ? part_mark_at(p, GREATER(rows[to].start, p->from)) : p->to;
     if (reached.position <= have->mark.position && p->to.position > 0)
