@@ -229,7 +229,7 @@ static belay__outcome step_elsewhere(belay__runner *r, belay__extra *extra)
 {
     belay__progress progress = pump(r, extra->executor);
     if (progress != BELAY__QUIET)
-        return progress == BELAY__AGAIN ? BELAY__MORE : BELAY__IDLE;
+        return progress == BELAY__AGAIN ? BELAY__LATER : BELAY__IDLE;
     belay__life_event result = extra->hook_result;
     extra->hook_result = BELAY__ON_NOTHING;
     if (result)

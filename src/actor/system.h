@@ -186,6 +186,7 @@ BELAY__INLINE belay__cell *belay__runner_pop(belay__runner *r)
 typedef enum belay__outcome {
     BELAY__IDLE, /* until it is flagged again */
     BELAY__MORE,
+    BELAY__LATER, /* as BELAY__MORE, but others should run first */
     BELAY__GONE, /* the cell may be somebody else's already */
 } belay__outcome;
 

@@ -122,7 +122,7 @@ static void step(seeded *s, frame *f)
     if (outcome == BELAY__GONE)
         return;
     cell->next = NULL;
-    if (outcome == BELAY__MORE || belay__peek(cell->key) & BELAY__HAS_WORK)
+    if (outcome != BELAY__IDLE || belay__peek(cell->key) & BELAY__HAS_WORK)
         ring(&f->runner, cell);
 }
 

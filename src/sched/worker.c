@@ -92,6 +92,11 @@ BELAY__NOINLINE static after step_slowly(belay__thread *t)
         put_back(t, cell);
         return END_SLICE;
     }
+    if (outcome == BELAY__LATER) {
+        belay__outbox_flush(&t->runner);
+        put_back(t, cell);
+        return NEXT_CELL;
+    }
     if (outcome == BELAY__MORE || belay__cell_key(cell) & BELAY__HAS_WORK)
         return GO_ON;
     cell->next = NULL;
