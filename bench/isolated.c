@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CRASH = BENCH_TYPES, BATCH = 256, MARK_BYTES = 256 << 10 };
+enum { CRASH = BENCH_TYPES, BATCH = 8 };
 
 static void start_isolation(bench *b)
 {
@@ -81,9 +81,7 @@ static double counting(bench *b, const void *arg)
 {
     (void)arg;
     bench_sum sum = {b->driver, bench_scaled(b, 2000000)};
-    belay_props props = bench_summer;
-    props.mailbox_mark_bytes = MARK_BYTES;
-    return drive(b, stream_receive, isolate(b, props, &sum, sizeof sum), sum.left);
+    return drive(b, stream_receive, isolate(b, bench_summer, &sum, sizeof sum), sum.left);
 }
 
 static void request_receive(belay_ctx *ctx, void *state, const belay_msg *msg)

@@ -69,6 +69,9 @@ BELAY_API void belay__turn_open(belay__runner *r, belay__letter *letter);
 /* Ends the turn: settles its letter, or reports its failure. */
 BELAY_API void belay__turn_finish(belay__runner *r);
 
+/* Both in one, for a turn that succeeded and has nothing left to replay. */
+BELAY_API void belay__turn_handled(belay__runner *r, belay__letter *letter);
+
 /* Ends the start or stop hook. The lifecycle goes on once `pump` has returned. */
 BELAY_API void belay__hook_finish(belay__runner *r);
 

@@ -97,6 +97,11 @@ static void keep_or_settle(belay__runner *r, belay__letter *letter, bool stash)
         belay__pool_note(r, true);
 }
 
+void belay__turn_handled(belay__runner *r, belay__letter *letter)
+{
+    keep_or_settle(r, letter, false);
+}
+
 void belay__turn_finish(belay__runner *r)
 {
     bool failed = belay__turn_close(r), stash = r->stashing;

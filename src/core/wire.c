@@ -1,6 +1,6 @@
 #include "core/wire.h"
 
-static char *put(char *out, const void *bytes, size_t size)
+BELAY__INLINE char *put(char *out, const void *bytes, size_t size)
 {
     size_t padded = belay__wire_pad(size);
     if (size == sizeof(uint64_t)) { /* the commonest, without a call */
@@ -12,16 +12,34 @@ static char *put(char *out, const void *bytes, size_t size)
     return out + padded;
 }
 
-/* Each size is a constant, so that the copy is a few moves. */
+/* Field by field: wider loads would stall on the narrow stores that have just made the record. */
+#define COPY_FIELD(field)                                                                          \
+    do {                                                                                           \
+        size_t offset = offsetof(belay__wire_head, field);                                         \
+        memcpy((char *)to + offset, (const char *)from + offset,                                   \
+               sizeof((belay__wire_head *)0)->field);                                              \
+        __asm__("" ::: "memory");                                                                  \
+    } while (0)
+
 BELAY__INLINE size_t copy_head(void *to, const void *from, unsigned kind)
 {
+    COPY_FIELD(kind);
+    COPY_FIELD(flags);
+    COPY_FIELD(op);
+    COPY_FIELD(size);
+    COPY_FIELD(turn);
     if (kind == BELAY__WIRE_DONE)
-        memcpy(to, from, belay__wire_head_size(BELAY__WIRE_DONE));
-    else if (kind == BELAY__WIRE_TURN)
-        memcpy(to, from, belay__wire_head_size(BELAY__WIRE_TURN));
-    else
-        memcpy(to, from, sizeof(belay__wire_head));
-    return belay__wire_head_size(kind);
+        return belay__wire_head_size(BELAY__WIRE_DONE);
+    COPY_FIELD(type);
+    COPY_FIELD(options);
+    COPY_FIELD(sender);
+    COPY_FIELD(key);
+    if (kind == BELAY__WIRE_TURN)
+        return belay__wire_head_size(BELAY__WIRE_TURN);
+    COPY_FIELD(ref);
+    COPY_FIELD(time_ms);
+    COPY_FIELD(period_ms);
+    return sizeof(belay__wire_head);
 }
 
 void belay__wire_write(const belay__wire *wire, void *out)

@@ -3,7 +3,8 @@
  *
  * The host numbers its calls (START, TURN, STOP) upwards from 1, and may have many TURNs on the
  * way. The guest runs them in order, and answers each with its effects and then DONE. After a DONE
- * with HALTS, or after a HALT, it skips TURNs until one has FIRST; the host takes those back.
+ * with HALTS, or after a HALT, it skips TURNs until one has FIRST; the host takes those back. A
+ * link may merge quiet DONEs of turns that follow each other into the last of them.
  *
  * Encoded, a record is a prefix of belay__wire_head that depends on its kind, the buffer's size if
  * it has one, the data and the buffer, each padded to 8 bytes, in the machine's byte order. */
@@ -88,6 +89,27 @@ static inline size_t belay__wire_size(const belay__wire *wire)
     if (wire->head.flags & BELAY__WIRE_BUFFER)
         size += sizeof(uint64_t) + belay__wire_pad(wire->buffer_size);
     return size;
+}
+
+/* Makes a TURN or an EFFECT carry `msg`. */
+static inline void belay__wire_carry(belay__wire *wire, const belay_msg *msg)
+{
+    wire->head.size = msg->size;
+    wire->head.type = msg->type;
+    wire->head.sender = msg->sender;
+    wire->head.key = msg->tag;
+    wire->data = msg->data;
+    if (msg->buffer) {
+        wire->head.flags |= BELAY__WIRE_BUFFER;
+        wire->buffer = msg->buffer->data;
+        wire->buffer_size = msg->buffer->size;
+    }
+}
+
+/* Whether it is a DONE with nothing to say. */
+static inline bool belay__wire_is_quiet(const belay__wire_head *head)
+{
+    return head->kind == BELAY__WIRE_DONE && !head->flags && !head->size;
 }
 
 /* Encodes the record into belay__wire_size() bytes at `out`. */

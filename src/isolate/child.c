@@ -15,7 +15,8 @@ typedef struct child {
     int gauge;
     size_t memory_ceiling;
     uint64_t page_faults;
-    bool is_stopping;
+    bool is_in_turn;
+    uint64_t quiet; /* the latest quiet turn, unless a record has told of it */
     belay__port port;
 } child;
 
@@ -31,9 +32,10 @@ static bool is_ready(child *c, size_t room)
 }
 
 /* Waits for room for a record of that size, or with 0 for a record. */
-static void wait_for(child *c, size_t room)
+static BELAY__NOINLINE void wait_for(child *c, size_t room)
 {
     belay__port *port = &c->port;
+    /* This also orders the last store to `quiet` before the look at the host. */
     belay__ring_release(&port->reader);
     wake_host(c);
     while (!is_ready(c, room)) {
@@ -51,7 +53,7 @@ static void wait_for(child *c, size_t room)
 }
 
 /* The host looks only now and then; this blames the very turn that passed the limit. */
-static void check_memory(child *c)
+static BELAY__NOINLINE void check_memory(child *c)
 {
     uint64_t page_faults = belay__process_page_faults();
     if (page_faults == c->page_faults)
@@ -64,22 +66,41 @@ static void check_memory(child *c)
     }
 }
 
-static belay_err child_send(belay__guest_link *link, const belay__wire *wire)
+static BELAY__NOINLINE belay_err put(child *c, const belay__wire *wire)
 {
-    child *c = (child *)link;
-    if (wire->head.kind == BELAY__WIRE_DONE) {
-        if (c->memory_ceiling)
-            check_memory(c);
-        /* The host may let go as soon as it sees this. */
-        if (c->is_stopping || wire->head.size)
-            (void)fflush(NULL);
-    }
     belay__sent sent;
     while ((sent = belay__port_put(&c->port, wire, true)) == BELAY__NO_ROOM)
         wait_for(c, belay__wire_size(wire));
+    return sent == BELAY__SENT ? BELAY_OK : BELAY_ESYSTEM;
+}
+
+static BELAY__NOINLINE belay_err send_record(child *c, const belay__wire *wire)
+{
+    /* The host may let go as soon as it sees the end of a hook, or a failure. */
+    if (wire->head.kind == BELAY__WIRE_DONE && (!c->is_in_turn || wire->head.size))
+        (void)fflush(NULL);
+    if (c->quiet)
+        put(c, &(belay__wire){.head = {.kind = BELAY__WIRE_DONE, .turn = c->quiet}});
+    c->quiet = 0;
+    belay_err err = put(c, wire);
     belay__ring_publish(&c->port.writer);
     wake_host(c);
-    return sent == BELAY__SENT ? BELAY_OK : BELAY_ESYSTEM;
+    return err;
+}
+
+static belay_err child_send(belay__guest_link *link, const belay__wire *wire)
+{
+    child *c = (child *)link;
+    if (c->memory_ceiling && wire->head.kind == BELAY__WIRE_DONE)
+        check_memory(c);
+    if (!c->is_in_turn || !belay__wire_is_quiet(&wire->head))
+        return send_record(c, wire);
+    /* Release: pairs with quiet_turn() in process.c. A host that falls asleep just now may miss it
+     * until the next record or wait, but it has no effect for anybody to wait for. */
+    c->quiet = wire->head.turn;
+    atomic_store_explicit(&c->port.own->quiet, belay__stamp(c->quiet), memory_order_release);
+    wake_host(c);
+    return BELAY_OK;
 }
 
 static bool child_next(belay__guest_link *link, belay__arrival *arrival)
@@ -94,7 +115,7 @@ static bool child_next(belay__guest_link *link, belay__arrival *arrival)
         wait_for(c, 0);
     if (news == BELAY__LOST)
         belay__process_end(errno == EPROTO ? BELAY__EXIT_CORRUPT : BELAY__EXIT_NO_MEMORY);
-    c->is_stopping = arrival->wire.head.kind == BELAY__WIRE_STOP;
+    c->is_in_turn = arrival->wire.head.kind == BELAY__WIRE_TURN;
     return true;
 }
 

@@ -52,21 +52,11 @@ static belay__wire describe(const belay__effect *effect)
                                  .ref = effect->ref,
                                  .time_ms = effect->time_ms,
                                  .period_ms = effect->period_ms}};
-    const belay_msg *msg = effect->msg;
     if (effect->text) {
         wire.data = effect->text;
         wire.head.size = (uint32_t)strnlen(effect->text, BELAY__WIRE_TEXT_MAX) + 1;
-    } else if (msg) {
-        wire.data = msg->data;
-        wire.head.size = msg->size;
-        wire.head.type = msg->type;
-        wire.head.sender = msg->sender;
-        wire.head.key = msg->tag;
-    }
-    if (msg && msg->buffer) {
-        wire.head.flags = BELAY__WIRE_BUFFER;
-        wire.buffer = msg->buffer->data;
-        wire.buffer_size = msg->buffer->size;
+    } else if (effect->msg) {
+        belay__wire_carry(&wire, effect->msg);
     }
     return wire;
 }
@@ -250,26 +240,26 @@ static belay_err on_stop(guest *g, const belay__wire *stop)
 
 static belay_err on_turn(guest *g, const belay__arrival *arrival)
 {
-    const belay__wire_head head = arrival->wire.head;
-    if (head.flags & BELAY__WIRE_FIRST)
+    const belay__wire_head *head = &arrival->wire.head;
+    if (head->flags & BELAY__WIRE_FIRST)
         g->is_halted = false;
-    if (g->is_halted || !g->link->ops->begin(g->link, head.turn)) {
+    if (g->is_halted || !g->link->ops->begin(g->link, head->turn)) {
         g->is_halted = true;
         return BELAY_OK;
     }
     /* The link's bytes would not outlive a question. */
     belay_ctx *ctx = &g->ctx;
-    size_t room = head.size ? head.size : 1;
+    size_t room = head->size ? head->size : 1;
     void *data = belay__cache_alloc(&ctx->cache, room);
-    bool has_buffer = head.flags & BELAY__WIRE_BUFFER;
+    bool has_buffer = head->flags & BELAY__WIRE_BUFFER;
     belay__shared *shared = has_buffer ? belay__arrival_buffer(arrival, &g->depot.allocator) : NULL;
     if (data && (shared || !has_buffer)) {
-        ctx->msg = (belay_msg){.type = head.type,
-                               .size = head.size,
-                               .sender = head.sender,
-                               .data = memcpy(data, arrival->wire.data, head.size),
+        ctx->msg = (belay_msg){.type = head->type,
+                               .size = head->size,
+                               .sender = head->sender,
+                               .data = memcpy(data, arrival->wire.data, head->size),
                                .buffer = shared ? &shared->view.buffer : NULL,
-                               .tag = head.key};
+                               .tag = head->key};
         run(g, &(belay__call){.hook = BELAY__HOOK_RECEIVE, .receive = g->instance.receive});
     } else {
         belay__out_of_memory(ctx);
@@ -279,7 +269,7 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
         belay__shared_release(shared);
     if (data)
         belay__cache_free(&ctx->cache, data, room);
-    return report(g, head.turn, failed);
+    return report(g, head->turn, failed);
 }
 
 static belay_err obey(guest *g, const belay__arrival *arrival)

@@ -10,7 +10,8 @@ void belay__port_attach(belay__port *port, char *memory, bool is_host)
 {
     port->own = (belay__half *)(memory + (is_host ? 0 : BELAY__HALF_BYTES));
     port->other = (belay__half *)(memory + (is_host ? BELAY__HALF_BYTES : 0));
-    port->writer = (belay__ring_writer){.ring = &port->own->ring, .read = &port->other->read};
+    port->writer = (belay__ring_writer){!is_host, &port->own->ring, .read = &port->other->read};
+    port->reader.is_checked = is_host;
     port->reader.ring = &port->other->ring;
     port->reader.read = &port->own->read;
 }
@@ -22,8 +23,9 @@ static void encode(void *memory, const void *wire)
     belay__wire_write(wire, memory);
 }
 
-static belay__sent put_aside(belay__port *port, const belay__wire *wire, size_t size, bool wait)
+belay__sent belay__port_put_aside(belay__port *port, const belay__wire *wire, bool wait)
 {
+    size_t size = belay__wire_size(wire);
     belay__packet packet = {&(char){0}, 1, {belay__memory_freeze(size, encode, wire)}, 1};
     bool is_sent = packet.fds[0] >= 0 && belay__channel_send(port->channel, &packet, wait) == 0;
     int error = errno;
@@ -34,22 +36,6 @@ static belay__sent put_aside(belay__port *port, const belay__wire *wire, size_t 
         return BELAY__UNFIT;
     }
     belay__ring_put(&port->writer, NULL, 0);
-    return BELAY__SENT;
-}
-
-bool belay__port_has_room(belay__port *port, size_t wire_size)
-{
-    return belay__ring_has_room(&port->writer, wire_size > BELAY__RING_RECORD_MAX ? 0 : wire_size);
-}
-
-belay__sent belay__port_put(belay__port *port, const belay__wire *wire, bool wait)
-{
-    size_t size = belay__wire_size(wire);
-    if (!belay__port_has_room(port, size))
-        return BELAY__NO_ROOM;
-    if (size > BELAY__RING_RECORD_MAX)
-        return put_aside(port, wire, size, wait);
-    belay__ring_put(&port->writer, wire, size);
     return BELAY__SENT;
 }
 

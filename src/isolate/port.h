@@ -2,7 +2,9 @@
  *
  * The memory has two halves, each written by one side only; the child cannot even write the host's.
  * There is no lock. A record that is too large for a ring goes into frozen memory, whose descriptor
- * crosses a channel, and leaves a mark in the ring to keep its place. */
+ * crosses a channel, and leaves a mark in the ring to keep its place.
+ *
+ * The DONE of a quiet turn is only a store to a word. It becomes a record if another follows. */
 #ifndef BELAY_ISOLATE_PORT_H
 #define BELAY_ISOLATE_PORT_H
 
@@ -25,7 +27,9 @@ typedef struct belay__half {
         } child;
     };
     _Alignas(128) _Atomic uint64_t read;  /* of the other half's ring */
-    _Alignas(128) _Atomic uint64_t begun; /* the child's latest call */
+    /* The child's latest call, and its latest quiet turn as belay__stamp writes it. */
+    _Alignas(128) _Atomic uint64_t begun;
+    _Atomic uint64_t quiet;
     belay__ring ring;
 } belay__half;
 
@@ -33,6 +37,18 @@ enum {
     BELAY__HALF_BYTES = (sizeof(belay__half) / BELAY__PAGE_BYTES_MAX + 1) * BELAY__PAGE_BYTES_MAX,
     BELAY__SHARED_BYTES = 2 * BELAY__HALF_BYTES, /* the host's half comes first */
 };
+
+/* A turn's number, scrambled so that a wild write is unlikely to name one that is on its way. */
+static inline uint64_t belay__stamp(uint64_t turn)
+{
+    return turn * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* The inverse. */
+static inline uint64_t belay__unstamp(uint64_t stamp)
+{
+    return stamp * UINT64_C(0xf1de83e19937733d);
+}
 
 /* What a child is told at birth. */
 typedef struct belay__brief {
@@ -80,11 +96,25 @@ typedef struct belay__port {
 /* Prepares a zeroed port, but for `channel`, `allocator` and `vigil`. */
 void belay__port_attach(belay__port *port, char *memory, bool is_host);
 
-/* Puts a record, unpublished. Only if it may `wait` does it wait, and then for the channel only. */
-belay__sent belay__port_put(belay__port *port, const belay__wire *wire, bool wait);
-
 /* Whether there is room in the ring for what belay__port_put would put there. */
-bool belay__port_has_room(belay__port *port, size_t wire_size);
+static inline bool belay__port_has_room(belay__port *port, size_t wire_size)
+{
+    return belay__ring_has_room(&port->writer, wire_size > BELAY__RING_RECORD_MAX ? 0 : wire_size);
+}
+
+belay__sent belay__port_put_aside(belay__port *port, const belay__wire *wire, bool wait);
+
+/* Puts a record, unpublished. Only if it may `wait` does it wait, and then for the channel only. */
+BELAY__INLINE belay__sent belay__port_put(belay__port *port, const belay__wire *wire, bool wait)
+{
+    size_t size = belay__wire_size(wire);
+    if (!belay__port_has_room(port, size))
+        return BELAY__NO_ROOM;
+    if (size > BELAY__RING_RECORD_MAX)
+        return belay__port_put_aside(port, wire, wait);
+    belay__ring_put(&port->writer, wire, size);
+    return BELAY__SENT;
+}
 
 /* BELAY__LOST sets errno: EPROTO if the other side wrote nonsense, else what this side lacks. */
 belay__news belay__port_take(belay__port *port, belay__arrival *arrival);

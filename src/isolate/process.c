@@ -58,9 +58,10 @@ struct process {
     bool is_ticking;
     bool has_progressed; /* since the latest tick */
     uint64_t progress_ns;
-    uint64_t begun, latest_call;
+    uint64_t begun, done, latest_call;
 
-    uint64_t published, taken, released; /* positions in the rings */
+    uint64_t published, released; /* positions in the rings */
+    uint64_t taken; /* changes with each arrival */
     size_t wanted_room;
     char trace[1000];
     belay__port port; /* last, as most of it need not be zeroed */
@@ -272,16 +273,37 @@ static belay__sent process_send(belay__link *link, const belay__wire *wire)
     return sent;
 }
 
+/* The latest quiet turn if that is news, else 0. */
+static uint64_t quiet_turn(const process *p)
+{
+    uint64_t turn = belay__unstamp(atomic_load(&p->port.other->quiet));
+    return turn > p->done && turn <= p->latest_call ? turn : 0;
+}
+
+static belay__news take(process *p, belay__arrival *arrival)
+{
+    belay__news news = belay__port_take(&p->port, arrival);
+    uint64_t turn = news == BELAY__NO_NEWS ? quiet_turn(p) : 0;
+    /* The turn's effects may have come in between. */
+    if (!turn || (news = belay__port_take(&p->port, arrival)) != BELAY__NO_NEWS)
+        return news;
+    arrival->wire = (belay__wire){.head = {.kind = BELAY__WIRE_DONE, .turn = turn}};
+    return BELAY__ARRIVED;
+}
+
 static belay__news process_next(belay__link *link, belay__arrival *arrival, belay__loss *loss)
 {
     process *p = (process *)link;
-    belay__news news = belay__port_take(&p->port, arrival);
-    if (news == BELAY__ARRIVED) {
-        p->has_progressed |= arrival->wire.head.kind == BELAY__WIRE_DONE;
-        return news;
+    const belay__wire_head *head = &arrival->wire.head;
+    belay__news news = take(p, arrival);
+    if (news == BELAY__ARRIVED && belay__wire_is_quiet(head) && head->turn == p->done)
+        news = take(p, arrival);
+    if (news == BELAY__ARRIVED && head->kind == BELAY__WIRE_DONE) {
+        p->done = head->turn;
+        p->has_progressed = true;
     }
-    if (news == BELAY__NO_NEWS)
-        return p->health == DEAD ? mourn(p, loss) : news;
+    if (news != BELAY__LOST)
+        return news == BELAY__NO_NEWS && p->health == DEAD ? mourn(p, loss) : news;
     if (errno == EPROTO)
         belay__failure_set(&p->cause, "crash.corrupt", "wrote over the memory that it shares");
     else
@@ -294,7 +316,7 @@ static belay__news process_next(belay__link *link, belay__arrival *arrival, bela
 static bool flush(process *p)
 {
     belay__port *port = &p->port;
-    bool has_put = p->published != port->writer.at, has_taken = p->taken != port->reader.at;
+    bool has_put = p->published != port->writer.at, has_taken = p->taken != port->reader.at + p->done;
     if (has_put)
         belay__ring_publish(&port->writer);
     /* The child lacks room only if the ring is nearly full. */
@@ -308,13 +330,13 @@ static bool flush(process *p)
         atomic_fetch_add(&port->own->host.wakes, 1);
         belay__word_wake(&port->own->host.wakes);
     }
-    p->taken = port->reader.at;
+    p->taken = port->reader.at + p->done;
     return has_put || has_taken;
 }
 
 static bool has_news(process *p)
 {
-    return p->health == DEAD || belay__ring_has_news(&p->port.reader) ||
+    return p->health == DEAD || belay__ring_has_news(&p->port.reader) || quiet_turn(p) ||
            (p->wanted_room && belay__port_has_room(&p->port, p->wanted_room));
 }
 

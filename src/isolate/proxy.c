@@ -280,14 +280,24 @@ static belay_failure failure_in(const belay__wire *wire)
     return failure;
 }
 
+static void on_quiet_turns(proxy *p, belay__runner *r, uint64_t last)
+{
+    uint64_t window = p->window + (last - p->finished);
+    p->window = window < p->link->window_turns ? (uint32_t)window : p->link->window_turns;
+    if (r->ctx.alerts)
+        belay__turn_close(r);
+    while (p->finished < last && p->oldest)
+        belay__turn_handled(r, take_oldest(p));
+    if (p->is_halting && !p->oldest)
+        recall(p);
+    p->is_stalled &= p->oldest != NULL;
+}
+
+/* The turn failed, or has more to say; either way the guest has halted. */
 static void on_turn_done(proxy *p, belay__runner *r, const belay__wire *done)
 {
     belay__letter *letter = take_oldest(p);
-    if (done->head.size || done->head.flags & BELAY__WIRE_HALTS || (p->is_halting && !p->oldest))
-        give_back(p, r);
-    else if (p->window < p->link->window_turns)
-        p->window++;
-    p->is_stalled &= p->oldest != NULL;
+    give_back(p, r);
     belay__turn_open(r, letter);
     if (done->head.size) {
         belay_failure failure = failure_in(done);
@@ -300,14 +310,17 @@ static void on_turn_done(proxy *p, belay__runner *r, const belay__wire *done)
 
 static bool on_done(proxy *p, belay__runner *r, const belay__wire *done)
 {
-    if (done->head.turn != p->finished + 1)
+    bool is_quiet = belay__wire_is_quiet(&done->head);
+    if (done->head.turn <= p->finished || done->head.turn > (is_quiet ? p->latest : p->finished + 1))
         return false;
     if (p->backlog.first)
         belay__backlog_end(r, &p->backlog, !done->head.size);
     if (has_failed(r))
         return true;
     p->last_done = done->head.turn;
-    if (!p->hook) {
+    if (!p->hook && is_quiet) {
+        on_quiet_turns(p, r, done->head.turn);
+    } else if (!p->hook) {
         on_turn_done(p, r, done);
     } else if (done->head.size) {
         belay_failure failure = failure_in(done);
@@ -388,19 +401,16 @@ static void send_owed(proxy *p, belay__runner *r)
 
 static belay__sent send_turn(proxy *p, belay__letter *letter)
 {
-    belay_msg msg = belay__letter_view(letter);
     belay__wire wire = {.head = {.kind = BELAY__WIRE_TURN,
                                  .flags = p->next_flags,
-                                 .size = msg.size,
+                                 .size = letter->size,
                                  .turn = p->latest + 1,
-                                 .type = msg.type,
-                                 .sender = msg.sender,
-                                 .key = msg.tag},
-                        .data = msg.data};
-    if (msg.buffer) {
-        wire.head.flags |= BELAY__WIRE_BUFFER;
-        wire.buffer = msg.buffer->data;
-        wire.buffer_size = msg.buffer->size;
+                                 .type = letter->type,
+                                 .sender = letter->sender},
+                        .data = letter + 1};
+    if (belay__parcel_of(letter)) {
+        belay_msg msg = belay__letter_view(letter);
+        belay__wire_carry(&wire, &msg);
     }
     letter->next = NULL;
     belay__sent sent = p->link->ops->send(p->link, &wire);

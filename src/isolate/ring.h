@@ -1,9 +1,11 @@
-/* A ring of records in shared memory, with one writer and one reader who do not trust each other.
+/* A ring of records in shared memory, with one writer and one reader.
  *
- * Each side keeps its position to itself and only publishes copies. The reader copies a frame out
- * before it looks at it. A frame carries a checksum of its bytes and its position, so that neither
- * a wild write nor a stale frame passes for a record. A frame never wraps: one that begins near
- * the end runs on into spare room behind the ring. */
+ * Each side keeps its position to itself and only publishes copies. In a ring that the child writes,
+ * a frame carries a checksum of its bytes and its position, so that neither a wild write nor a stale
+ * frame passes for a record, and the reader copies it out before it looks at it. A frame never
+ * wraps: one that begins near the end runs on into spare room behind the ring.
+ *
+ * A frame is one word, with the record's size below and the checksum above, and the record. */
 #ifndef BELAY_ISOLATE_RING_H
 #define BELAY_ISOLATE_RING_H
 
@@ -18,27 +20,48 @@ typedef struct belay__ring {
     _Alignas(128) uint64_t words[(BELAY__RING_BYTES + BELAY__RING_RECORD_MAX) / 8];
 } belay__ring;
 
-/* Zero all but the pointers. */
+/* Zero all but the first three. */
 typedef struct belay__ring_writer {
+    bool is_checked;
     belay__ring *ring;
     const _Atomic uint64_t *read; /* as the reader publishes it */
     uint64_t at, room_until;
 } belay__ring_writer;
 
-/* Zero all but the pointers. */
+/* Zero all but the first three. */
 typedef struct belay__ring_reader {
+    bool is_checked;
     const belay__ring *ring;
     _Atomic uint64_t *read;
     uint64_t at, written;
     uint64_t copy[BELAY__RING_RECORD_MAX / 8];
 } belay__ring_reader;
 
+/* Sets room_until from what the reader has published. */
+BELAY_API void belay__ring_find_room(belay__ring_writer *writer);
+
 /* Whether a record of `size` bytes can be put now; size 0 stands for a mark. */
-BELAY_API bool belay__ring_has_room(belay__ring_writer *writer, size_t size);
+static inline bool belay__ring_has_room(belay__ring_writer *writer, size_t size)
+{
+    uint64_t end = writer->at + sizeof(uint64_t) + size;
+    if (end > writer->room_until)
+        belay__ring_find_room(writer);
+    return end <= writer->room_until;
+}
+
+/* The first word of a checked frame at position `at`. */
+BELAY_API uint64_t belay__ring_seal(uint64_t at, const uint64_t *record, size_t size);
 
 /* Puts a record of `size` bytes, for which there is room, or with NULL and 0 a mark: it stands for
  * a record that goes another way. The reader sees neither until they are published. */
-BELAY_API void belay__ring_put(belay__ring_writer *writer, const belay__wire *wire, size_t size);
+static inline void belay__ring_put(belay__ring_writer *writer, const belay__wire *wire, size_t size)
+{
+    uint64_t *frame = &writer->ring->words[writer->at % BELAY__RING_BYTES / sizeof *frame];
+    if (wire)
+        belay__wire_write(wire, frame + 1);
+    frame[0] = writer->is_checked ? belay__ring_seal(writer->at, frame + 1, size) : size;
+    writer->at += sizeof *frame + size;
+}
 
 /* Sequentially consistent, as are the two below: a side that publishes and then looks whether the
  * other sleeps cannot miss one that says it will sleep and then looks at the ring. */
@@ -64,7 +87,7 @@ typedef enum belay__ring_result {
     BELAY__RING_CORRUPT,
 } belay__ring_result;
 
-/* Takes the next frame. A record points into the reader, until the next call. */
+/* Takes the next frame. A record is valid until the next call or release. */
 BELAY_API belay__ring_result belay__ring_take(belay__ring_reader *reader, belay__wire *wire);
 
 #endif

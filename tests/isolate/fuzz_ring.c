@@ -82,6 +82,7 @@ static void put_done(bool failed)
 {
     static const belay_failure failure = {.kind = "fuzz"};
     uint8_t flags = (uint8_t)(draw(1) & (BELAY__WIRE_HALTS | BELAY__WIRE_STASHED));
+    first_unfinished += draw(1) % 4 / 3; /* merged with the one before it */
     put(&(belay__wire){.head = {.kind = BELAY__WIRE_DONE,
                                 .flags = flags,
                                 .size = failed ? sizeof failure : 0,
@@ -161,7 +162,8 @@ static belay__link *connect_fuzz(belay__placer *placer, belay__runner *r, const 
     static belay__link link = {&ops, 4, 1 << 20};
     (void)placer, (void)r, (void)kind;
     uint64_t at = BELAY__RING_BYTES - 128;
-    writer = (belay__ring_writer){.ring = &ring, .read = &read_position, .at = at};
+    writer = (belay__ring_writer){.is_checked = true, .ring = &ring, .read = &read_position, .at = at};
+    reader.is_checked = true;
     reader.ring = &ring;
     reader.read = &read_position;
     ring.written = read_position = reader.at = reader.written = at;
