@@ -99,11 +99,10 @@ static inline void belay__wire_carry(belay__wire *wire, const belay_msg *msg)
     wire->head.sender = msg->sender;
     wire->head.key = msg->tag;
     wire->data = msg->data;
-    if (msg->buffer) {
+    wire->buffer = msg->buffer ? msg->buffer->data : NULL;
+    wire->buffer_size = msg->buffer ? msg->buffer->size : 0;
+    if (msg->buffer)
         wire->head.flags |= BELAY__WIRE_BUFFER;
-        wire->buffer = msg->buffer->data;
-        wire->buffer_size = msg->buffer->size;
-    }
 }
 
 /* Whether it is a DONE with nothing to say. */

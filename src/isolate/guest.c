@@ -20,6 +20,7 @@ typedef struct guest {
     bool is_halted;
     bool is_stashing;
     belay__hook hook;
+    belay__wire done; /* kept, since zeroing it would cost as much as a light turn */
 } guest;
 
 /* == Effects == */
@@ -189,16 +190,13 @@ static void run(guest *g, belay__call *call)
 
 static belay_err report(guest *g, uint64_t turn, bool failed)
 {
-    belay__wire done = {.head = {.kind = BELAY__WIRE_DONE, .turn = turn}};
-    if (failed) {
-        done.data = &g->ctx.failure;
-        done.head.size = sizeof g->ctx.failure;
-        g->is_halted = true;
-    }
-    done.head.flags = (uint8_t)((g->is_halted ? BELAY__WIRE_HALTS : 0) |
-                                (g->is_stashing ? BELAY__WIRE_STASHED : 0));
+    g->is_halted |= failed;
+    g->done.head.turn = turn;
+    g->done.head.size = failed ? sizeof g->ctx.failure : 0;
+    g->done.head.flags = (uint8_t)((g->is_halted ? BELAY__WIRE_HALTS : 0) |
+                                   (g->is_stashing ? BELAY__WIRE_STASHED : 0));
     g->is_stashing = false;
-    return g->link->ops->send(g->link, &done);
+    return g->link->ops->send(g->link, &g->done);
 }
 
 /* Having no children to wait for, an instance ends as soon as its last callback has. */
@@ -294,6 +292,7 @@ belay_err belay__guest_run(belay__guest_link *link, const belay_props *props)
 {
     static const belay__host host = {perform, query, instance_of};
     guest g = {.ctx = {.host = &host, .cache.depot = &g.depot}, .link = link, .props = props};
+    g.done = (belay__wire){.head.kind = BELAY__WIRE_DONE, .data = &g.ctx.failure};
     belay_err err = BELAY_OK;
     for (belay__arrival arrival; !err && link->ops->next(link, &arrival);)
         err = obey(&g, &arrival);

@@ -399,21 +399,17 @@ static void send_owed(proxy *p, belay__runner *r)
     }
 }
 
-static belay__sent send_turn(proxy *p, belay__letter *letter)
+/* `wire` is zeroed once for many turns, as that would cost more than all the rest. */
+static belay__sent send_turn(proxy *p, belay__letter *letter, belay__wire *wire)
 {
-    belay__wire wire = {.head = {.kind = BELAY__WIRE_TURN,
-                                 .flags = p->next_flags,
-                                 .size = letter->size,
-                                 .turn = p->latest + 1,
-                                 .type = letter->type,
-                                 .sender = letter->sender},
-                        .data = letter + 1};
-    if (belay__parcel_of(letter)) {
-        belay_msg msg = belay__letter_view(letter);
-        belay__wire_carry(&wire, &msg);
-    }
+    belay_msg msg = {letter->type, letter->size, letter->sender, .data = letter + 1};
+    if (belay__parcel_of(letter))
+        msg = belay__letter_view(letter);
+    wire->head.flags = p->next_flags;
+    wire->head.turn = p->latest + 1;
+    belay__wire_carry(wire, &msg);
     letter->next = NULL;
-    belay__sent sent = p->link->ops->send(p->link, &wire);
+    belay__sent sent = p->link->ops->send(p->link, wire);
     if (sent == BELAY__SENT) {
         *(p->oldest ? &p->newest->next : &p->oldest) = letter;
         p->newest = letter;
@@ -441,11 +437,13 @@ static void feed(proxy *p, belay__runner *r)
         count = RECORDS_PER_PUMP;
     else if (!count && !p->oldest)
         belay__actor_recycle(r);
+    belay__wire wire = {.head.kind = BELAY__WIRE_TURN};
     for (; count > 0 && p->flight_bytes < p->link->window_bytes; count--) {
         belay__letter *letter = belay__mail_take(r, !p->oldest);
         if (!letter)
             return;
-        belay__sent sent = send_turn(p, letter);
+        __builtin_prefetch(r->cell->head);
+        belay__sent sent = send_turn(p, letter, &wire);
         if (sent == BELAY__SENT)
             continue;
         p->is_stalled = sent == BELAY__UNFIT && p->oldest;
