@@ -26,7 +26,7 @@ typedef struct belay__half {
             uint64_t excess; /* its memory, if it ended for being past the limit */
         } child;
     };
-    _Alignas(128) _Atomic uint64_t read;  /* of the other half's ring */
+    _Alignas(128) _Atomic uint64_t read; /* of the other half's ring */
     /* The child's latest call, and its latest quiet turn as belay__stamp writes it. */
     _Alignas(128) _Atomic uint64_t begun;
     _Atomic uint64_t quiet;

@@ -61,7 +61,7 @@ struct process {
     uint64_t begun, done, latest_call;
 
     uint64_t published, released; /* positions in the rings */
-    uint64_t taken; /* changes with each arrival */
+    uint64_t taken;               /* changes with each arrival */
     size_t wanted_room;
     char trace[1000];
     belay__port port; /* last, as most of it need not be zeroed */
@@ -316,7 +316,8 @@ static belay__news process_next(belay__link *link, belay__arrival *arrival, bela
 static bool flush(process *p)
 {
     belay__port *port = &p->port;
-    bool has_put = p->published != port->writer.at, has_taken = p->taken != port->reader.at + p->done;
+    bool has_put = p->published != port->writer.at,
+         has_taken = p->taken != port->reader.at + p->done;
     if (has_put)
         belay__ring_publish(&port->writer);
     /* The child lacks room only if the ring is nearly full. */

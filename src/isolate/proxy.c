@@ -311,7 +311,8 @@ static void on_turn_done(proxy *p, belay__runner *r, const belay__wire *done)
 static bool on_done(proxy *p, belay__runner *r, const belay__wire *done)
 {
     bool is_quiet = belay__wire_is_quiet(&done->head);
-    if (done->head.turn <= p->finished || done->head.turn > (is_quiet ? p->latest : p->finished + 1))
+    if (done->head.turn <= p->finished ||
+        done->head.turn > (is_quiet ? p->latest : p->finished + 1))
         return false;
     if (p->backlog.first)
         belay__backlog_end(r, &p->backlog, !done->head.size);

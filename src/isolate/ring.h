@@ -1,9 +1,9 @@
 /* A ring of records in shared memory, with one writer and one reader.
  *
- * Each side keeps its position to itself and only publishes copies. In a ring that the child writes,
- * a frame carries a checksum of its bytes and its position, so that neither a wild write nor a stale
- * frame passes for a record, and the reader copies it out before it looks at it. A frame never
- * wraps: one that begins near the end runs on into spare room behind the ring.
+ * Each side keeps its position to itself and only publishes copies. In a ring that the child
+ * writes, a frame carries a checksum of its bytes and its position, so that neither a wild write
+ * nor a stale frame passes for a record, and the reader copies it out before it looks at it. A
+ * frame never wraps: one that begins near the end runs on into spare room behind the ring.
  *
  * A frame is one word, with the record's size below and the checksum above, and the record. */
 #ifndef BELAY_ISOLATE_RING_H

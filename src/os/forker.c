@@ -36,6 +36,7 @@ typedef struct server {
     int deaths;     /* a signalfd */
     int twin;       /* hangs up when the other server dies; -1 until there is one */
     pid_t twin_pid; /* if it is this one's child */
+    child spare;    /* in place of a lifeline, the channel on which it will pass that; or pid 0 */
     child *children;
     size_t count, room;
     struct rlimit descriptors; /* as the program had it */
@@ -53,16 +54,36 @@ static void forget_children(server *s)
 {
     while (s->count)
         close(s->children[--s->count].lifeline);
+    if (s->spare.pid)
+        close(s->spare.lifeline);
+    s->spare.pid = 0;
 }
 
-static _Noreturn void live(server *s, int lifeline, const belay__errand *errand)
+/* Gives the lifeline, or -1. */
+static int take_order(const server *s, belay__errand *errand)
 {
-    forget_children(s);
-    close(s->orders);
-    close(s->deaths);
-    belay__close(s->twin);
-    belay__thread_name("belay-child");
+    belay__packet packet = {.bytes = errand->bytes, .size = sizeof errand->bytes};
+    if (belay__channel_receive(s->orders, &packet) < 0)
+        return -1;
+    memcpy(errand->fds, packet.fds, sizeof errand->fds);
+    return packet.fds[BELAY__ERRAND_FDS];
+}
 
+static int await_order(const server *s, int parent, belay__errand *errand)
+{
+    int lifeline = -1;
+    while (lifeline < 0) {
+        struct pollfd events[] = {{.fd = s->orders, .events = POLLIN}, {.fd = parent}};
+        poll(events, 2, -1);
+        if (events[0].revents & ~POLLIN || events[1].revents)
+            _exit(0);
+        lifeline = take_order(s, errand);
+    }
+    return lifeline;
+}
+
+static void arm(int lifeline)
+{
     pid_t self = getpid();
     if (setpgid(0, 0) < 0 || fcntl(lifeline, F_SETOWN, -self) < 0 ||
         fcntl(lifeline, F_SETSIG, SIGKILL) < 0 || fcntl(lifeline, F_SETFL, O_ASYNC) < 0) {
@@ -75,12 +96,27 @@ static _Noreturn void live(server *s, int lifeline, const belay__errand *errand)
     if (announce(lifeline, born, handle) < 0 && announce(lifeline, born, -1) < 0)
         _exit(1);
     belay__close(handle);
+}
 
+static _Noreturn void live(server *s, int parent)
+{
+    forget_children(s);
+    close(s->deaths);
+    belay__close(s->twin);
+    belay__thread_name("belay-spare");
+    belay__errand errand;
+    int lifeline = await_order(s, parent, &errand);
+    arm(lifeline);
+    announce(parent, (belay__tidings){BELAY__BORN, 0}, lifeline);
+    close(parent);
+    close(s->orders);
+
+    belay__thread_name("belay-child");
     setrlimit(RLIMIT_NOFILE, &s->descriptors);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    s->run(errand);
+    s->run(&errand);
     _exit(0);
 }
 
@@ -99,29 +135,52 @@ static bool make_room(server *s)
     return children;
 }
 
-static void take_order(server *s)
+/* Gives 0 or an errno. */
+static int make_spare(server *s)
+{
+    int ends[2];
+    if (!make_room(s) || belay__channel_open(ends) < 0)
+        return errno;
+    pid_t pid = fork();
+    int error = errno;
+    close(ends[pid != 0]);
+    if (pid == 0)
+        live(s, ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return error;
+    }
+    s->spare = (child){pid, ends[0]};
+    return 0;
+}
+
+/* The spare has taken an order, or died. */
+static void adopt_spare(server *s)
+{
+    belay__tidings tidings;
+    belay__packet packet = {.bytes = &tidings, .size = sizeof tidings};
+    if (belay__channel_receive(s->spare.lifeline, &packet) == 0 && packet.fd_count)
+        s->children[s->count++] = (child){s->spare.pid, packet.fds[0]};
+    close(s->spare.lifeline);
+    s->spare.pid = 0;
+}
+
+static void refuse_order(const server *s, int error)
 {
     belay__errand errand;
-    belay__packet packet = {.bytes = errand.bytes, .size = sizeof errand.bytes};
-    if (belay__channel_receive(s->orders, &packet) < 0)
+    int lifeline = take_order(s, &errand);
+    if (lifeline < 0)
         return;
-    memcpy(errand.fds, packet.fds, sizeof errand.fds);
-    int lifeline = packet.fds[BELAY__ERRAND_FDS];
-
-    pid_t pid = make_room(s) ? fork() : -1;
-    if (pid == 0)
-        live(s, lifeline, &errand);
-    if (pid < 0) {
-        announce(lifeline, (belay__tidings){BELAY__UNBORN, errno}, -1);
-    } else {
-        s->children[s->count++] = (child){pid, lifeline};
-        packet.fd_count--;
-    }
-    belay__packet_close(&packet);
+    announce(lifeline, (belay__tidings){BELAY__UNBORN, error}, -1);
+    close(lifeline);
+    for (size_t i = 0; i < BELAY__ERRAND_FDS; i++)
+        close(errand.fds[i]);
 }
 
 static void bury(server *s, const siginfo_t *death)
 {
+    if (death->si_pid == s->spare.pid)
+        adopt_spare(s);
     for (child *c = s->children; c < s->children + s->count; c++) {
         if (c->pid != death->si_pid)
             continue;
@@ -181,6 +240,10 @@ static void make_twin(server *s)
 
 static _Noreturn void retire(server *s)
 {
+    if (s->spare.pid) {
+        kill(s->spare.pid, SIGKILL);
+        bury(s, &(siginfo_t){.si_pid = s->spare.pid});
+    }
     for (size_t i = 0; i < s->count; i++)
         kill(s->children[i].pid, SIGKILL);
     while (s->count)
@@ -195,16 +258,20 @@ static _Noreturn void serve(server *s)
     for (;;) {
         if (s->twin < 0)
             make_twin(s);
+        int error = s->serving && !s->spare.pid ? make_spare(s) : 0;
         struct pollfd events[] = {
-            {.fd = s->orders, .events = s->serving ? POLLIN : 0},
+            {.fd = s->orders, .events = error ? POLLIN : 0},
             {.fd = s->deaths, .events = POLLIN},
             {.fd = s->twin},
+            {.fd = s->spare.pid ? s->spare.lifeline : -1, .events = POLLIN},
         };
-        poll(events, 3, s->twin < 0 ? RETRY_MS : -1);
+        poll(events, 4, s->twin < 0 ? RETRY_MS : -1);
         if (events[0].revents & ~POLLIN)
             retire(s);
-        if (events[0].revents)
-            take_order(s);
+        if (events[0].revents && (error = make_spare(s)) != 0)
+            refuse_order(s, error);
+        if (events[3].revents)
+            adopt_spare(s);
         if (events[1].revents)
             reap(s);
         if (events[2].revents) {

@@ -162,7 +162,8 @@ static belay__link *connect_fuzz(belay__placer *placer, belay__runner *r, const 
     static belay__link link = {&ops, 4, 1 << 20};
     (void)placer, (void)r, (void)kind;
     uint64_t at = BELAY__RING_BYTES - 128;
-    writer = (belay__ring_writer){.is_checked = true, .ring = &ring, .read = &read_position, .at = at};
+    writer =
+        (belay__ring_writer){.is_checked = true, .ring = &ring, .read = &read_position, .at = at};
     reader.is_checked = true;
     reader.ring = &ring;
     reader.read = &read_position;
