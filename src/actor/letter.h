@@ -21,6 +21,9 @@ typedef struct belay__letter {
     belay_ref sender;
 } belay__letter;
 
+/* The most data in a letter of the smallest size. The short paths are shortest for these. */
+#define BELAY__TINY_BYTES (BELAY__CLASS_BYTES - sizeof(belay__letter))
+
 typedef struct belay__parcel {
     belay__letter letter;
     uint32_t size;
@@ -68,7 +71,7 @@ enum { BELAY__LOAD_SHIFT = 30, BELAY__LETTER_CHARGE = 16 };
 
 BELAY__INLINE uint64_t belay__load_of(uint64_t bytes)
 {
-    return (bytes + BELAY__LETTER_CHARGE) << BELAY__LOAD_SHIFT | 1;
+    return (bytes << BELAY__LOAD_SHIFT) + ((uint64_t)BELAY__LETTER_CHARGE << BELAY__LOAD_SHIFT | 1);
 }
 
 BELAY__INLINE uint64_t belay__load_bytes(uint64_t load)

@@ -184,8 +184,11 @@ static belay_err deliver_locked(belay__runner *r, belay_ref to, belay__letter *l
                      belay__key_owner(belay__peek(cell->key)) != r->owner;
     letter->next = letter;
     enqueue_unlock(r, cell, (belay__letters){letter}, load);
-    if (may_batch)
+    if (may_batch) {
         r->outbox = (belay__outbox){.to = to, .room = OUTBOX_BYTES << BELAY__LOAD_SHIFT};
+        /* Each look at the receiver's key would take its cache line away from its owner. */
+        belay__poke(r->ctx.reach, 0);
+    }
     return BELAY_OK;
 }
 

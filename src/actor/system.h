@@ -92,6 +92,7 @@ struct belay__runner {
 
     /* The cells that it owns and that have work; a worker's only. */
     _Atomic uint64_t stamp; /* its owner number, as in a key, while the short path is open */
+    belay__cell **chunks;   /* the table's, as of ctx.reach */
     belay__cell *head;
     belay__cell **tail;
     unsigned owner;
@@ -161,6 +162,15 @@ BELAY__INLINE belay__cell *belay__cell_find(const belay_system *system, belay_re
 static inline belay__cell *belay__cell_or_null(const belay_system *system, uint32_t index)
 {
     return index == BELAY__NO_CELL ? NULL : belay__cell_at(system, index);
+}
+
+/* Opens a worker's shortest path, unless its outbox is in use, to all cells that there are now. */
+static inline void belay__runner_reach_out(belay__runner *r)
+{
+    /* Acquire: as in belay__cell_find and belay__cell_at. */
+    uint32_t size = atomic_load_explicit(&r->system->table.size, memory_order_acquire);
+    r->chunks = atomic_load_explicit(&r->system->table.chunks, memory_order_acquire);
+    belay__poke(r->ctx.reach, r->outbox.to.id ? 0 : size);
 }
 
 /* Queues a cell that the runner owns, unless it is queued or running. */

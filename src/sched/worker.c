@@ -103,17 +103,18 @@ BELAY__NOINLINE static after step_slowly(belay__thread *t)
     return NEXT_CELL;
 }
 
-BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay_receive_fn *receive,
-                         bool transactional)
+/* `block_bytes` is the letter's size in memory, or any other in the same class. */
+BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay__letter *letter,
+                         size_t block_bytes, belay_receive_fn *receive, bool transactional)
 {
+    _Static_assert(offsetof(belay_msg, size) == sizeof(uint32_t),
+                   "type and size are copied as one");
     belay__runner *r = &t->runner;
     belay_ctx *ctx = &r->ctx;
-    belay__letter *letter = belay__mailbox_pop(cell);
-    uint32_t size = letter->size;
-    belay__mailbox_unload(cell, belay__load_of(size));
+    belay__mailbox_pop(cell);
+    belay__mailbox_unload(cell, belay__load_of(letter->size));
     r->letter = letter;
-    ctx->msg.type = letter->type;
-    ctx->msg.size = size;
+    memcpy(&ctx->msg, (char *)letter + offsetof(belay__letter, type), 2 * sizeof(uint32_t));
     ctx->msg.sender = letter->sender;
     ctx->msg.data = letter + 1;
     if (transactional)
@@ -127,43 +128,53 @@ BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay_receive_fn *
     if (transactional)
         belay__transaction_end_quietly(r);
     belay__poke(cell->handled, belay__peek(cell->handled) + 1);
-    belay__cache_free(&ctx->cache, letter, sizeof *letter + size);
+    belay__cache_free(&ctx->cache, letter, block_bytes);
     return GO_ON;
 }
 
 BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
 {
-    const belay__letter *letter = cell->head;
+    belay__letter *letter = cell->head;
     belay_receive_fn *receive = cell->direct;
-    if (belay__unlikely(!letter || letter->size == BELAY__PARCEL ||
-                        belay__cell_key(cell) & BELAY__HAS_SIGNALS))
+    if (belay__unlikely(!letter || belay__cell_key(cell) & BELAY__HAS_SIGNALS))
         return step_slowly(t);
-    if (belay__likely((uintptr_t)receive > (uintptr_t)BELAY__DIRECT_TRANSACTION))
-        return call(t, cell, receive, false);
-    return receive ? call(t, cell, cell->extra->instance.receive, true) : step_slowly(t);
+    bool plain = (uintptr_t)receive > (uintptr_t)BELAY__DIRECT_TRANSACTION;
+    bool tiny = letter->size <= BELAY__TINY_BYTES;
+    if (belay__likely(plain && tiny))
+        return call(t, cell, letter, BELAY__CLASS_BYTES, receive, false);
+    if (!receive || letter->size == BELAY__PARCEL)
+        return step_slowly(t);
+    size_t block_bytes = sizeof *letter + letter->size;
+    return plain ? call(t, cell, letter, block_bytes, receive, false)
+                 : call(t, cell, letter, block_bytes, cell->extra->instance.receive, true);
+}
+
+/* Runs the cell until it has nothing to do or its time is up. False ends the slice. */
+BELAY__INLINE bool run_cell(belay__thread *t, belay__cell *cell, uint32_t *fuel)
+{
+    t->runner.cell = cell;
+    for (;;) {
+        t->fuel = --*fuel;
+        after next = take_turn(t, cell);
+        if (belay__unlikely(next != GO_ON))
+            return next == NEXT_CELL;
+        if (!cell->head &&
+            belay__likely(cell->direct && !(belay__cell_key(cell) & BELAY__HAS_WORK))) {
+            cell->next = NULL;
+            return true;
+        }
+        if (belay__unlikely(*fuel % QUANTUM == 0)) {
+            put_back(t, cell);
+            return true;
+        }
+    }
 }
 
 /* Runs cells until the fuel or the queue runs out. */
 BELAY__NOINLINE static void run_slice(belay__thread *t)
 {
-    for (belay__cell *cell; t->fuel && (cell = next_cell(t));) {
-        t->runner.cell = cell;
-        for (;;) {
-            uint32_t fuel = --t->fuel;
-            after next = take_turn(t, cell);
-            if (belay__unlikely(next == END_SLICE))
-                return;
-            if (belay__unlikely(next == NEXT_CELL))
-                break;
-            if (!cell->head && cell->direct && !(belay__cell_key(cell) & BELAY__HAS_WORK)) {
-                cell->next = NULL;
-                break;
-            }
-            if (belay__unlikely(fuel % QUANTUM == 0)) {
-                put_back(t, cell);
-                break;
-            }
-        }
+    uint32_t fuel = t->fuel;
+    for (belay__cell *cell; fuel && (cell = next_cell(t)) && run_cell(t, cell, &fuel);) {
     }
 }
 
@@ -185,6 +196,7 @@ static void between_slices(belay__thread *t)
     belay__thread_progress(t);
     if (t->scheduler->post_count > 1)
         belay__balance_share(t, now_ns, false);
+    belay__runner_reach_out(&t->runner);
 }
 
 void belay__worker_run(belay__thread *t)

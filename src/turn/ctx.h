@@ -39,7 +39,9 @@ enum {
 };
 
 struct belay_ctx {
-    bool direct; /* belay_send may take the scheduler's short path */
+    /* belay_send's shortest path serves the cells below this index. It is 0 unless `direct`. */
+    _Atomic uint64_t reach;
+    bool direct; /* this is a worker, whose sends may take a short path */
     uint8_t alerts;
     /* The handshake with a watchdog; see sched/watchdog.c. */
     _Atomic bool in_callback;
