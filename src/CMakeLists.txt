@@ -2,6 +2,17 @@ file(GLOB sources CONFIGURE_DEPENDS
   core/*.c os/*.c turn/*.c actor/*.c sched/*.c isolate/*.c system/*.c)
 belay_library(belay ${sources} DESCRIPTION ${PROJECT_DESCRIPTION})
 
+# The hot paths read fields that were written a moment before. Vector moves over such fields, and
+# `rep` prefixes for short copies, stall for longer than the work takes.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  target_compile_options(belay PRIVATE -fno-tree-slp-vectorize)
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-mstringop-strategy=libcall BELAY_HAS_STRINGOP_STRATEGY)
+  if(BELAY_HAS_STRINGOP_STRATEGY)
+    target_compile_options(belay PRIVATE -mstringop-strategy=libcall)
+  endif()
+endif()
+
 foreach(library ${BELAY_LIBRARIES})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${library}/CMakeLists.txt)
     add_subdirectory(${library})

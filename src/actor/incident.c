@@ -31,7 +31,7 @@ belay__incident *belay__incident_create(belay__runner *r, const belay__letter *l
     incident->step_count = 0;
     incident->levels_up = 0;
     incident->actor = belay__cell_ref(r->cell);
-    incident->time_ns = belay__now(r->system);
+    incident->time_ns = belay__roughly_now(r->system);
     incident->failure = r->ctx.failure;
     belay__path_write(r->system, r->cell, incident->path, sizeof incident->path);
     return incident;
@@ -49,18 +49,19 @@ void belay__incident_release(belay_system *system, belay__incident *incident)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
     if (is_real(incident) &&
-        atomic_fetch_sub_explicit(&incident->holders, 1, memory_order_acq_rel) == 1)
+        (atomic_load_explicit(&incident->holders, memory_order_acquire) == 1 ||
+         atomic_fetch_sub_explicit(&incident->holders, 1, memory_order_acq_rel) == 1))
         belay__free(belay__allocator_of(system), incident);
 }
 
-void belay__incident_add(belay__incident *incident, belay__step step)
+belay__step *belay__incident_add(belay__incident *incident, bool by_parent)
 {
     if (!is_real(incident))
-        return;
-    uint32_t levels_up = incident->levels_up + step.levels_up;
-    step.levels_up = levels_up < UINT8_MAX ? (uint8_t)levels_up : UINT8_MAX;
-    uint32_t index = incident->step_count++;
-    incident->steps[index < BELAY__STEPS_MAX ? index : BELAY__STEPS_MAX - 1] = step;
+        return NULL;
+    uint32_t index = incident->step_count++, levels_up = incident->levels_up + by_parent;
+    belay__step *step = &incident->steps[index < BELAY__STEPS_MAX ? index : BELAY__STEPS_MAX - 1];
+    step->levels_up = levels_up < UINT8_MAX ? (uint8_t)levels_up : UINT8_MAX;
+    return step;
 }
 
 void belay__incident_escalate(belay__incident *incident)
@@ -123,9 +124,9 @@ static void tell_step(story *out, const belay__incident *incident, const belay__
     else if (step->rule < 0)
         tell(out, " (no rule matches");
     else if (kind)
-        tell(out, " (rule %" PRId32 ", for %.*s", step->rule, (int)size, kind);
+        tell(out, " (rule %d, for %.*s", step->rule, (int)size, kind);
     else
-        tell(out, " (rule %" PRId32 ", for any kind", step->rule);
+        tell(out, " (rule %d, for any kind", step->rule);
     if (step->spent)
         tell(out, "; giving up, as the budget to %s is spent", belay_decision_name(step->chosen));
     else if (step->chosen == BELAY_RESUME && step->decision == BELAY_RESTART)

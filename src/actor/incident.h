@@ -13,13 +13,13 @@ enum { BELAY__MATCHED_ALL = 0, BELAY__MATCHED_START = 254, BELAY__MATCHED_DECIDE
 typedef struct belay__step {
     belay_ref supervisor;
     uint64_t delay_ms;
-    int32_t rule;      /* -1 if none matched, or for a decider */
+    int16_t rule;      /* -1 if none matched, or for a decider */
     uint8_t levels_up; /* from the failed actor; 0 is its own wrapper */
     uint8_t matched;   /* how many bytes of the failure's kind are the rule's kind */
     uint8_t chosen;
-    uint8_t decision : 4;
-    bool spent : 1;
-    bool retry : 1;
+    uint8_t decision;
+    bool spent;
+    bool retry;
 } belay__step;
 
 struct belay__incident {
@@ -46,7 +46,9 @@ belay__incident *belay__incident_no_memory(void);
 BELAY_API belay__incident *belay__incident_retain(belay__incident *incident);
 BELAY_API void belay__incident_release(belay_system *system, belay__incident *incident);
 
-void belay__incident_add(belay__incident *incident, belay__step step);
+/* A further step, for the caller to fill in; NULL for the stand-in. `by_parent` of the actor that
+ * has the incident as its failure now, or else by its wrapper. */
+belay__step *belay__incident_add(belay__incident *incident, bool by_parent);
 
 /* The incident moves on to the failed actor's parent. */
 void belay__incident_escalate(belay__incident *incident);

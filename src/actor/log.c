@@ -33,7 +33,7 @@ bool belay__log_admits(belay_system *system, belay_level level)
     belay__log *log = &system->log;
     if (level < system->config.log_level)
         return false;
-    uint64_t now_ns = belay__now(system);
+    uint64_t now_ns = belay__roughly_now(system);
     pthread_mutex_lock(&log->mutex);
     if (now_ns >= log->second_began_ns + SECOND_NS) {
         log->second_began_ns = now_ns;

@@ -50,10 +50,11 @@ belay__order *belay__order_create(belay__runner *r, const belay__order *detail)
     belay__order *order = belay__cache_alloc(&r->ctx.cache, sizeof *order);
     if (!order)
         return NULL;
-    *order = *detail;
-    order->next = NULL;
-    belay__incident_retain(order->cause);
-    belay__replacement_retain(order->replacement);
+    *order = (belay__order){.cause = belay__incident_retain(detail->cause),
+                            .replacement = belay__replacement_retain(detail->replacement),
+                            .delay_ns = detail->delay_ns,
+                            .budget_left = detail->budget_left,
+                            .bits = detail->bits};
     return order;
 }
 
@@ -132,7 +133,7 @@ void belay__report(belay__runner *r, belay__cell *child, unsigned bits)
     belay__gate_wake(belay__report_quietly(r, child, bits));
 }
 
-static belay__signal take_report(belay_system *system, belay__cell *cell)
+static void take_report(belay_system *system, belay__cell *cell, belay__signal *signal)
 {
     belay__cell *latest = belay__cell_at(system, cell->reports);
     belay__cell *child = belay__cell_at(system, latest->next_report);
@@ -140,11 +141,11 @@ static belay__signal take_report(belay_system *system, belay__cell *cell)
         cell->reports = BELAY__NO_CELL;
     else
         latest->next_report = child->next_report;
-    belay__signal signal = {.child = child, .bits = child->report_bits};
+    signal->child = child;
+    signal->bits = child->report_bits;
     child->report_bits = 0;
-    if (signal.bits & BELAY__REPORT_BORN)
+    if (signal->bits & BELAY__REPORT_BORN)
         system->unlinked--;
-    return signal;
 }
 
 static belay__life_event event_of(unsigned bits)
@@ -154,44 +155,52 @@ static belay__life_event event_of(unsigned bits)
     return bits & BELAY__ORDER_VERDICT ? BELAY__ON_RESTART : BELAY__ON_RESTART_ALONG;
 }
 
-static belay__signal take_bits(belay__cell *cell, unsigned mask, belay__life_event event)
+static belay__life_event take_bits(belay__cell *cell, belay__signal *signal, unsigned mask,
+                                   belay__life_event event)
 {
-    belay__signal signal = {.event = event, .bits = cell->order_bits & mask};
+    signal->bits = cell->order_bits & mask;
     cell->order_bits &= (uint16_t)~mask;
-    return signal;
+    return event;
 }
 
-/* A hold comes first and a release last, so that no child runs between two orders. Restarts that
- * were ordered before a stop still happen, as in Akka. */
-static belay__signal choose(belay_system *system, belay__cell *cell, belay__life life)
+/* Fills in the rest of the zeroed `signal`, and returns its event. A hold comes first and a release
+ * last, so that no child runs between two orders. Restarts that were ordered before a stop still
+ * happen, as in Akka. */
+static belay__life_event choose(belay_system *system, belay__cell *cell, belay__life life,
+                                belay__signal *signal)
 {
     unsigned bits = cell->order_bits;
     bool steady = belay__life_is_steady(life);
     if (bits & BELAY__ORDER_ABANDONED)
-        return take_bits(cell, BELAY__ORDER_ABANDONED, BELAY__ON_ABANDONED);
+        return take_bits(cell, signal, BELAY__ORDER_ABANDONED, BELAY__ON_ABANDONED);
     if (bits & MINOR)
-        return take_bits(cell, MINOR, BELAY__ON_NOTHING);
-    if (bits & BELAY__ORDER_FORCE && !(cell->flags & BELAY__IS_FORCED))
-        return (belay__signal){.bits = BELAY__ORDER_FORCE};
+        return take_bits(cell, signal, MINOR, BELAY__ON_NOTHING);
+    if (bits & BELAY__ORDER_FORCE && !(cell->flags & BELAY__IS_FORCED)) {
+        signal->bits = BELAY__ORDER_FORCE;
+        return BELAY__ON_NOTHING;
+    }
     if (bits & BELAY__ORDER_HOLD && !life.held)
-        return (belay__signal){.event = BELAY__ON_HOLD};
+        return BELAY__ON_HOLD;
     if (steady && cell->orders) {
-        belay__order *order = cell->orders;
-        cell->orders = order->next;
-        return (belay__signal){event_of(order->bits), order->bits, order, NULL};
+        signal->order = cell->orders;
+        signal->bits = signal->order->bits;
+        cell->orders = signal->order->next;
+        return event_of(signal->bits);
     }
     if (bits & BELAY__ORDER_STOP && (steady || life.phase == BELAY__CLEARING))
-        return (belay__signal){.event = BELAY__ON_STOP};
+        return BELAY__ON_STOP;
     if (steady && bits & BELAY__ORDER_RESTART)
-        return take_bits(cell, bits & BELAY__ORDER_VERDICT ? RESTART : BELAY__ORDER_RESTART,
+        return take_bits(cell, signal, bits & BELAY__ORDER_VERDICT ? RESTART : BELAY__ORDER_RESTART,
                          event_of(bits));
     if (steady && bits & BELAY__ORDER_RESUME)
-        return take_bits(cell, RESUME, BELAY__ON_RESUME);
+        return take_bits(cell, signal, RESUME, BELAY__ON_RESUME);
     if (bits & BELAY__ORDER_BACKOFF_OVER)
-        return take_bits(cell, BELAY__ORDER_BACKOFF_OVER, BELAY__ON_BACKOFF_OVER);
+        return take_bits(cell, signal, BELAY__ORDER_BACKOFF_OVER, BELAY__ON_BACKOFF_OVER);
     if (!(bits & BELAY__ORDER_HOLD) && life.held)
-        return (belay__signal){.event = BELAY__ON_RELEASE};
-    return cell->reports == BELAY__NO_CELL ? (belay__signal){0} : take_report(system, cell);
+        return BELAY__ON_RELEASE;
+    if (cell->reports != BELAY__NO_CELL)
+        take_report(system, cell, signal);
+    return BELAY__ON_NOTHING;
 }
 
 static void unflag(belay__cell *cell)
@@ -203,8 +212,9 @@ bool belay__signal_take(belay__runner *r, belay__signal *signal)
 {
     belay__cell *cell = r->cell;
     belay__life life = belay__cell_life(cell);
+    *signal = (belay__signal){0};
     belay__cell_lock(r, cell);
-    *signal = choose(r->system, cell, life);
+    signal->event = choose(r->system, cell, life, signal);
     bool taken = signal->event || signal->bits;
     bool orders_left = cell->orders || cell->order_bits & ~BELAY__ORDER_HOLD;
     bool hold_differs = life.held != (bool)(cell->order_bits & BELAY__ORDER_HOLD);

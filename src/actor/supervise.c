@@ -118,7 +118,7 @@ static void judge(belay__runner *r, trial *t, const belay_strategy *strategy, bo
     bool its_own = incident->levels_up == 0;
     t->facts = (belay__facts){
         .strategy = strategy,
-        .now_ns = its_own && incident->actor.id ? incident->time_ns : belay__now(r->system),
+        .now_ns = *t->record || strategy->decide ? belay__now(r->system) : 0,
         .chance = belay__random(&r->random),
         .attempts = its_own ? incident->attempts : 0,
         .at_start = its_own && incident->failure.at_start,
@@ -127,10 +127,12 @@ static void judge(belay__runner *r, trial *t, const belay_strategy *strategy, bo
     };
     choose_rule(r, t);
     belay__record clean = {0}, *record = *t->record;
-    if (belay__policy_needs_record(&t->facts))
+    if (belay__policy_needs_record(&t->facts)) {
+        t->facts.now_ns = record ? t->facts.now_ns : belay__now(r->system);
         record = record_for(r, t->record, strategy);
-    else if (!record)
+    } else if (!record) {
         record = &clean;
+    }
     /* A budget that cannot be counted is taken as spent. */
     t->verdict = record ? belay__policy_judge(&t->facts, record) : belay__policy_spent(&t->facts);
 }
@@ -148,27 +150,27 @@ static uint8_t what_matched(const trial *t)
 static void announce(belay__runner *r, const trial *t)
 {
     belay_decision chosen = t->facts.rule->decision ? t->facts.rule->decision : BELAY_ESCALATE;
-    belay__step step = {
-        .supervisor = belay__cell_ref(r->cell),
-        .delay_ms = t->verdict.delay_ns / BELAY__NS_PER_MS,
-        .rule = t->rule,
-        .levels_up = t->accused != r->cell,
-        .matched = what_matched(t),
-        .chosen = (uint8_t)chosen,
-        .decision = t->verdict.decision & 15,
-        .spent = t->verdict.spent,
-        .retry = t->verdict.retry,
-    };
-    belay__incident_add(t->incident, step);
+    uint64_t delay_ms = t->verdict.delay_ns / BELAY__NS_PER_MS;
+    belay__step *step = belay__incident_add(t->incident, t->accused != r->cell);
+    if (step) {
+        step->supervisor = belay__cell_ref(r->cell);
+        step->delay_ms = delay_ms;
+        step->rule = (int16_t)t->rule;
+        step->matched = what_matched(t);
+        step->chosen = (uint8_t)chosen;
+        step->decision = t->verdict.decision;
+        step->spent = t->verdict.spent;
+        step->retry = t->verdict.retry;
+    }
     if (r->system->config.on_event)
         belay__emit(r, &(belay_event){.type = BELAY_EVENT_DECIDED,
                                       .actor = belay__cell_ref(t->accused),
-                                      .supervisor = step.supervisor,
+                                      .supervisor = belay__cell_ref(r->cell),
                                       .failure = &t->incident->failure,
                                       .rule = t->rule,
                                       .chosen = chosen,
                                       .decision = t->verdict.decision,
-                                      .delay_ms = step.delay_ms});
+                                      .delay_ms = delay_ms});
     if (t->verdict.decision != BELAY_ESCALATE)
         belay__incident_conclude(r, t->incident, NULL);
 }
@@ -270,14 +272,15 @@ static void give(belay__runner *r, belay__cell *child, const belay__order *order
 static void sentence(belay__runner *r, const trial *t)
 {
     /* The accused lets go of the incident as soon as it has its order. */
-    belay__order order = order_for(t), along = order;
-    along.bits &= BELAY__ORDER_STOP | BELAY__ORDER_RESTART;
-    along.replacement = NULL;
+    belay__order order = order_for(t);
     belay__cell *first = first_in_scope(r, t);
     if (!first) {
         give(r, t->accused, &order);
         return;
     }
+    belay__order along = order;
+    along.bits &= BELAY__ORDER_STOP | BELAY__ORDER_RESTART;
+    along.replacement = NULL;
     belay__incident_retain(t->incident);
     for (belay__cell *child = first; child; child = belay__next_child(r, child))
         give(r, child, child == t->accused ? &order : &along);

@@ -5,6 +5,7 @@
 #include "actor/blueprint.h"
 #include "actor/extra.h"
 #include "actor/history.h"
+#include "os/thread.h"
 #include "turn/ctx.h"
 
 #include <pthread.h>
@@ -138,6 +139,12 @@ static inline const belay__allocator *belay__allocator_of(const belay_system *sy
 static inline uint64_t belay__now(belay_system *system)
 {
     return system->ops->now(system);
+}
+
+/* For records that people read, where a few milliseconds do not matter. */
+static inline uint64_t belay__roughly_now(belay_system *system)
+{
+    return system->config.seed ? belay__now(system) : belay__coarse_clock_ns();
 }
 
 /* The cell at an index that is known to be in the table. */

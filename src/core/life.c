@@ -2,7 +2,7 @@
 
 static unsigned enter(belay__life *life, belay__phase phase, unsigned commands)
 {
-    life->phase = (uint8_t)phase;
+    life->phase = phase & 15;
     return commands;
 }
 

@@ -25,7 +25,7 @@ typedef enum belay__phase {
 } belay__phase;
 
 typedef struct belay__life {
-    uint8_t phase;
+    uint8_t phase : 4;
     bool started : 1;  /* an instance exists that is owed its stop hook */
     bool awaiting : 1; /* a failure is reported and no verdict has come */
     bool held : 1;     /* an ancestor is suspended */

@@ -135,8 +135,9 @@ static bool retries(const belay__facts *facts)
 belay__verdict belay__policy_spent(const belay__facts *facts)
 {
     belay_decision decision = facts->rule->when_spent ? facts->rule->when_spent : BELAY_STOP;
-    return (belay__verdict){
-        .decision = decision, .spent = true, .retry = decision == BELAY_REPLACE && retries(facts)};
+    return (belay__verdict){.decision = (uint8_t)decision,
+                            .spent = true,
+                            .retry = decision == BELAY_REPLACE && retries(facts)};
 }
 
 static belay__verdict judge_restart(const belay__facts *facts, belay__record *record,
@@ -165,10 +166,11 @@ static belay__verdict judge_restart(const belay__facts *facts, belay__record *re
 
 belay__verdict belay__policy_judge(const belay__facts *facts, belay__record *record)
 {
-    belay__verdict verdict = {.decision = facts->rule->decision, .budget_left = BELAY__UNLIMITED};
+    belay__verdict verdict = {.decision = (uint8_t)facts->rule->decision,
+                              .budget_left = BELAY__UNLIMITED};
     record->failures++;
     record->failed_starts = facts->at_start ? record->failed_starts + 1 : 0;
-    switch (verdict.decision) {
+    switch (facts->rule->decision) {
     case BELAY_RESUME:
         verdict.alone = true;
         verdict.retry = retries(facts);

@@ -38,8 +38,9 @@ typedef struct belay__facts {
     bool temporary;
 } belay__facts;
 
+/* Small enough to be returned in registers. */
 typedef struct belay__verdict {
-    belay_decision decision;
+    uint8_t decision;
     bool spent; /* the decision follows from a spent budget */
     bool alone; /* it concerns the failed child only, whatever the scope */
     bool retry;

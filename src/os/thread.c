@@ -11,11 +11,21 @@
 /* As glibc gives by default; musl's 128 KiB is too little for handlers. */
 #define STACK_BYTES ((size_t)8 << 20)
 
-uint64_t belay__clock_ns(void)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t belay__clock_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t belay__coarse_clock_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 belay_err belay__thread_start(pthread_t *thread, void *(*run)(void *), void *arg)

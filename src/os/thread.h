@@ -10,6 +10,9 @@
 /* Monotonic time. */
 BELAY_API uint64_t belay__clock_ns(void);
 
+/* The same, a few milliseconds behind at most, for a fraction of the cost. */
+uint64_t belay__coarse_clock_ns(void);
+
 static inline struct timespec belay__timespec(uint64_t ns)
 {
     return (struct timespec){.tv_sec = (time_t)(ns / 1000000000),
