@@ -64,7 +64,7 @@ typedef struct belay_actor_info {
     uint64_t backoff_ms;  /* until it starts again */
     uint64_t mailbox_messages;
     uint64_t mailbox_bytes;
-    uint64_t handled;  /* messages; this and the next two count over all its instances */
+    uint64_t handled;  /* without failing; this and the next two count over all its instances */
     uint64_t failures; /* those that its children escalated included */
     uint64_t restarts;
 

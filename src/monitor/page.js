@@ -3,7 +3,9 @@
 "use strict";
 
 const NODE_HEIGHT = 44, ROW = 54, GAP = 34, MARGIN = 16, WIDTH_MIN = 130, WIDTH_MAX = 210;
-const RECENT_MS = 60000, UNFOLDED = 500;
+const RECENT_MS = 60000, UNFOLDED = 500, SAMPLES = 2;
+const RESERVED = 0x7fffff00; // the runtime's message types count from here, as in belay.h
+const RUNTIME_TYPES = ["", "POISON", "KILL", "TERMINATED", "RESTARTED", "STARTED", "TICK", "READY", "SIGNAL", "NO_REPLY", "QUARANTINED"];
 
 const data = {}; // the latest tree, failures and stats
 const view = { failure: null, actor: null, top: null }; // what the user has picked
@@ -91,6 +93,16 @@ function adopt(parent, fields) {
   return node;
 }
 
+// Of a crowd whose members have nothing to tell, a few samples are enough.
+function fold(node) {
+  const dull = node.children.filter(child => child.health === "ok" && !child.lit && !child.failures &&
+    child.mailbox_messages < 100 && !child.children.length && !child.folded && (node.folded || child.name.startsWith("$")));
+  const hidden = new Set(node.id === view.top || dull.length <= 2 * SAMPLES ? [] : dull.slice(SAMPLES));
+  const more = node.folded + hidden.size;
+  node.children = node.children.filter(child => !hidden.has(child));
+  if (more) adopt(node, { fold: node.id, name: `${number(more)} more`, health: node.folded_health, note: node.id === view.top ? "not shown" : "click to unfold" });
+}
+
 // Actors on the picked failure's way are added if they have stopped or are folded away.
 function buildTree(actors, failure) {
   const ids = new Map(), paths = new Map();
@@ -109,17 +121,15 @@ function buildTree(actors, failure) {
     const origin = ids.get(failure.actor) ?? reach(failure.path);
     const way = failure.steps.map(step => ids.get(step.supervisor) ?? reach(step.path));
     origin?.marks.push(pill("origin", "failed"));
-    failure.steps.forEach((step, i) => way[i]?.marks.push(pill(step.decision, `${i + 1} ${step.decision}`)));
+    failure.steps.forEach((step, i) => way[i]?.marks.push(pill(step.decision, `${i + 1} · ${step.decision}`)));
     const last = way.length ? way.at(-1) : origin;
     for (let node = origin; node; node = node !== last && node.above) node.lit = true;
   }
-  for (const node of ids.values())
-    if (node.folded)
-      adopt(node, { fold: node.id, name: `${number(node.folded)} more`, health: node.folded_health, note: "click to unfold" });
+  ids.forEach(fold);
   return ids.get(actors[0].id);
 }
 
-// Gives each leaf a row, and centres each parent on its children. Returns all nodes.
+// Gives each leaf a row, and centres each parent on its children unless they are many. Returns all nodes.
 function place(root) {
   const all = [];
   let rows = 0;
@@ -127,7 +137,8 @@ function place(root) {
     all.push(node);
     node.children.forEach(child => visit(child, depth + 1));
     node.depth = depth;
-    node.y = node.children.length ? (node.children[0].y + node.children.at(-1).y) / 2 : MARGIN + ROW * rows++;
+    const first = node.children[0]?.y, last = node.children.at(-1)?.y;
+    node.y = first ? Math.min((first + last) / 2, first + 3 * ROW) : MARGIN + ROW * rows++;
   })(root, 0);
   return all;
 }
@@ -190,9 +201,10 @@ function reason(step) {
 function story(failure) {
   const item = (tone, mark, verb, path, note) =>
     h("li", { class: tone, "data-mark": mark }, h("b", {}, verb), " ", h("code", {}, path), h("small", {}, note));
-  const during = failure.at_start ? "while starting" : failure.attempts && `message type ${failure.msg_type}`;
+  const type = RUNTIME_TYPES[failure.msg_type - RESERVED];
+  const during = failure.at_start ? "while starting" : failure.attempts && `on ${type ? `BELAY_${type}` : `message type ${failure.msg_type}`}`;
   return h("ol", { class: "story" },
-    item("origin", "!", "failed", failure.path, words(clock(failure.time_ms), during, failure.attempts > 1 && `attempt ${failure.attempts}`)),
+    item("origin", "!", "failed", failure.path, words(`#${failure.id}`, clock(failure.time_ms), during, failure.attempts > 1 && `attempt ${failure.attempts}`)),
     failure.steps.map((step, i, all) => item(step.decision, i + 1, step.decision, `by ${step.path}`,
       words(reason(step), i === all.length - 1 && failure.steps_omitted && `after ${count(failure.steps_omitted, "more step")}`))),
     failure.ending && item("gone", "–", "ended", "", failure.ending));
@@ -208,15 +220,16 @@ function drawGroup(group, kept) {
       h("span", {}, shown.text), h("code", {}, words(group.path, source(group))),
       h("small", {}, `first ${ago(group.first_ms)} · last ${ago(group.last_ms)}`)),
     open && story(shown),
-    open && h("div", { class: "kept" }, kept.map(failure => h("button", {
-      class: `pill ${outcome(failure)}${failure.id === shown.id ? " picked" : ""}`, "data-failure": failure.id, title: failure.text,
-    }, clock(failure.time_ms)))));
+    open && kept.length > 1 && h("div", { class: "kept" }, kept.map(failure => h("button", {
+      class: `pill ${outcome(failure)}${failure.id === shown.id ? " picked" : ""}`, "data-failure": failure.id, title: words(clock(failure.time_ms), failure.text),
+    }, `#${failure.id}`))));
 }
 
-// Sorted by their last failure, busy groups would swap places under the pointer.
+// Sorted by their last failure, busy groups would swap places under the pointer; so they are sorted
+// by the number of digits in their count.
 function drawFailures({ groups, failures, now_ms }) {
   const old = group => now_ms - group.last_ms >= RECENT_MS;
-  groups.sort((a, b) => old(a) - old(b) || b.id - a.id);
+  groups.sort((a, b) => old(a) - old(b) || `${b.count}`.length - `${a.count}`.length || b.id - a.id);
   show("failures", groups.map(group => drawGroup(group, failures.filter(failure => failure.group === group.id))),
     !groups.length && h("p", { class: "empty" }, "Nothing has failed."));
 }
@@ -269,7 +282,7 @@ addEventListener("click", event => {
     draw();
   }
   if (top !== undefined) {
-    view.top = top || null;
+    view.top = Number(top) || null;
     refresh();
   }
 });

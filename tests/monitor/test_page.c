@@ -41,7 +41,8 @@ static void a_click_lights_an_escalation_through_three_levels(void **state)
     browser_click(".group > button");
     assert_string_equal(browser_texts(".node.lit b"), "a|b|c|leaf");
     assert_string_equal(browser_texts(".node.gone small"), "stopped");
-    assert_string_equal(browser_texts(".marks .pill"), "3 restart|2 escalate|1 escalate|failed");
+    assert_string_equal(browser_texts(".marks .pill"),
+                        "3 · restart|2 · escalate|1 · escalate|failed");
     assert_string_equal(browser_texts("path.lit"), "||");
     assert_string_equal(browser_texts(".story li:not(.origin)"),
                         "escalate by /a/b/crule 1 for “db” · budget spent|"
@@ -80,7 +81,7 @@ static void a_large_family_is_folded_until_it_is_clicked(void **state)
     belay_ref p = rig_spawn(s->rig, RIG_TOP, "p", RIG_PLAIN);
     rig_spawn_many(s->rig, p, 2000);
     visit(s);
-    browser_expect(".fold", "1,980 more");
+    browser_expect(".fold", "1,998 more");
     browser_click(".fold");
     browser_expect(".fold", "1,500 more");
 
