@@ -20,7 +20,7 @@ typedef struct frame {
 
 typedef struct seeded {
     belay__agenda agenda;
-    uint64_t now_ns;
+    _Atomic uint64_t now_ns; /* other threads peek at it for snapshots */
     uint64_t random;
     unsigned bias;
     uint64_t rank_salt;
@@ -145,16 +145,18 @@ static frame *free_frame(belay_system *system)
 static bool pass_time(seeded *s, belay__runner *r, uint64_t next_alarm_ns, uint64_t deadline_ns)
 {
     uint64_t until_ns = next_alarm_ns < deadline_ns ? next_alarm_ns : deadline_ns;
-    if (s->now_ns >= deadline_ns || (until_ns == BELAY__NEVER && !s->agenda.polls.count))
+    if (belay__peek(s->now_ns) >= deadline_ns ||
+        (until_ns == BELAY__NEVER && !s->agenda.polls.count))
         return false;
     if (s->agenda.polls.count && (s->busy || until_ns == BELAY__NEVER)) {
         /* Another process is at work, so time passes as it does there. */
         uint64_t began_ns = belay__clock_ns();
-        belay__agenda_poll(r, until_ns == BELAY__NEVER ? BELAY__NEVER : until_ns - s->now_ns);
-        if (belay__clock_ns() - began_ns < until_ns - s->now_ns)
+        belay__agenda_poll(r, until_ns == BELAY__NEVER ? BELAY__NEVER
+                                                       : until_ns - belay__peek(s->now_ns));
+        if (belay__clock_ns() - began_ns < until_ns - belay__peek(s->now_ns))
             return true;
     }
-    s->now_ns = until_ns;
+    belay__poke(s->now_ns, until_ns);
     return true;
 }
 
@@ -168,19 +170,19 @@ static belay_err run(belay_system *system, belay__gate *gate, uint64_t timeout_n
     frame *f = free_frame(system);
     if (!f)
         return belay__no_memory();
-    uint64_t deadline_ns = belay__later(s->now_ns, timeout_ns), steps = 0;
+    uint64_t deadline_ns = belay__later(belay__peek(s->now_ns), timeout_ns), steps = 0;
     while (!gate || !belay__gate_try(gate)) {
         if (s->count && ++steps % STEPS_PER_LOOK) {
             step(s, f);
             continue;
         }
         if (s->count && steps > FREE_STEPS)
-            s->now_ns += (uint64_t)STEPS_PER_LOOK * STEP_NS;
-        if (s->count && steps > FREE_STEPS && s->now_ns > deadline_ns)
+            belay__poke(s->now_ns, belay__peek(s->now_ns) + (uint64_t)STEPS_PER_LOOK * STEP_NS);
+        if (s->count && steps > FREE_STEPS && belay__peek(s->now_ns) > deadline_ns)
             return BELAY_ETIMEOUT;
         if (s->agenda.polls.count)
             belay__agenda_poll(&f->runner, 0);
-        uint64_t next_alarm_ns = belay__agenda_fire(&f->runner, s->now_ns);
+        uint64_t next_alarm_ns = belay__agenda_fire(&f->runner, belay__peek(s->now_ns));
         if (s->count || (gate && belay__peek(*gate)))
             continue;
         if (!gate && !s->busy)
@@ -214,7 +216,7 @@ static void hurry(belay_system *system)
 
 static uint64_t now(belay_system *system)
 {
-    return ((seeded *)system->scheduler)->now_ns;
+    return belay__peek(((seeded *)system->scheduler)->now_ns);
 }
 
 static void close_frames(belay_system *system)

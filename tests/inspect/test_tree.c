@@ -244,6 +244,7 @@ static void results_hold_together_while_actors_come_fail_and_go(void **state)
         rig_fail_times(r, rig_spawn_many(r, rig_spawn(r, p, "q", RIG_PLAIN), 50), name, 2);
         rig_fail_times(r, p, "db", 1);
         assert_ok(belay_stop(r->ctx, p));
+        rig_wait(r, 1);
     }
     o.done = true;
     pthread_join(thread, NULL);
@@ -283,6 +284,7 @@ int main(void)
         SEEDED(resumes_are_no_loop),
         SEEDED(a_large_family_is_folded_but_its_sick_members_are_kept),
         THREADED(a_stuck_actor_is_shown_with_its_mail),
+        SEEDED(results_hold_together_while_actors_come_fail_and_go),
         THREADED(results_hold_together_while_actors_come_fail_and_go),
         SEEDED(lack_of_memory_at_any_point_is_an_error),
     };
