@@ -11,7 +11,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { CONNECTIONS_MAX = 256, IDLE_SECONDS = 20 };
+enum { CONNECTIONS_MAX = 256, IDLE_SECONDS = 20, STARVED_PAUSE_MS = 100 };
 
 /* Snapshots take a hundredth of a core at most, however large the tree and eager the clients. */
 enum { KEEP_PER_COST = 100, FREE_COST_MS = 1, KEEP_MAX_MS = 10000 };
@@ -75,7 +75,11 @@ static void *serve(void *arg)
     struct pollfd fds[] = {{monitor->stop_fd, POLLIN, 0}, {http_fd, POLLIN, 0}};
     while (!fds[0].revents) {
         uint64_t wait_ms = sample(monitor);
+        errno = 0;
         MHD_run(monitor->daemon);
+        /* A connection that cannot be accepted stays ready, and would make this loop spin. */
+        if (errno == EMFILE || errno == ENFILE)
+            poll(fds, 1, STARVED_PAUSE_MS);
         MHD_UNSIGNED_LONG_LONG http_ms;
         if (MHD_get_timeout(monitor->daemon, &http_ms) == MHD_YES && http_ms < wait_ms)
             wait_ms = http_ms;

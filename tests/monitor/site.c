@@ -33,19 +33,23 @@ void site_serve(site *s, belay_monitor_options options)
     assert_ok(belay_monitor_start(s->rig->system, &options, &s->monitor));
 }
 
-int site_connect(const site *s)
+int site_socket(void)
+{
+    return socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+}
+
+int site_connect(const site *s, int fd)
 {
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons(belay_monitor_port(s->monitor)),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
     return fd;
 }
 
 int site_request(site *s, const char *format, ...)
 {
-    FILE *connection = fdopen(site_connect(s), "r");
+    FILE *connection = fdopen(site_connect(s, site_socket()), "r");
     va_list values;
     va_start(values, format);
     vdprintf(fileno(connection), format, values);

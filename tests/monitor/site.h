@@ -26,8 +26,10 @@ int site_close(void **state);
 /* Starts the monitor afresh. */
 void site_serve(site *s, belay_monitor_options options);
 
-/* A socket that is connected to the monitor. */
-int site_connect(const site *s);
+int site_socket(void);
+
+/* Connects that socket to the monitor, and returns it. */
+int site_connect(const site *s, int fd);
 
 /* Sends this, reads until the connection closes, and returns the first answer's status. */
 int site_request(site *s, const char *format, ...) BELAY_PRINTF(2);

@@ -7,7 +7,7 @@
 
 static double read_double(void *user)
 {
-    return *(const double *)user;
+    return *(_Atomic double *)user;
 }
 
 static void assert_promtool_accepts(const char *metrics)
@@ -72,7 +72,7 @@ static void many_actors_and_kinds_make_few_series(void **state)
 static void own_metrics_are_copied_grouped_and_read_afresh(void **state)
 {
     site *s = *state;
-    static double stored = 9007199254740991, behind = 0.5, unknown = NAN;
+    static _Atomic double stored = 9007199254740991, behind = 0.5, unknown = NAN;
     char name[] = "behind_bytes";
     belay_metric metrics[] = {
         {name, "A \"quoted\" \\ help.", BELAY_GAUGE, "file", "a\"b", read_double, &behind},

@@ -1,6 +1,8 @@
 /* Starting and stopping the monitor, and which requests it answers. */
 #include "monitor/site.h"
 
+#include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 static belay_err try_start(site *s, belay_monitor_options options)
@@ -101,13 +103,33 @@ static void a_connection_can_be_used_again(void **state)
 static void a_client_that_stalls_or_leaves_holds_up_nobody(void **state)
 {
     site *s = *state;
-    int stalled = site_connect(s), leaving = site_connect(s);
+    int stalled = site_connect(s, site_socket()), leaving = site_connect(s, site_socket());
     dprintf(stalled, "GET /metr");
     dprintf(leaving, "GET / HTTP/1.0\r\n\r\n");
     close(leaving);
     assert_string_equal(site_get(s, "/healthz"), "ok\n");
     site_serve(s, (belay_monitor_options){0});
     close(stalled);
+}
+
+static void out_of_descriptors_it_waits_without_spinning(void **state)
+{
+    site *s = *state;
+    int fd = site_socket();
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}), 0);
+    dprintf(site_connect(s, fd), "GET /healthz HTTP/1.0\r\n\r\n");
+    clock_t began = clock();
+    rig_wait(s->rig, 300);
+    clock_t used = clock() - began;
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+
+    char answer[16] = "";
+    assert_true(read(fd, answer, sizeof answer - 1) > 0);
+    close(fd);
+    assert_contains(answer, " 200 ");
+    assert_in_range(used, 0, CLOCKS_PER_SEC / 20);
 }
 
 static void health_fails_only_once_the_system_has_stopped(void **state)
@@ -181,6 +203,7 @@ int main(void)
         SERVED(it_is_read_only_and_knows_only_its_pages),
         SERVED(a_connection_can_be_used_again),
         SERVED(a_client_that_stalls_or_leaves_holds_up_nobody),
+        SERVED(out_of_descriptors_it_waits_without_spinning),
         SERVED(health_fails_only_once_the_system_has_stopped),
         SERVED(a_metric_that_would_spoil_a_scrape_is_refused),
         SERVED(options_from_a_later_header_work_unless_they_use_it),
