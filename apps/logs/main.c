@@ -55,6 +55,8 @@ int main(int argc, char **argv)
     static tally t;
     options_parse(&o, argc, argv);
     prepare_process();
+    if (belay_isolation_start() != BELAY_OK)
+        return cannot_start();
 
     const belay_config config = {
         .workers = 1, /* The stages that do the work have threads and processes of their own. */

@@ -16,7 +16,7 @@
 
 #include <signal.h>
 
-enum { DRAIN_MS = 5000 };
+enum { HANG_MS = 3000, DRAIN_MS = 5000 };
 
 static const belay_rule watcher_rules[] = {{.kind = "file", .decision = BELAY_RESUME}};
 
@@ -51,7 +51,8 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     triage.placement = BELAY_OWN_THREAD;
 
     belay_props processor = processor_props;
-    processor.placement = BELAY_OWN_THREAD;
+    processor.placement = BELAY_OWN_PROCESS;
+    processor.turn_timeout_ms = HANG_MS;
     processor.wrapper = &(belay_strategy){BELAY_RULES(processor_rules)};
     processor.quarantine = spawn_wired(ctx, &triage, "triage", w);
     w.next = spawn_wired(ctx, &processor, "processor", w);

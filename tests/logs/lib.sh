@@ -30,7 +30,7 @@ same() {
 
 # Polls a condition that something outside brings about.
 eventually() {
-    local deadline=$((SECONDS + 40))
+    local deadline=$((SECONDS + ${PATIENCE:-40}))
     until "$@" 2>/dev/null; do
         if ((SECONDS >= deadline)); then
             "$@" || fail "never true: $*"

@@ -67,6 +67,7 @@ const belay_props inflater_props = {
     .start = start,
     .receive = receive,
     .state_size = sizeof(inflater),
-    .placement = BELAY_OWN_THREAD,
+    .placement = BELAY_OWN_PROCESS,
+    .turn_timeout_ms = INFLATE_TIMEOUT_MS,
     .temporary = true,
 };
