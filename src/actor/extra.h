@@ -19,7 +19,10 @@ typedef struct belay__waiter {
     bool takes_part; /* it has a mark, may block, or has been paused */
     bool closed;     /* nobody may wait for it any more */
     struct belay__waiter *next, **link;
-    struct belay__waiter *first; /* of those who wait for it */
+    struct belay__waiter *first;   /* of those who wait for it */
+    struct belay__waiter *workers; /* of a pool: those that wait, by the next two */
+    struct belay__waiter *next_worker, **worker_link;
+    uint64_t search; /* the latest that passed this pool */
     _Atomic bool waited_for;
     _Atomic bool paused;
 } belay__waiter;

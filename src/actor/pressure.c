@@ -38,8 +38,20 @@ static void take_part(belay__runner *r, belay__waiter *self)
     belay__cell_unlock(self->cell);
 }
 
-static void begin_wait(belay__waiter *self, belay__waiter *target, bool asking)
+static void tell_pool(belay__runner *r, belay__waiter *self)
 {
+    belay__waiter *pool = &belay__cell_at(r->system, self->cell->parent)->extra->waiter;
+    self->next_worker = pool->workers;
+    self->worker_link = &pool->workers;
+    if (self->next_worker)
+        self->next_worker->worker_link = &self->next_worker;
+    pool->workers = self;
+}
+
+static void begin_wait(belay__runner *r, belay__waiter *self, belay__waiter *target, bool asking)
+{
+    if (self->cell->flags & BELAY__IS_WORKER)
+        tell_pool(r, self);
     self->target = target;
     self->asking = asking;
     self->next = target->first;
@@ -59,6 +71,11 @@ static void end_wait(belay__waiter *self)
     *self->link = self->next;
     if (self->next)
         self->next->link = self->link;
+    if (self->worker_link) {
+        *self->worker_link = self->next_worker;
+        if (self->next_worker)
+            self->next_worker->worker_link = self->worker_link;
+    }
     self->target = NULL;
     belay__poke(self->paused, false);
 }
@@ -80,6 +97,24 @@ static bool leads_to(const belay__waiter *from, const belay__waiter *to)
     return from != NULL;
 }
 
+/* As leads_to(), but also through pools, each of which one search passes once. */
+static bool depends_on(belay__waiter *from, const belay__waiter *to, uint64_t search)
+{
+    while (from != to && from->target)
+        from = from->target;
+    if (from == to)
+        return true;
+    if (to->cell->flags & BELAY__IS_WORKER && to->cell->parent == belay__cell_index(from->cell))
+        return true;
+    if (from->search == search)
+        return false;
+    from->search = search;
+    for (belay__waiter *worker = from->workers; worker; worker = worker->next_worker)
+        if (depends_on(worker, to, search))
+            return true;
+    return false;
+}
+
 void belay__pressure_pause(belay__runner *r)
 {
     belay_ref full = r->pause_for;
@@ -92,8 +127,8 @@ void belay__pressure_pause(belay__runner *r)
     take_part(r, self);
     lock(r);
     belay__waiter *target = waiter_of(r, full);
-    if (target && !self->target && !leads_to(target, self))
-        begin_wait(self, target, false);
+    if (target && !self->target && !depends_on(target, self, ++r->system->pressure_searches))
+        begin_wait(r, self, target, false);
     unlock(r);
     /* It may have drained before it could know of this wait. */
     belay__actor_wake(r, full);
@@ -121,7 +156,7 @@ belay_err belay__pressure_ask(belay__runner *r, belay_ref ref)
             let_go(r, paused);
     }
     if (target && !err)
-        begin_wait(self, target, true);
+        begin_wait(r, self, target, true);
     unlock(r);
     return err;
 }

@@ -1,5 +1,6 @@
 /* Back-pressure, and the graph of who waits for whom. An actor waits for at most one other, paused
- * or blocked in an ask, and no wait is added that would close a cycle. */
+ * or blocked in an ask, and no wait is added that would close a cycle. A pool's mail moves only as
+ * its workers do, so a pause for a pool counts as one for each of them. */
 #ifndef BELAY_ACTOR_PRESSURE_H
 #define BELAY_ACTOR_PRESSURE_H
 

@@ -52,6 +52,7 @@ struct belay_system {
     belay__log log;
     belay__history history;
     pthread_mutex_t pressure_lock;
+    uint64_t pressure_searches; /* under that lock */
     pthread_mutex_t names_lock;
     belay__map names;
 
