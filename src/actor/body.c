@@ -4,6 +4,7 @@
 
 #include "actor/mailbox.h"
 #include "actor/names.h"
+#include "actor/retry.h"
 #include "actor/table.h"
 
 enum { ARGS_HEADER = 16 };
@@ -163,6 +164,7 @@ void belay__cell_destroy(belay__runner *r, belay__cell *cell)
     if (cell->extra) {
         belay__free(allocator, cell->extra->wrapper_record);
         belay__free(allocator, cell->extra->pool);
+        belay__retries_free(r, cell->extra);
         belay__cache_free(&r->ctx.cache, cell->extra, sizeof *cell->extra);
     }
     if (cell->record)

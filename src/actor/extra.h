@@ -8,6 +8,7 @@
 #include "turn/instance.h"
 
 typedef struct belay__pool belay__pool;
+typedef struct belay__retry belay__retry;
 
 /* An actor's part in back-pressure. Under the system's `pressure_lock`. */
 typedef struct belay__waiter {
@@ -47,8 +48,7 @@ struct belay__extra {
     belay__letters held;
     belay__letters stash;
     uint64_t stash_load;
-    belay__letter *retried; /* the letter that has failed `attempts` times */
-    uint32_t attempts;
+    belay__retry *retried; /* the latest first */
 
     uint32_t unready; /* children with BELAY__NOTE_UNREADY */
     belay__record *wrapper_record;

@@ -12,6 +12,7 @@
 #include "actor/perform.h"
 #include "actor/pool.h"
 #include "actor/pressure.h"
+#include "actor/retry.h"
 #include "actor/supervise.h"
 #include "actor/watch.h"
 
@@ -50,25 +51,21 @@ static void adopt(belay__runner *r, belay__order *order)
         belay__poke(cell->extra->budget_left, order->budget_left);
 }
 
-static uint32_t attempts_at(const belay__cell *cell, const belay__letter *letter)
+static uint32_t count_attempt(belay__runner *r, const belay__letter *letter)
 {
     if (!letter)
         return 0;
-    const belay__extra *extra = cell->extra;
-    if (!extra || extra->retried != letter)
-        return 1;
-    return extra->attempts + (extra->attempts < UINT32_MAX);
+    uint32_t earlier = belay__retry_take(r, letter);
+    return earlier + (earlier < UINT32_MAX);
 }
 
 void belay__life_blame(belay__runner *r, belay__letter *letter)
 {
     belay__cell *cell = r->cell;
-    belay__incident *incident = belay__incident_create(r, letter, attempts_at(cell, letter));
+    belay__incident *incident = belay__incident_create(r, letter, count_attempt(r, letter));
     belay__extra *extra = belay__extra_get(r);
-    if (extra) {
-        extra->retried = letter ? NULL : extra->retried;
+    if (extra)
         belay__pulse_fail(&extra->pulse, belay__incident_time(r->system, incident));
-    }
     if (r->system->config.on_event)
         belay__emit(r, &(belay_event){.type = BELAY_EVENT_FAILED,
                                       .actor = belay__cell_ref(cell),
@@ -92,9 +89,7 @@ static void close_case(belay__runner *r, bool retry)
     belay__cell *cell = r->cell;
     belay__letter *letter = cell->failed;
     cell->failed = NULL;
-    if (letter && retry && cell->extra) {
-        cell->extra->retried = letter;
-        cell->extra->attempts = cell->incident->attempts;
+    if (letter && retry && belay__retry_note(r, letter, cell->incident->attempts)) {
         letter->next = NULL;
         belay__mail_return(r, letter);
     } else if (letter) {
@@ -472,7 +467,7 @@ void belay__life_abandon(belay__runner *r, belay__runner *stuck, belay__remains 
     belay__fail(&r->ctx, "timeout", "a callback was still stuck after a forced stop");
     belay__turn_end(&r->ctx);
     belay__incident *incident =
-        belay__incident_create(r, stuck->letter, attempts_at(cell, stuck->letter));
+        belay__incident_create(r, stuck->letter, count_attempt(r, stuck->letter));
     belay__incident_conclude(r, incident, "abandoned, with its memory");
     if (stuck->letter)
         belay__letter_account(r, stuck->letter,

@@ -8,6 +8,7 @@
 #include "actor/perform.h"
 #include "actor/pool.h"
 #include "actor/pressure.h"
+#include "actor/retry.h"
 #include "actor/supervise.h"
 
 static belay_receive_fn *behaviour_of(const belay__cell *cell)
@@ -69,10 +70,10 @@ void belay__mail_return(belay__runner *r, belay__letter *letters)
     belay__mailbox_prepend(r->cell, &list, load);
 }
 
-static void forget_retry(belay__cell *cell, const belay__letter *letter)
+static void forget_retry(belay__runner *r, const belay__letter *letter)
 {
-    if (cell->extra && cell->extra->retried == letter)
-        cell->extra->retried = NULL;
+    if (r->cell->extra && r->cell->extra->retried)
+        belay__retry_take(r, letter);
 }
 
 void belay__turn_open(belay__runner *r, belay__letter *letter)
@@ -85,7 +86,7 @@ void belay__turn_open(belay__runner *r, belay__letter *letter)
 static void keep_or_settle(belay__runner *r, belay__letter *letter, bool stash)
 {
     belay__cell *cell = r->cell;
-    forget_retry(cell, letter);
+    forget_retry(r, letter);
     if (stash) {
         cell->extra->stash_load += belay__letter_load(letter);
         belay__letters_add(&cell->extra->stash, letter);
@@ -178,7 +179,7 @@ belay__letter *belay__mail_take(belay__runner *r, bool alone)
         }
         if (!withdrawn && is_heard(r))
             return letter;
-        forget_retry(cell, letter);
+        forget_retry(r, letter);
         belay__letter_settle(r, letter,
                              &(belay__ending){.fate = BELAY__UNDELIVERED,
                                               .actor = belay__cell_ref(cell),

@@ -10,6 +10,7 @@
 #include "actor/mailbox.h"
 #include "actor/perform.h"
 #include "actor/pressure.h"
+#include "actor/retry.h"
 #include "core/error.h"
 #include "isolate/autopsy.h"
 #include "isolate/replay.h"
@@ -134,7 +135,7 @@ static void fail_turn(belay__runner *r, belay__letter *letter, const belay_failu
 static void resolve_doubts(proxy *p, belay__runner *r)
 {
     belay__letter *letters = p->doubtful;
-    belay__letter *retried = r->cell->extra->retried;
+    belay__letter *retried = r->cell->extra->retried ? r->cell->extra->retried->letter : NULL;
     if (letters && retried && retried == r->cell->head) {
         belay__mailbox_pop(r->cell);
         belay__mailbox_unload(r->cell, belay__letter_load(retried));
