@@ -1,10 +1,10 @@
 #include "actor/hooks.h"
 
 #include "actor/body.h"
+#include "actor/case.h"
 #include "actor/events.h"
 #include "actor/executor.h"
 #include "actor/family.h"
-#include "actor/lifecycle.h"
 #include "actor/orders.h"
 #include "actor/perform.h"
 #include "actor/pool.h"

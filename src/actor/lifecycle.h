@@ -10,16 +10,15 @@ belay__outcome belay__life_advance(belay__runner *r, belay__life_event event);
 /* Acts on one of its signals. */
 belay__outcome belay__life_obey(belay__runner *r);
 
-/* Takes the failure in r->ctx as the actor's own, with the letter that it failed on, if any.
- * BELAY__ON_FAILURE must follow. */
-void belay__life_blame(belay__runner *r, belay__letter *letter);
-
 /* Ends the instance: its sources, its resources, its hold and its stash. */
 void belay__life_end_instance(belay__runner *r);
 
 /* Closes the running cell: buries its mail, and tells its watchers and, if asked, its parent, who
  * may then free it at any moment. */
 void belay__cell_close(belay__runner *r, belay__incident *cause, bool tell_parent);
+
+/* For BELAY__DO_DIE. */
+void belay__life_die(belay__runner *r);
 
 /* What a thread keeps of an actor that was abandoned while the thread was stuck in it. */
 typedef struct belay__remains {

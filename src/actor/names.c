@@ -111,7 +111,7 @@ static char *prepend_name(const belay__cell *cell, const char *begin, char *end)
     if (size >= (size_t)(end - begin))
         return NULL;
     end -= size;
-    memcpy(end, name, size);
+    memcpy(end, name, size); // NOLINT(bugprone-not-null-terminated-result): the rest follows
     *--end = '/';
     return end;
 }

@@ -3,6 +3,7 @@
 #include "actor/ask.h"
 #include "actor/events.h"
 #include "actor/family.h"
+#include "actor/mail.h"
 #include "actor/mailbox.h"
 #include "actor/names.h"
 #include "actor/orders.h"

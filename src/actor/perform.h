@@ -32,8 +32,4 @@ void belay__advances_recall(belay__runner *r);
 
 void belay__effects_abort(belay__runner *r);
 
-/* For the running actor; see belay_hold() and belay_unstash(). */
-void belay__mail_hold(belay__runner *r, bool hold);
-void belay__mail_unstash(belay__runner *r);
-
 #endif

@@ -205,7 +205,7 @@ typedef enum belay__outcome {
     BELAY__IDLE, /* until it is flagged again */
     BELAY__MORE,
     BELAY__LATER, /* as BELAY__MORE, but others should run first */
-    BELAY__GONE, /* the cell may be somebody else's already */
+    BELAY__GONE,  /* the cell may be somebody else's already */
 } belay__outcome;
 
 /* Does one piece of the work of r->cell: its signals, a hook or a turn. */

@@ -4,7 +4,7 @@ enum { MAGAZINE_BYTES = 16384, LINE_BYTES = 64 };
 
 static size_t block_bytes(size_t rank)
 {
-    return (rank + 1) * BELAY__CLASS_BYTES;
+    return (rank % BELAY__CLASSES + 1) * BELAY__CLASS_BYTES;
 }
 
 static size_t magazine_blocks(size_t rank)

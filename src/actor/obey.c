@@ -1,0 +1,130 @@
+/* What an actor does about each order from above and each report from below. */
+#include "actor/lifecycle.h"
+
+#include "actor/case.h"
+#include "actor/events.h"
+#include "actor/executor.h"
+#include "actor/family.h"
+#include "actor/incident.h"
+#include "actor/orders.h"
+#include "actor/pool.h"
+#include "actor/supervise.h"
+
+static belay__outcome obey_restart(belay__runner *r, const belay__signal *signal)
+{
+    belay__cause_adopt(r, signal->order);
+    if (signal->event == BELAY__ON_RESTART)
+        belay__case_close(r, signal->bits & BELAY__ORDER_RETRY);
+    if (belay__cell_life(r->cell).phase != BELAY__BACKOFF)
+        belay__emit(r, &(belay_event){.type = BELAY_EVENT_RESTARTING,
+                                      .actor = belay__cell_ref(r->cell),
+                                      .failure = belay__failure_of(belay__cause_of(r->cell))});
+    if (signal->event == BELAY__ON_RESTART)
+        belay__notice_loop(r, belay__cause_of(r->cell));
+    return belay__life_advance(r, signal->event);
+}
+
+static belay__outcome obey_resume(belay__runner *r, const belay__signal *signal)
+{
+    belay__cell *cell = r->cell;
+    belay__incident *incident = cell->incident;
+    belay__life life = belay__cell_life(cell);
+    if (!life.awaiting)
+        return BELAY__MORE;
+    /* Where there is no instance to go on with, Resume means starting one. */
+    bool lost = incident->failure.state_lost && incident->actor.id == belay__cell_ref(cell).id;
+    if (lost || life.phase == BELAY__UNSTARTED) {
+        belay__order *order = belay__order_create(r, &(belay__order){.cause = incident});
+        return obey_restart(r, &(belay__signal){BELAY__ON_RESTART, signal->bits, order, NULL});
+    }
+    belay__emit_life(r, BELAY_EVENT_RESUMED, &incident->failure, 0);
+    belay__case_close(r, signal->bits & BELAY__ORDER_RETRY);
+    return belay__life_advance(r, BELAY__ON_RESUME);
+}
+
+static belay__outcome obey_stop(belay__runner *r, const belay__signal *signal)
+{
+    if (signal->order)
+        belay__cause_adopt(r, signal->order);
+    if (signal->bits & BELAY__ORDER_VERDICT)
+        belay__case_close(r, false);
+    return belay__life_advance(r, BELAY__ON_STOP);
+}
+
+static belay__outcome check_children(belay__runner *r)
+{
+    belay__cell *cell = r->cell;
+    if (cell->flags & BELAY__IS_DISMISSING && belay__children_dismiss(r, belay__cause_of(cell)))
+        return belay__life_advance(r, BELAY__ON_CHILDREN_GONE);
+    return BELAY__MORE;
+}
+
+static belay__outcome obey_minor(belay__runner *r, unsigned bits)
+{
+    belay__cell *cell = r->cell;
+    if (bits & BELAY__ORDER_DRAIN)
+        cell->flags |= BELAY__IS_DRAINING;
+    if (bits & BELAY__ORDER_WATCHED) {
+        cell->flags |= BELAY__IS_WATCHED;
+        belay__readiness_check(r);
+    }
+    if (bits & BELAY__ORDER_FLUSH_LOG)
+        belay__log_flush(r->system);
+    if (bits & BELAY__ORDER_FORCE) {
+        cell->flags |= BELAY__IS_FORCED;
+        belay__children_force(r);
+    }
+    return check_children(r);
+}
+
+static belay__outcome hear(belay__runner *r, belay__cell *child, unsigned report)
+{
+    if (report & BELAY__REPORT_BORN) {
+        belay__child_link(r, child);
+        if (!belay__life_is_active(belay__cell_life(r->cell)))
+            belay__children_hold(r);
+    }
+    if (report & BELAY__REPORT_READY)
+        belay__child_ready(r, child);
+    if (report & BELAY__REPORT_FAILED)
+        child->notes |= BELAY__NOTE_UNDECIDED;
+    if (report & BELAY__REPORT_DEAD) {
+        belay__child_reap(r, child);
+    } else {
+        if (report & BELAY__REPORT_IDLE)
+            belay__pool_offer(r, child);
+        if (report & BELAY__REPORT_FAILED)
+            belay__supervise_child(r, child);
+    }
+    return check_children(r);
+}
+
+static bool backoff_is_over(belay__runner *r)
+{
+    return belay__now(r->system) >= belay__peek(r->cell->extra->backoff_until_ns);
+}
+
+belay__outcome belay__life_obey(belay__runner *r)
+{
+    belay__signal signal;
+    if (!belay__signal_take(r, &signal))
+        return BELAY__MORE;
+    if (signal.child)
+        return hear(r, signal.child, signal.bits);
+    if (signal.event == BELAY__ON_NOTHING)
+        return obey_minor(r, signal.bits);
+    if (signal.event == BELAY__ON_RESUME)
+        return obey_resume(r, &signal);
+    if (signal.event == BELAY__ON_RESTART || signal.event == BELAY__ON_RESTART_ALONG)
+        return obey_restart(r, &signal);
+    if (signal.event == BELAY__ON_STOP)
+        return obey_stop(r, &signal);
+    if (signal.event == BELAY__ON_BACKOFF_OVER && !backoff_is_over(r))
+        return BELAY__MORE;
+    return belay__life_advance(r, signal.event);
+}
+
+void belay__actor_recycle(belay__runner *r)
+{
+    belay__order_give(r, belay__cell_ref(r->cell), &(belay__order){.bits = BELAY__ORDER_RESTART});
+}
