@@ -2,6 +2,7 @@
 
 #include "actor/incident.h"
 #include "actor/mailbox.h"
+#include "actor/orders.h"
 #include "actor/pressure.h"
 #include "actor/table.h"
 #include "core/error.h"
@@ -150,18 +151,41 @@ void belay__ask_forget(belay__runner *r)
     r->answer = NULL;
 }
 
-static belay_err await(belay__runner *r, const ask *self, uint64_t timeout_ns)
+typedef enum kinship { NO_CHILD, CHILD, CHILD_AWAITING_VERDICT } kinship;
+
+static kinship kinship_of(belay__runner *r, belay_ref target)
+{
+    belay__cell *cell = r->ctx.outside ? NULL : belay__actor_lock(r, target);
+    if (!cell)
+        return NO_CHILD;
+    kinship found = NO_CHILD;
+    if (cell->parent == belay__cell_index(r->cell)) {
+        belay__cell_lock(r, r->cell);
+        bool waits =
+            cell->report_bits & BELAY__REPORT_FAILED || cell->notes & BELAY__NOTE_UNDECIDED;
+        belay__cell_unlock(r->cell);
+        found = waits ? CHILD_AWAITING_VERDICT : CHILD;
+    }
+    belay__cell_unlock(cell);
+    return found;
+}
+
+static belay_err await(belay__runner *r, const ask *self, belay_ref target, uint64_t timeout_ns)
 {
     belay_system *system = r->system;
+    bool asks_child = kinship_of(r, target) != NO_CHILD;
     bool breathes = !r->ctx.outside && r->cell->blueprint->props.mailbox_mark_bytes;
     uint64_t deadline_ns = belay__later(belay__now(system), timeout_ns);
     for (;;) {
-        bool in_part = breathes && timeout_ns > BREATH_NS;
+        bool in_part = (breathes || asks_child) && timeout_ns > BREATH_NS;
         belay_err err = system->ops->wait(r, &r->gate, in_part ? BREATH_NS : timeout_ns);
         if (!belay__ask_is_open(system, self->address) || err == BELAY_EDEADLOCK)
             return err;
+        /* A child that has failed waits for its parent, who decides only between turns. */
+        if (asks_child && kinship_of(r, target) == CHILD_AWAITING_VERDICT)
+            return BELAY_EDEADLOCK;
         /* A cycle through a pool or a forward is not in the graph of waits. */
-        if (err && in_part)
+        if (err && in_part && breathes)
             belay__pressure_release(r, r->cell);
         uint64_t now_ns = belay__now(system);
         if (now_ns >= deadline_ns)
@@ -198,7 +222,7 @@ static belay_err send_and_await(belay__runner *r, const belay__effect *effect)
         belay__letter_free(r, letter);
         return err;
     }
-    err = await(r, &self, belay__ms_to_ns(effect->time_ms));
+    err = await(r, &self, effect->ref, belay__ms_to_ns(effect->time_ms));
     if (!close_ask(r, &self))
         return explain(r, err, NULL);
     if (self.error)

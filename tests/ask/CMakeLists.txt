@@ -1,0 +1,1 @@
+belay_test(ask-child test_child.c)
