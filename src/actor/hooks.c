@@ -83,7 +83,7 @@ belay__life_event belay__hook_start(belay__runner *r)
         return submit_start(r) ? BELAY__ON_NOTHING : finish(r);
     if (props->pool_size) {
         belay__pool_start(r);
-    } else if (props->start) {
+    } else if (props->start || r->ctx.tap) {
         if (props->transactional)
             belay__transaction_begin(r);
         belay__turn_call(&r->ctx,

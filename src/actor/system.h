@@ -44,6 +44,7 @@ struct belay_system {
     belay_config config; /* with defaults filled in */
     uint64_t layout;
     belay__placer *placers[BELAY_OTHER_NODE + 1];
+    const belay__tap *tap; /* for the seeded scheduler's runners; or NULL */
     belay_ref root;
     _Atomic size_t holders; /* the user, and each abandoned thread */
 

@@ -77,7 +77,7 @@ static void write_trace(const belay__fault *fault, char *trace, size_t room)
         belay__code_describe((uintptr_t)fault->frames[i], i > 0 || !fault->signo, frame,
                              sizeof frame);
         /* From here on it is the same in every child. */
-        if (i > 0 && strncmp(frame, "belay__turn_call ", strlen("belay__turn_call ")) == 0)
+        if (i > 0 && strncmp(frame, "belay__turn_run ", strlen("belay__turn_run ")) == 0)
             break;
         append(trace, room, "%s%s", i ? " < " : "backtrace: ", frame);
     }

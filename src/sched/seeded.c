@@ -115,6 +115,7 @@ static void step(seeded *s, frame *f)
     belay__runner *outer = belay__runner_current();
     belay__runner_set_current(&f->runner);
     f->runner.cell = cell;
+    f->runner.ctx.tap = f->runner.system->tap;
     f->in_use = true;
     belay__outcome outcome = belay__actor_step(&f->runner);
     f->in_use = false;

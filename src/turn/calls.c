@@ -14,9 +14,12 @@ static belay_err perform(belay_ctx *ctx, const belay__effect *effect)
 {
     if (!ctx)
         return is_null("ctx");
-    belay_err err = belay__ctx_enter(ctx, false)
-                        ? ctx->host->perform(ctx, effect)
-                        : belay__error(BELAY_ESTOPPED, "the actor was stopped by force");
+    belay_err err = belay__tap_check(ctx, effect);
+    if (err)
+        return err;
+    err = belay__ctx_enter(ctx, false)
+              ? ctx->host->perform(ctx, effect)
+              : belay__error(BELAY_ESTOPPED, "the actor was stopped by force");
     belay__ctx_leave(ctx);
     return err == BELAY_ENOMEM ? belay__out_of_memory(ctx) : err;
 }

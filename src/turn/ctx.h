@@ -26,6 +26,8 @@ typedef struct belay__host {
     belay__instance *(*instance)(belay_ctx *ctx);
 } belay__host;
 
+typedef struct belay__tap belay__tap;
+
 /* Reasons why a turn cannot end on the short path. */
 enum {
     BELAY__ALERT_FAILED = 1,
@@ -58,6 +60,7 @@ struct belay_ctx {
     belay__resource *newest;
     belay__instance *transaction; /* during a transactional turn */
     belay_failure failure;        /* if BELAY__ALERT_FAILED */
+    const belay__tap *tap;        /* NULL outside the test kit */
 };
 
 /* Goes from the runtime's code to the user's. */
@@ -120,6 +123,20 @@ typedef struct belay__call {
     };
 } belay__call;
 
+/* The test kit's seam. Only the seeded scheduler sets one, so no short path looks for it. */
+struct belay__tap {
+    /* Takes the place of belay__turn_run. */
+    void (*call)(belay_ctx *ctx, const belay__call *call);
+    /* Sees a public call before it has taken or changed anything, and may refuse it or throw.
+     * `effect` is NULL if the call is none. */
+    belay_err (*check)(belay_ctx *ctx, const belay__effect *effect);
+};
+
+static inline belay_err belay__tap_check(belay_ctx *ctx, const belay__effect *effect)
+{
+    return ctx && belay__unlikely(ctx->tap) ? ctx->tap->check(ctx, effect) : BELAY_OK;
+}
+
 /* Makes the turn that is about to run a transaction on `instance`. */
 BELAY__INLINE void belay__turn_begin(belay_ctx *ctx, belay__instance *instance)
 {
@@ -140,7 +157,16 @@ BELAY__INLINE void belay__turn_begin(belay_ctx *ctx, belay__instance *instance)
 }
 
 /* Runs the callback, and returns when it has returned or thrown. */
-BELAY_API void belay__turn_call(belay_ctx *ctx, const belay__call *call);
+BELAY_API void belay__turn_run(belay_ctx *ctx, const belay__call *call);
+
+/* The same, by way of the tap if there is one. */
+static inline void belay__turn_call(belay_ctx *ctx, const belay__call *call)
+{
+    if (belay__unlikely(ctx->tap))
+        ctx->tap->call(ctx, call);
+    else
+        belay__turn_run(ctx, call);
+}
 
 /* Releases what the turn owns, commits its memory unless it failed, and clears the alerts.
  * Returns whether it failed; ctx->failure stays as it is. */

@@ -43,6 +43,8 @@ static void *own(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind, s
 
 void *belay_alloc(belay_ctx *ctx, belay_owner owner, size_t size)
 {
+    if (belay__tap_check(ctx, NULL))
+        return NULL;
     void *memory = own(ctx, owner, BELAY__MEMORY, size);
     return memory ? memset(memory, 0, size) : NULL;
 }
@@ -79,6 +81,8 @@ static belay_buffer *handle_for(belay_ctx *ctx, belay_owner owner, belay__shared
 
 belay_buffer *belay_buffer_create(belay_ctx *ctx, belay_owner owner, size_t size)
 {
+    if (belay__tap_check(ctx, NULL))
+        return NULL;
     return belay_buffer_wrap(ctx, owner, NULL, size, NULL);
 }
 
@@ -145,9 +149,10 @@ belay_err belay_journal(belay_ctx *ctx, void *memory, size_t size)
 {
     if (!ctx || (!memory && size))
         return belay__error(BELAY_EINVAL, "%s: is NULL", ctx ? "memory" : "ctx");
-    if (!ctx->transaction || size == 0)
-        return BELAY_OK;
-    belay_err err = belay__ctx_enter(ctx, false) ? journal(ctx, memory, size) : BELAY_ESTOPPED;
+    belay_err err = belay__tap_check(ctx, NULL);
+    if (err || !ctx->transaction || size == 0)
+        return err;
+    err = belay__ctx_enter(ctx, false) ? journal(ctx, memory, size) : BELAY_ESTOPPED;
     belay__ctx_leave(ctx);
     return err;
 }
@@ -158,6 +163,9 @@ belay_err belay_become(belay_ctx *ctx, belay_receive_fn *receive)
         return belay__error(BELAY_EINVAL, "%s: is NULL", ctx ? "receive" : "ctx");
     if (ctx->outside)
         return belay__error(BELAY_EPLACEMENT, "an outside context has no behaviour");
+    belay_err err = belay__tap_check(ctx, NULL);
+    if (err)
+        return err;
     belay__instance *instance = belay__ctx_enter(ctx, false) ? ctx->host->instance(ctx) : NULL;
     if (instance)
         instance->receive = receive;

@@ -25,7 +25,7 @@ static void invoke(belay_ctx *ctx, const belay__call *call)
     }
 }
 
-void belay__turn_call(belay_ctx *ctx, const belay__call *call)
+void belay__turn_run(belay_ctx *ctx, const belay__call *call)
 {
     sigjmp_buf landing, *outer = ctx->landing;
     ctx->landing = &landing;
