@@ -54,6 +54,8 @@ struct belay__placer {
     belay_err (*check)(belay__placer *placer, belay_system *system, const belay_props *props);
     /* Called before an actor's first start. NULL if memory has run out. */
     belay__executor *(*open)(belay__placer *placer, belay__runner *r);
+    /* For BELAY_OTHER_NODE, as the system is destroyed: its actors have stopped, the rest works. */
+    void (*close)(belay__placer *placer);
 };
 
 /* The next letter to hand to a handler, or NULL. Pass `alone` if no other letter is outstanding:

@@ -74,4 +74,4 @@ static belay__executor *open_proxy(belay__placer *placer, belay__runner *r)
     return belay__proxy_open(placer, r, connect_process);
 }
 
-belay__placer belay__process_placer = {check, open_proxy};
+belay__placer belay__process_placer = {.check = check, .open = open_proxy};

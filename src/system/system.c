@@ -171,6 +171,9 @@ void belay_system_destroy(belay_system *system)
         belay__order_ref(&r, system->root, BELAY__ORDER_FORCE);
         await_end(&r, BELAY_FOREVER);
     }
+    belay__placer *remote = system->placers[BELAY_OTHER_NODE];
+    if (remote)
+        remote->close(remote);
     belay__outsiders_close(system);
     system->ops->close(system);
     belay__log_flush(system);
