@@ -19,6 +19,7 @@ typedef struct ask {
     belay__gate *gate; /* if somebody is blocked */
     belay__cell *cell;
     belay_ref address;
+    uint64_t timeout_ms;
 } ask;
 
 typedef struct request {
@@ -38,6 +39,7 @@ static belay_err open_ask(belay__runner *r, ask *self, const belay__effect *effe
         return err;
     self->address.id |= BELAY__ASK_BIT;
     self->holder = effect->ref;
+    self->timeout_ms = effect->time_ms;
     *letter = belay__letter_create(&r->ctx.cache, effect->msg, self->address);
     if (!*letter) {
         belay__cell_release(r, self->cell);
@@ -134,6 +136,16 @@ belay_ref belay__ask_pass(belay__runner *r, belay_ref address, belay_ref holder)
     self->holder = holder;
     belay__cell_unlock(cell);
     return before;
+}
+
+uint64_t belay__ask_timeout_ms(belay__runner *r, belay_ref address)
+{
+    belay__cell *cell = belay__cell_lock_ref(r, address);
+    if (!cell)
+        return 0;
+    uint64_t timeout_ms = ((const ask *)cell->state)->timeout_ms;
+    belay__cell_unlock(cell);
+    return timeout_ms;
 }
 
 bool belay__ask_is_open(const belay_system *system, belay_ref address)

@@ -28,6 +28,9 @@ void belay__ask_fail(belay__runner *r, belay_ref ask, belay_ref holder, belay_er
 /* Notes that the ask now rests with `holder`, and returns who had it. */
 belay_ref belay__ask_pass(belay__runner *r, belay_ref ask, belay_ref holder);
 
+/* The timeout that the ask was made with; 0 if it has ended. */
+BELAY_API uint64_t belay__ask_timeout_ms(belay__runner *r, belay_ref ask);
+
 bool belay__ask_is_open(const belay_system *system, belay_ref ask);
 
 /* Remembers that the running actor has handled the ask without answering. */
