@@ -63,7 +63,8 @@ typedef struct belay__link_ops {
 /* The first member of a link's own struct. */
 struct belay__link {
     const belay__link_ops *ops;
-    /* The most unfinished turns, and the bytes of them past which no other is sent. */
+    /* The most unfinished turns, and the bytes of them past which no other is sent. The link
+     * may change them in any of its calls. */
     uint32_t window_turns;
     size_t window_bytes;
 };

@@ -429,7 +429,7 @@ static uint64_t openings(const proxy *p)
     uint32_t recycle_after = p->blueprint->props.recycle_after;
     if (recycle_after && recycle_after - p->served < limit)
         limit = recycle_after - p->served;
-    return p->is_halting || p->is_stalled ? 0 : limit - in_flight;
+    return p->is_halting || p->is_stalled || in_flight > limit ? 0 : limit - in_flight;
 }
 
 static void feed(proxy *p, belay__runner *r)
