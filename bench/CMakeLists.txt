@@ -33,3 +33,11 @@ target_compile_definitions(belay-bench PRIVATE BENCH_SEGFAULT="$<TARGET_FILE:ben
 if(TARGET Belay::monitor)
   bench_family(scraping.c TEST scrape monitor-million LINK Belay::monitor)
 endif()
+
+if(TARGET Belay::nats AND BELAY_NATS_SERVER)
+  bench_family(remote.c TEST remote-ask remote-counting LINK Belay::nats)
+  target_sources(belay-bench PRIVATE ../tests/nats/servers.c)
+  target_include_directories(belay-bench SYSTEM PRIVATE ${belay_nats_needs_INCLUDE_DIRS})
+  set_source_files_properties(remote.c ../tests/nats/servers.c PROPERTIES COMPILE_DEFINITIONS
+    "NATS_SERVER=\"${BELAY_NATS_SERVER}\";REMOTE_ERLANG=\"${CMAKE_CURRENT_SOURCE_DIR}/peers/distribution/run\"")
+endif()

@@ -19,3 +19,8 @@ if(TARGET Belay::monitor)
   belay_program(example-monitor monitor.c)
   target_link_libraries(example-monitor PRIVATE Belay::monitor)
 endif()
+
+if(TARGET Belay::nats)
+  belay_program(example-cluster cluster.c)
+  target_link_libraries(example-cluster PRIVATE Belay::nats)
+endif()

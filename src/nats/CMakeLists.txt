@@ -1,0 +1,9 @@
+belay_library(nats
+  bytes.c frame.c stream.c broker.c channel.c courier.c reception.c names.c node.c
+  placement.c guests.c bridge.c
+  REQUIRES libnats>=3.4 DESCRIPTION "Supervised actors on other nodes, over NATS")
+
+# For the tests and the benchmarks.
+if(BELAY_TOP_LEVEL)
+  find_program(BELAY_NATS_SERVER nats-server PATHS /usr/sbin /usr/local/sbin)
+endif()

@@ -1,0 +1,285 @@
+/* The worker's side of BELAY_OTHER_NODE. Each actor that another node places here gets a thread,
+ * which either runs its callbacks (isolate/guest.h) or relays its records to a process that does.
+ *
+ * A thread is joined by the next one to finish, or when the node closes. */
+#include "nats/node.h"
+
+#include "core/error.h"
+#include "core/layout.h"
+#include "isolate/guest.h"
+#include "isolate/process.h"
+#include "os/thread.h"
+
+struct belay__guest_thread {
+    belay__guest_link link;
+    belay__channel *channel;
+    belay__gate gate;
+    pthread_t thread;
+    /* Under the node's lock. */
+    belay__guest_thread *next, **place;
+    bool relays;
+    bool abandoned; /* the node has closed, and counts this thread among its holders */
+};
+
+static void sleep_on(belay__guest_thread *guest)
+{
+    belay__gate_wait(&guest->gate, BELAY__NEVER);
+}
+
+/* == Running callbacks here == */
+
+static belay_err guest_send(belay__guest_link *link, const belay__wire *wire)
+{
+    belay__guest_thread *guest = (belay__guest_thread *)link;
+    while (!belay__channel_has_room(guest->channel))
+        sleep_on(guest);
+    return belay__channel_write(guest->channel, wire);
+}
+
+static bool guest_next(belay__guest_link *link, belay__arrival *arrival)
+{
+    belay__guest_thread *guest = (belay__guest_thread *)link;
+    belay__channel *channel = guest->channel;
+    arrival->keeper = NULL;
+    while (!belay__peek(channel->over)) {
+        if (!belay__records_ready(&channel->reading) && belay__channel_rest(channel))
+            sleep_on(guest);
+        if (belay__channel_read(channel, &arrival->wire) == BELAY__READ_RECORD)
+            return true;
+    }
+    return false;
+}
+
+static bool guest_begin(belay__guest_link *link, uint64_t turn)
+{
+    belay__channel *channel = ((belay__guest_thread *)link)->channel;
+    return !belay__peek(channel->over) && turn > belay__peek(channel->urgent_in);
+}
+
+static const belay__guest_link_ops guest_ops = {guest_send, guest_next, guest_begin};
+
+/* == Relaying to a process == */
+
+typedef struct relay {
+    belay__guest_thread *guest;
+    belay__link *process;
+    belay__wire down; /* waits for room, if it has a kind */
+    bool is_lost;
+    belay__loss loss;
+    uint64_t called, finished;
+} relay;
+
+static void wake_relay(belay__runner *r, uint64_t gate)
+{
+    (void)r;
+    belay__gate_wake(belay__gate_open((belay__gate *)(uintptr_t)gate));
+}
+
+static belay_err relay_down(relay *self)
+{
+    belay__wire *wire = &self->down;
+    while (wire->head.kind ||
+           belay__channel_read(self->guest->channel, wire) == BELAY__READ_RECORD) {
+        belay__sent sent = self->process->ops->send(self->process, wire);
+        if (sent != BELAY__SENT)
+            return sent == BELAY__UNFIT ? BELAY_EINVAL : BELAY_OK;
+        if (wire->head.kind <= BELAY__WIRE_STOP)
+            self->called = wire->head.turn;
+        wire->head.kind = 0;
+    }
+    wire->head.kind = 0;
+    return BELAY_OK;
+}
+
+static belay_err relay_up(relay *self)
+{
+    belay__channel *channel = self->guest->channel;
+    for (belay__arrival arrival; belay__channel_has_room(channel);) {
+        belay__news news = self->process->ops->next(self->process, &arrival, &self->loss);
+        self->is_lost = news == BELAY__LOST;
+        if (news != BELAY__ARRIVED)
+            break;
+        const belay__wire_head *head = &arrival.wire.head;
+        if (head->kind == BELAY__WIRE_DONE || head->kind == BELAY__WIRE_HALTED)
+            self->finished = head->turn;
+        belay_err err = belay__channel_write(channel, &arrival.wire);
+        if (err)
+            return err;
+    }
+    return BELAY_OK;
+}
+
+/* Sleeps unless one side has records for which the other has room. */
+static void relay_rest(relay *self)
+{
+    belay__channel *channel = self->guest->channel;
+    bool process_idle = self->process->ops->rest(self->process, self->finished < self->called);
+    bool host_idle = belay__channel_rest(channel);
+    if ((process_idle || !belay__channel_has_room(channel)) && (host_idle || self->down.head.kind))
+        sleep_on(self->guest);
+}
+
+static belay_err report_loss(relay *self)
+{
+    const belay__loss *loss = &self->loss;
+    belay__channel *channel = self->guest->channel;
+    if (loss->detail)
+        belay__node_log(channel->node, BELAY_ERROR, "\"%s\" failed with %s: %s",
+                        channel->name.bytes + 1, loss->failure.kind, loss->detail);
+    belay__wire lost = {
+        .head = {.kind = BELAY__WIRE_LOST, .turn = loss->begun, .size = sizeof loss->failure},
+        .data = &loss->failure};
+    return guest_send(&self->guest->link, &lost);
+}
+
+static belay_err run_relay(belay__guest_thread *guest)
+{
+    belay__channel *channel = guest->channel;
+    relay self = {.guest = guest};
+    self.process = belay__process_open(channel->node->system, channel->service.props, wake_relay,
+                                       (uintptr_t)&guest->gate);
+    if (!self.process)
+        return BELAY_ESYSTEM;
+    belay_err err = BELAY_OK;
+    while (!belay__peek(channel->over) && !(err = relay_down(&self)) && !(err = relay_up(&self))) {
+        if (self.is_lost) {
+            err = report_loss(&self);
+            break;
+        }
+        relay_rest(&self);
+    }
+    self.process->ops->close(self.process);
+    return err;
+}
+
+/* == Threads == */
+
+static void unlist(belay__guest_thread *guest)
+{
+    if ((*guest->place = guest->next))
+        guest->next->place = guest->place;
+}
+
+static void reap(belay_nats *node, belay__guest_thread *guest)
+{
+    if (guest) {
+        pthread_join(guest->thread, NULL);
+        belay__free(&node->allocator, guest);
+    }
+}
+
+static void *run_thread(void *arg)
+{
+    belay__guest_thread *guest = arg;
+    belay__channel *channel = guest->channel;
+    belay_nats *node = channel->node;
+    belay__thread_name("belay-guest");
+    belay__channel_listen(channel, (belay__bell){.gate = &guest->gate});
+    belay_err err =
+        guest->relays ? run_relay(guest) : belay__guest_run(&guest->link, channel->service.props);
+    belay__channel_close(channel, err ? belay_last_error() : NULL);
+
+    pthread_mutex_lock(&node->lock);
+    if (guest->abandoned) {
+        belay__free(&node->allocator, guest);
+        belay__node_release(node);
+        return NULL;
+    }
+    unlist(guest);
+    belay__guest_thread *earlier = node->finished_thread;
+    node->finished_thread = guest;
+    belay__gate_wake(belay__gate_open(&node->closer_gate));
+    pthread_mutex_unlock(&node->lock);
+    reap(node, earlier);
+    return NULL;
+}
+
+static belay_err accept_guest(belay__channel *channel)
+{
+    belay_nats *node = channel->node;
+    belay__guest_thread *guest = belay__zalloc(&node->allocator, sizeof *guest);
+    if (!guest)
+        return belay__no_memory();
+    guest->link.ops = &guest_ops;
+    guest->channel = channel;
+    guest->relays = channel->service.props->placement == BELAY_OWN_PROCESS;
+
+    pthread_mutex_lock(&node->lock);
+    belay_err err = node->closing ? belay__error(BELAY_ESTOPPED, "the node is shutting down")
+                                  : belay__thread_start(&guest->thread, run_thread, guest);
+    if (err) {
+        belay__free(&node->allocator, guest);
+    } else {
+        guest->place = &node->threads;
+        if ((guest->next = node->threads))
+            guest->next->place = &guest->next;
+        node->threads = guest;
+    }
+    pthread_mutex_unlock(&node->lock);
+    return err;
+}
+
+/* A relay is never abandoned: it uses the system, and runs no callback that could hold it up. */
+static void abandon_stuck(belay_nats *node)
+{
+    for (belay__guest_thread *guest = node->threads, *next; guest; guest = next) {
+        next = guest->next;
+        if (guest->relays)
+            continue;
+        unlist(guest);
+        guest->abandoned = true;
+        node->holders++;
+        pthread_detach(guest->thread);
+    }
+}
+
+void belay__guests_join(belay_nats *node, uint64_t deadline_ns)
+{
+    while (node->threads) {
+        if (!belay__node_await(node, deadline_ns)) {
+            abandon_stuck(node);
+            deadline_ns = BELAY__NEVER;
+        }
+    }
+    reap(node, node->finished_thread);
+}
+
+/* == Offering == */
+
+static belay_err check_offer(belay_nats *node, const belay_props *props)
+{
+    if (props->pool_size || props->strategy || props->wrapper || props->recycle_after)
+        return belay__error(BELAY_EINVAL, "props: pool_size, strategy, wrapper and recycle_after "
+                                          "belong in the props of the node that spawns");
+    switch (props->placement) {
+    case BELAY_SHARED:
+    case BELAY_OWN_THREAD:
+        if (props->turn_timeout_ms || props->memory_limit_bytes || props->core_dumps)
+            return belay__error(BELAY_EINVAL,
+                                "props: the limits of a process need BELAY_OWN_PROCESS");
+        return BELAY_OK;
+    case BELAY_OWN_PROCESS:
+        return belay__process_placer.check(&belay__process_placer, node->system, props);
+    case BELAY_OTHER_NODE:
+        break;
+    }
+    return belay__error(BELAY_EINVAL, "placement: an offer runs on this node");
+}
+
+belay_err belay_nats_offer_sized(uint64_t layout, belay_nats *node, const char *text,
+                                 const belay_props *given)
+{
+    if (!node || !given)
+        return belay__error(BELAY_EINVAL, "%s: is NULL", node ? "props" : "nats");
+    belay__name name;
+    belay_props props;
+    belay_err err;
+    if ((err = belay__name_make(&name, BELAY__NAME_OF_OFFER, "name", text)) ||
+        (err = belay__layout_read(&props, sizeof props, given,
+                                  belay__layout_size(layout, BELAY__PROPS), "props")) ||
+        (err = check_offer(node, &props)))
+        return err;
+    props.remote_name = NULL; /* not copied; the same props may serve the spawner */
+    return belay__names_add(node, &name,
+                            &(belay__service){.accept = accept_guest, .props = &props});
+}

@@ -1,0 +1,135 @@
+/* The node: a system's channels and names, and the two parts that move frames for them. The
+ * reception (reception.c) runs on the threads of nats.c; the courier (courier.c) has its own.
+ *
+ * Lock order: the broker's floor, `lock`, `bell_lock`. `ctx_lock` is taken with none of them held.
+ * No callback of the user's but the allocator runs under `lock`. */
+#ifndef BELAY_NATS_NODE_H
+#define BELAY_NATS_NODE_H
+
+#include "actor/executor.h"
+#include "nats/broker.h"
+#include "nats/channel.h"
+
+/* Another node, for as long as a channel leads there. */
+struct belay__peer {
+    belay__map_node by_id;
+    size_t channels;
+};
+
+typedef struct belay__guest_thread belay__guest_thread;
+
+typedef enum belay__courier_mood {
+    BELAY__COURIER_ASLEEP,
+    BELAY__COURIER_NAPPING, /* it looks at its queue within a millisecond */
+    BELAY__COURIER_AWAKE,
+} belay__courier_mood;
+
+struct belay_nats {
+    /* Fixed. */
+    belay__placer placer;
+    belay_system *system;
+    belay__allocator allocator;
+    belay__broker *broker;
+    belay__stream_rules rules;
+    uint64_t lost_ns, find_ns;
+    uint32_t max_guests;
+    pthread_t courier;
+    belay__gate courier_gate;
+    belay__gate closer_gate; /* opens when a channel or a guest's thread is gone */
+
+    pthread_mutex_t lock;
+    size_t holders; /* the system, and each guest's thread that it has abandoned */
+    bool closing;   /* it takes no more guests */
+    bool closed;    /* the courier is to end */
+    uint64_t next_epoch;
+    belay__map channels, peers, names;
+    belay__channel *first;
+    belay__channel *queue, **queue_end;
+    belay__courier_mood mood;
+    uint64_t tick_ns;
+    uint32_t offered; /* ends that may still become guests */
+    uint32_t names_to_prune_at;
+    belay__guest_thread *threads, *finished_thread;
+    belay_nats_stats stats;
+
+    pthread_mutex_t bell_lock;
+    belay__runner runner; /* to wake actors with */
+
+    pthread_mutex_t ctx_lock;
+    belay_ctx *ctx; /* to log and spawn with */
+};
+
+void belay__node_log(belay_nats *node, belay_level level, const char *format, ...) BELAY_PRINTF(3);
+
+/* Under `lock`, which it drops meanwhile: waits for `closer_gate`. False at the deadline. */
+bool belay__node_await(belay_nats *node, uint64_t deadline_ns);
+
+/* Drops `lock` and one holder. */
+void belay__node_release(belay_nats *node);
+
+/* == Names (names.c) == */
+
+/* Copies the service and its props. Errors: BELAY_EEXIST; BELAY_ENOMEM. */
+belay_err belay__names_add(belay_nats *node, const belay__name *name,
+                           const belay__service *service);
+
+/* Under `lock`; NULL if the node does not have the name. */
+const belay__service *belay__names_find(belay_nats *node, const belay__name *name);
+
+void belay__names_free(belay_nats *node);
+
+bool belay__actor_lives(const belay_system *system, belay_ref actor);
+
+/* == Channels, under `lock` (channel.c) == */
+
+/* A new end without an owner. NULL when memory has run out. */
+belay__channel *belay__channel_create(belay_nats *node, belay__channel_state state,
+                                      const belay__name *name, uint64_t now_ns);
+void belay__channel_free(belay__channel *channel);
+
+/* How many channels lead to that node. */
+size_t belay__peer_channels(belay_nats *node, uint64_t id);
+
+/* Points the channel at the end that sent `frame`. False when memory has run out. */
+bool belay__channel_join(belay__channel *channel, const belay__frame *frame);
+
+/* Wakes the owner, and tells the other end unless it was the one to end. A second call is idle. */
+void belay__channel_end(belay__channel *channel, bool tell, const char *format, ...)
+    BELAY_PRINTF(3);
+
+/* Ends the channel if the other end has been silent for too long. */
+void belay__channel_check_pulse(belay__channel *channel, uint64_t now_ns);
+
+/* Loads the channel's next frame, if one is due. The caller has the floor. */
+void belay__channel_load(belay__channel *channel, uint64_t now_ns);
+
+/* Wakes the owner, but for what is better done after `lock` is dropped: pass that to the next. */
+belay__bell belay__channel_alert(belay__channel *channel);
+void belay__node_ring(belay_nats *node, belay__bell rest);
+
+/* == The courier (courier.c) == */
+
+void *belay__courier_run(void *node);
+
+/* Under `lock`. Has the courier see to the channel: at once, or within a millisecond. */
+void belay__courier_queue(belay__channel *channel, bool at_once);
+
+/* Under `lock`. Has it look at the clocks of all channels by then. */
+void belay__courier_remind(belay_nats *node, uint64_t due_ns);
+
+/* == The broker's hooks (reception.c) == */
+
+void belay__reception_receive(void *node, const char *bytes, size_t size);
+void belay__reception_reconnected(void *node);
+
+/* == The two sides of a placement (placement.c, guests.c) == */
+
+belay_err belay__remote_check(belay__placer *placer, belay_system *system,
+                              const belay_props *props);
+belay__executor *belay__remote_open(belay__placer *placer, belay__runner *r);
+
+/* Under `lock`, once all channels have ended: joins the guests' threads, and abandons those that
+ * are still in a callback at the deadline. */
+void belay__guests_join(belay_nats *node, uint64_t deadline_ns);
+
+#endif

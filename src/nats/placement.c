@@ -1,0 +1,134 @@
+/* The host's side of BELAY_OTHER_NODE: a channel as the link of a proxy (isolate/proxy.h).
+ *
+ * When a node is lost, the outcome of every message in the window is unknown. So the window is no
+ * larger than speed needs: it holds what the guest has lately finished in WINDOW_NS. */
+#include "nats/node.h"
+
+#include "core/error.h"
+#include "isolate/proxy.h"
+#include "os/thread.h"
+
+enum { WINDOW_NS = 100000000, WINDOW_MIN = 2, WINDOW_MAX = 8192, WINDOW_GROWTH = 8 };
+
+typedef struct remote_link {
+    belay__link link;
+    belay__channel *channel;
+    bool hurried;
+    uint64_t finished; /* calls, since ... */
+    uint64_t since_ns;
+} remote_link;
+
+static belay__channel *channel_of(belay__link *link)
+{
+    return ((remote_link *)link)->channel;
+}
+
+static belay__sent remote_send(belay__link *link, const belay__wire *wire)
+{
+    if (wire->head.kind == BELAY__WIRE_HALT)
+        belay__channel_urge(channel_of(link), wire->head.turn);
+    belay_err err = belay__channel_write(channel_of(link), wire);
+    /* There is always room, as the window bounds what is written. */
+    return err == BELAY_OK || err == BELAY_ESTOPPED ? BELAY__SENT : BELAY__UNFIT;
+}
+
+static void fit_window(remote_link *self)
+{
+    uint64_t now_ns = belay__clock_ns();
+    uint64_t turns = self->finished * WINDOW_NS / (now_ns - self->since_ns + 1);
+    uint64_t most = self->finished * WINDOW_GROWTH;
+    most = most < WINDOW_MAX ? most : WINDOW_MAX;
+    self->link.window_turns = (uint32_t)(turns < WINDOW_MIN ? WINDOW_MIN
+                                         : turns < most     ? turns
+                                                            : most);
+    self->finished = 0;
+    self->since_ns = now_ns;
+}
+
+static void note_done(remote_link *self)
+{
+    if (self->hurried)
+        belay__channel_limit(self->channel, BELAY__NEVER);
+    self->hurried = false;
+    if (++self->finished >= self->link.window_turns)
+        fit_window(self);
+}
+
+static belay__news remote_next(belay__link *link, belay__arrival *arrival, belay__loss *loss)
+{
+    remote_link *self = (remote_link *)link;
+    arrival->keeper = NULL;
+    switch (belay__channel_read(self->channel, &arrival->wire)) {
+    case BELAY__READ_NOTHING:
+        return BELAY__NO_NEWS;
+    case BELAY__READ_RECORD:
+        if (arrival->wire.head.kind == BELAY__WIRE_DONE)
+            note_done(self);
+        return BELAY__ARRIVED;
+    case BELAY__READ_END:
+        break;
+    }
+    *loss = (belay__loss){.begun = BELAY__BEGUN_UNKNOWN};
+    belay__channel_failure(self->channel, &loss->failure);
+    return BELAY__LOST;
+}
+
+static bool remote_rest(belay__link *link, bool expecting)
+{
+    (void)expecting;
+    return belay__channel_rest(channel_of(link));
+}
+
+static void remote_hurry(belay__link *link, uint64_t grace_ms)
+{
+    remote_link *self = (remote_link *)link;
+    if (!self->hurried)
+        belay__channel_limit(self->channel,
+                             belay__later(belay__clock_ns(), belay__ms_to_ns(grace_ms)));
+    self->hurried = true;
+}
+
+static void remote_close(belay__link *link)
+{
+    belay_nats *node = channel_of(link)->node;
+    belay__channel_close(channel_of(link), "the host has ended this instance");
+    belay__free(&node->allocator, link);
+}
+
+static const belay__link_ops remote_ops = {remote_send, remote_next, remote_rest, remote_hurry,
+                                           remote_close};
+
+static belay_err name_in(const belay_props *props, belay__name *name)
+{
+    return belay__name_make(name, BELAY__NAME_OF_OFFER, "remote_name", props->remote_name);
+}
+
+static belay__link *connect_remote(belay__placer *placer, belay__runner *r, const char **kind)
+{
+    belay_nats *node = belay__container(placer, belay_nats, placer);
+    belay__name name;
+    name_in(&r->cell->blueprint->props, &name); /* checked at spawn */
+    remote_link *self = belay__zalloc(&node->allocator, sizeof *self);
+    if (!self || !(self->channel = belay__channel_dial(node, &name))) {
+        belay__free(&node->allocator, self);
+        belay__explain("out of memory");
+        *kind = "memory";
+        return NULL;
+    }
+    belay__channel_listen(self->channel, (belay__bell){.actor = belay__cell_ref(r->cell)});
+    self->link = (belay__link){&remote_ops, WINDOW_MIN, node->rules.window};
+    self->since_ns = belay__clock_ns();
+    return &self->link;
+}
+
+belay_err belay__remote_check(belay__placer *placer, belay_system *system, const belay_props *props)
+{
+    (void)placer, (void)system;
+    belay__name name;
+    return name_in(props, &name);
+}
+
+belay__executor *belay__remote_open(belay__placer *placer, belay__runner *r)
+{
+    return belay__proxy_open(placer, r, connect_remote);
+}
