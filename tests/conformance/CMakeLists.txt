@@ -12,10 +12,8 @@ add_test(NAME conformance-cli
 
 belay_test(conformance test_cases.c)
 target_link_libraries(test-conformance PRIVATE conformance)
-
-# Until the library defines belay_isolation_start(), --isolate is refused.
-execute_process(COMMAND grep -rq "^belay_err belay_isolation_start" ${PROJECT_SOURCE_DIR}/src
-  RESULT_VARIABLE no_isolation)
-if(no_isolation)
-  target_compile_definitions(conformance PRIVATE NO_ISOLATION)
+if(BELAY_SANITIZE)
+  target_compile_definitions(test-conformance PRIVATE SEEDS=6 THREADS_MAX=2)
+else()
+  target_compile_definitions(test-conformance PRIVATE SEEDS=100 THREADS_MAX=4)
 endif()

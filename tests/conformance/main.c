@@ -8,7 +8,7 @@ static const char usage[] =
     "usage: belay-replay FILE.scn [--seed N | --threads N] [--isolate]\n"
     "  --seed N     one thread, in an order drawn from N (the default, with 1)\n"
     "  --threads N  N worker threads\n"
-    "  --isolate    each leaf in a process of its own; implies real threads\n";
+    "  --isolate    each leaf in a process of its own\n";
 
 static bool parse_arguments(char **args, const char **path, replay_options *options,
                             scenario_error *error)
@@ -32,7 +32,7 @@ static bool parse_arguments(char **args, const char **path, replay_options *opti
     }
     if (options->seed && options->threads)
         return scenario_refuse(error, "--seed and --threads exclude each other");
-    if (!options->seed && !options->threads && !options->isolate)
+    if (!options->seed && !options->threads)
         options->seed = 1;
     return *path || scenario_refuse(error, "no scenario is named");
 }

@@ -42,11 +42,7 @@ bool replay_isolation_start(scenario_error *error)
     if (page == MAP_FAILED)
         return scenario_refuse(error, "cannot map shared memory: %s", strerror(errno));
     shared_starts = page;
-#ifdef NO_ISOLATION
-    return scenario_refuse(error, "this build has no process isolation");
-#else
     return check(error, belay_isolation_start());
-#endif
 }
 
 static void on_log(void *user, belay_level level, const char *path, const char *text)

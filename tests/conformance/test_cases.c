@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-enum { CASES = 183, SEEDS = 100, THREADS_MAX = 4 };
+enum { CASES = 183 };
 
 static char *read_expected(const char *scenario_path)
 {
@@ -75,8 +75,9 @@ static void check_cases(replay_options (*options)(uint32_t run), uint32_t runs)
             fail_msg("%s: %s", path, error.text);
         char *expected = read_expected(path);
         bool ok = true;
-        for (uint32_t run = 1; ok && run <= runs && (!scn.atomic || options(run).seed); run++)
-            ok = conforms(path, &scn, expected, options(run));
+        for (uint32_t run = 1; ok && run <= runs; run++)
+            if (!scn.atomic || options(run).seed)
+                ok = conforms(path, &scn, expected, options(run));
         wrong += !ok;
         free(expected);
         scenario_free(&scn);
@@ -95,6 +96,13 @@ static replay_options threaded(uint32_t run)
     return (replay_options){.threads = run};
 }
 
+static replay_options isolated(uint32_t run)
+{
+    replay_options options = run == 1 ? seeded(run) : threaded(run);
+    options.isolate = true;
+    return options;
+}
+
 static void cases_match_under_every_seed(void **state)
 {
     (void)state;
@@ -107,13 +115,25 @@ static void cases_match_on_real_threads(void **state)
     check_cases(threaded, THREADS_MAX);
 }
 
+static void cases_match_with_leaves_in_processes(void **state)
+{
+    (void)state;
+    check_cases(isolated, 2);
+}
+
 int main(int argc, char **argv)
 {
+    scenario_error error;
+    if (!replay_isolation_start(&error)) {
+        print_error("%s\n", error.text);
+        return 1;
+    }
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cases_match_under_every_seed),
         cmocka_unit_test(cases_match_on_real_threads),
+        cmocka_unit_test(cases_match_with_leaves_in_processes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,6 +27,7 @@ refuses_scenario() {
 "$replay" "$case.scn" | diff - "$case.out"
 "$replay" "$case.scn" --seed 0 | diff - "$case.out"
 "$replay" --threads 2 "$case.scn" | diff - "$case.out"
+"$replay" "$case.scn" --isolate | diff - "$case.out"
 sed 's/$/ \r/' "$case.scn" >"$work/windows.scn"
 "$replay" "$work/windows.scn" | diff - "$case.out"
 
