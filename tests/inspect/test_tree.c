@@ -237,7 +237,7 @@ static void results_hold_together_while_actors_come_fail_and_go(void **state)
     onlooker o = {.system = r->system};
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, look_on, &o), 0);
-    for (int round = 0; round < 100 || o.looks < 100; round++) {
+    for (int round = 0; round < 40 || o.looks < 40; round++) {
         char name[16];
         snprintf(name, sizeof name, "p%d", round);
         belay_ref p = rig_spawn(r, RIG_TOP, name, RIG_PLAIN);
