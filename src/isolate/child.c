@@ -113,8 +113,11 @@ static bool child_next(belay__guest_link *link, belay__arrival *arrival)
     belay__news news;
     while ((news = belay__port_take(&c->port, arrival)) == BELAY__NO_NEWS)
         wait_for(c, 0);
-    if (news == BELAY__LOST)
+    if (news == BELAY__LOST) {
+        /* The record that it could not take must fail, or it would come again for ever. */
+        c->port.own->begun++;
         belay__process_end(errno == EPROTO ? BELAY__EXIT_CORRUPT : BELAY__EXIT_NO_MEMORY);
+    }
     c->is_in_turn = arrival->wire.head.kind == BELAY__WIRE_TURN;
     return true;
 }
@@ -148,6 +151,7 @@ void belay__child_run(const belay__errand *errand)
     c.memory_ceiling = brief.memory_ceiling;
     c.gauge = brief.memory_ceiling ? belay__gauge_open(0) : -1;
     c.port.channel = errand->fds[BELAY__FD_CHANNEL];
+    belay__channel_narrow(c.port.channel); /* each packet may pin a large buffer */
     c.port.allocator = &allocator;
     c.port.vigil.is_allowed = brief.spins;
     belay__port_attach(&c.port, memory, false);

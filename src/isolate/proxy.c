@@ -64,6 +64,12 @@ static bool has_failed(const belay__runner *r)
     return r->ctx.alerts & BELAY__ALERT_FAILED;
 }
 
+/* A failure earlier in the same pump may have ended that. */
+static bool is_active(const belay__runner *r)
+{
+    return belay__life_is_active(belay__cell_life(r->cell));
+}
+
 static bool is_expecting(const proxy *p)
 {
     return p->hook || p->oldest;
@@ -437,7 +443,7 @@ static void feed(proxy *p, belay__runner *r)
     uint64_t count = openings(p);
     if (count > RECORDS_PER_PUMP)
         count = RECORDS_PER_PUMP;
-    else if (!count && !p->oldest)
+    else if (!count && !p->oldest && is_active(r))
         belay__actor_recycle(r);
     belay__wire wire = {.head.kind = BELAY__WIRE_TURN};
     for (; count > 0 && p->flight_bytes < p->link->window_bytes; count--) {
@@ -480,8 +486,7 @@ static void report_loss(proxy *p, belay__runner *r, belay__pace pace)
 {
     if (p->hook)
         finish_hook(p, r, p->hook == STARTING ? &p->loss : NULL);
-    else if (*p->loss.kind && pace == BELAY__FEED &&
-             belay__life_is_active(belay__cell_life(r->cell)))
+    else if (*p->loss.kind && pace == BELAY__FEED && is_active(r))
         fail_turn(r, NULL, &p->loss);
     else
         return;

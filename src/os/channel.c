@@ -16,6 +16,12 @@ int belay__channel_open(int ends[2])
     return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
 }
 
+void belay__channel_narrow(int channel)
+{
+    /* The kernel raises it to its minimum. */
+    setsockopt(channel, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
+}
+
 int belay__channel_send(int channel, const belay__packet *packet, bool wait)
 {
     struct iovec body = {packet->bytes, packet->size};

@@ -16,6 +16,9 @@ typedef struct belay__packet {
 
 int belay__channel_open(int ends[2]);
 
+/* Lets only a handful of packets from this end be on their way. */
+void belay__channel_narrow(int channel);
+
 /* The descriptors stay the caller's. Unless it may `wait`, a full channel gives EAGAIN. */
 int belay__channel_send(int channel, const belay__packet *packet, bool wait);
 

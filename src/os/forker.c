@@ -181,7 +181,8 @@ static void bury(server *s, const siginfo_t *death)
 {
     if (death->si_pid == s->spare.pid)
         adopt_spare(s);
-    for (child *c = s->children; c < s->children + s->count; c++) {
+    for (size_t i = 0; i < s->count; i++) {
+        child *c = &s->children[i];
         if (c->pid != death->si_pid)
             continue;
         belay__tidings tidings = {death->si_code == CLD_EXITED ? BELAY__EXITED : BELAY__SIGNALED,

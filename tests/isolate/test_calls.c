@@ -396,6 +396,17 @@ TEST(a_worker_is_recycled_after_exactly_so_many_messages)
     assert_int_equal(t->failures, 0);
 }
 
+TEST(a_failure_on_the_last_message_recycles_once)
+{
+    belay_ref actor = rig_spawn(t, (belay_props){.recycle_after = 2, .stop = tell_stop});
+    int64_t pid = rig_call(t, actor, act_say_pid, 0);
+    rig_do(t, actor, act_fail, 0);
+    rig_failure(t, "test.thrown");
+    assert_int_equal(rig_number(t), 111);
+    assert_int_not_equal(rig_call(t, actor, act_say_pid, 0), pid);
+    rig_expect_silence(t);
+}
+
 TEST(a_replacement_runs_its_own_callbacks)
 {
     belay_props other = rig_props(t, (belay_props){.receive = deaf});
@@ -438,6 +449,7 @@ int main(void)
         THREADED(a_send_that_the_host_must_refuse_is_a_dead_letter),
         THREADED(back_pressure_holds_an_isolated_sender_below_the_ceiling),
         THREADED(a_worker_is_recycled_after_exactly_so_many_messages),
+        THREADED(a_failure_on_the_last_message_recycles_once),
         THREADED(a_replacement_runs_its_own_callbacks),
         THREADED(a_hung_worker_does_not_hold_up_its_pool),
     };

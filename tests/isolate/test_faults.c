@@ -4,6 +4,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+
+/* Shared with the children, as it is mapped before the fork server starts. */
+static _Atomic int64_t *shared_sum;
 
 TEST(only_the_running_message_fails_and_the_rest_keep_their_order)
 {
@@ -19,6 +23,40 @@ TEST(only_the_running_message_fails_and_the_rest_keep_their_order)
     }
     rig_expect_silence(t);
     assert_int_equal(t->failures, COUNT / EVERY);
+}
+
+static void add_quietly(belay_ctx *ctx, puppet *self, int64_t arg)
+{
+    (void)ctx, (void)self;
+    *shared_sum += arg;
+}
+
+TEST(turns_without_effects_are_not_run_again_after_a_crash)
+{
+    enum { COUNT = 5000 };
+    belay_ref actor = rig_spawn(t, (belay_props){0});
+    for (int i = 1; i <= COUNT; i++) {
+        rig_do(t, actor, add_quietly, i);
+        if (i % 1000 == 0)
+            rig_do(t, actor, act_segfault, i);
+    }
+    for (int i = 1000; i <= COUNT; i += 1000) {
+        const belay_quarantined *record = rig_expect(t, BELAY_QUARANTINED)->data;
+        assert_int_equal(((const int64_t *)(record + 1))[1], i);
+    }
+    rig_expect_silence(t);
+    assert_int_equal(*shared_sum, COUNT * (COUNT + 1) / 2);
+}
+
+TEST(a_retry_rule_runs_the_message_again_in_a_fresh_process)
+{
+    static const belay_rule rules[] = {{.kind = "crash", .decision = BELAY_RESTART, .retries = 2}};
+    belay_ref actor = rig_spawn(t, (belay_props){.wrapper = &(belay_strategy){BELAY_RULES(rules)}});
+    rig_do(t, actor, act_segfault, 0);
+    rig_do(t, actor, act_say, 1);
+    assert_int_equal(((const belay_quarantined *)rig_expect(t, BELAY_QUARANTINED)->data)->attempts,
+                     3);
+    assert_int_equal(rig_number(t), 1);
 }
 
 TEST(the_report_names_message_signal_address_and_function)
@@ -264,6 +302,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         THREADED(only_the_running_message_fails_and_the_rest_keep_their_order),
         SEEDED(only_the_running_message_fails_and_the_rest_keep_their_order),
+        THREADED(turns_without_effects_are_not_run_again_after_a_crash),
+        THREADED(a_retry_rule_runs_the_message_again_in_a_fresh_process),
         THREADED(the_report_names_message_signal_address_and_function),
         THREADED(resume_after_a_crash_restarts),
         THREADED(a_throw_keeps_the_process),
@@ -280,5 +320,9 @@ int main(void)
         THREADED(a_child_that_scribbles_on_its_rings_harms_nobody_else),
         THREADED(a_child_that_closes_its_descriptors_is_still_ended),
     };
-    return belay_isolation_start() ? 1 : cmocka_run_group_tests(tests, NULL, NULL);
+    shared_sum =
+        mmap(NULL, sizeof *shared_sum, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return shared_sum == MAP_FAILED || belay_isolation_start()
+               ? 1
+               : cmocka_run_group_tests(tests, NULL, NULL);
 }
