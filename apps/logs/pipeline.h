@@ -62,6 +62,9 @@ extern const belay_props batcher_props;
 extern const belay_props writer_props;
 extern const belay_props courier_props;
 
+/* For a child that its parent asks and waits for: the failure ends it, and is the answer. */
+extern const belay_strategy stop_at_once;
+
 /* A `start` for an actor whose state begins with its wiring. */
 void keep_wiring(belay_ctx *ctx, void *state, const void *args);
 

@@ -9,15 +9,15 @@ test_a_crash_on_one_record_costs_that_record() {
     exits 1 a.log
     ship a.log
     gives 'SELECT count(*), count(DISTINCT raw) FROM logs' '9000|9000'
-    gives 'SELECT raw, substr(cause, 26) FROM rejects' \
-        $'a SEGFAULT|crash.segv\nan ABORT|crash.abort\na last SEGFAULT|crash.segv'
+    gives "SELECT raw FROM rejects WHERE cause LIKE '%crash.segv%'" $'a SEGFAULT\na last SEGFAULT'
+    gives "SELECT raw FROM rejects WHERE cause LIKE '%crash.abort%'" 'an ABORT'
 }
 
 test_a_hang_on_one_record_costs_that_record() {
     printf '%s\n' before HANG after >a.log
     exits 1 a.log
     gives 'SELECT raw FROM logs' $'before\nafter'
-    gives 'SELECT position, raw, cause FROM rejects' '7|HANG|the parser failed on it: timeout'
+    gives "SELECT position, raw FROM rejects WHERE cause LIKE '%timeout%'" '7|HANG'
 }
 
 test_a_crash_in_decompressing_costs_that_file() {

@@ -52,7 +52,7 @@ typedef struct chunk {
     bool stream;           /* it cannot be read again */
     bool piece;            /* triage cut it from a chunk that failed */
     encoding encoding;
-    char blame[96]; /* not empty: the new bytes are rejected unparsed, for this cause */
+    char blame[200]; /* not empty: the new bytes are rejected unparsed, for this cause */
 } chunk;
 
 /* Some of a part's text. */

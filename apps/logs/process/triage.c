@@ -28,15 +28,15 @@ static bool offer(belay_ctx *ctx, triage *t, const belay_msg *failed, const char
     belay_msg request = {.type = CHUNK, .data = piece, .size = failed->size, .buffer = view};
     const belay_msg *reply;
     belay_err err = belay_ask(ctx, t->processor, &request, BELAY_FOREVER, &reply);
-    belay_free(ctx, view);
     if (err == BELAY_EFAILED)
         return false;
     must(ctx, err);
+    belay_free(ctx, view);
     piece->from = *(const mark *)reply->data;
     return true;
 }
 
-static void sift(belay_ctx *ctx, triage *t, const belay_msg *failed, const belay_failure *cause)
+static void sift(belay_ctx *ctx, triage *t, const belay_msg *failed)
 {
     const chunk *whole = failed->data;
     const char *end = (const char *)failed->buffer->data + failed->buffer->size;
@@ -51,7 +51,8 @@ static void sift(belay_ctx *ctx, triage *t, const belay_msg *failed, const belay
         at = at ? at : end;
         if (offer(ctx, t, failed, at))
             continue;
-        snprintf(piece->blame, sizeof piece->blame, "the parser failed on it: %s", cause->kind);
+        snprintf(piece->blame, sizeof piece->blame, "the parser failed on it: %s",
+                 belay_last_error());
         if (!offer(ctx, t, failed, at))
             THROW(ctx, "triage", "the processor fails even without parsing");
         *piece->blame = '\0';
@@ -72,7 +73,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     if (q->type == SYNC)
         must(ctx, belay_post(ctx, t->processor, &failed, 0));
     else if (!((const chunk *)failed.data)->piece)
-        sift(ctx, t, &failed, &q->cause);
+        sift(ctx, t, &failed);
 }
 
 const belay_props triage_props = {

@@ -69,5 +69,5 @@ const belay_props inflater_props = {
     .state_size = sizeof(inflater),
     .placement = BELAY_OWN_PROCESS,
     .turn_timeout_ms = INFLATE_TIMEOUT_MS,
-    .temporary = true,
+    .wrapper = &stop_at_once,
 };

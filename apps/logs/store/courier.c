@@ -55,5 +55,5 @@ const belay_props courier_props = {
     .receive = receive,
     .state_size = sizeof(courier),
     .placement = BELAY_OWN_THREAD,
-    .temporary = true,
+    .wrapper = &stop_at_once,
 };
