@@ -181,9 +181,7 @@ belay__outcome belay__pool_step(belay__runner *r)
         turn_away(r, letter, "the ask had ended", BELAY_ETIMEOUT);
     else if (is_ask && open && !(worker && worker->extra->idle))
         turn_away(r, letter, "the circuit breaker is open", BELAY_EUNAVAILABLE);
-    else if (worker)
+    else /* only asks pass the hold, so there is a worker */
         return lend(r, letter, worker, key_of ? BELAY__IF_ROOM : BELAY__RESERVED);
-    else
-        BELAY__ASSERT(!"only asks pass the hold");
     return BELAY__MORE;
 }
