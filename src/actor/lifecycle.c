@@ -49,7 +49,8 @@ static void set_backoff(belay__runner *r, uint64_t until_ns)
     belay__extra *extra = r->cell->extra;
     if (!extra || (!until_ns && !belay__peek(extra->backoff_until_ns)))
         return;
-    extra->backoff.fire = extra->backoff.fire ? extra->backoff.fire : end_backoff;
+    if (!extra->backoff.fire) /* once it is set, the scheduler may be reading it */
+        extra->backoff.fire = end_backoff;
     belay__poke(extra->backoff_until_ns, until_ns);
     r->system->ops->alarm(r->system, &extra->backoff, until_ns ? until_ns : BELAY__NEVER);
 }
