@@ -41,3 +41,7 @@ if(TARGET Belay::nats AND BELAY_NATS_SERVER)
   set_source_files_properties(remote.c ../tests/nats/servers.c PROPERTIES COMPILE_DEFINITIONS
     "NATS_SERVER=\"${BELAY_NATS_SERVER}\";REMOTE_ERLANG=\"${CMAKE_CURRENT_SOURCE_DIR}/peers/distribution/run\"")
 endif()
+
+if(TARGET Belay::testkit)
+  bench_family(exploring.c TEST explore LINK Belay::testkit)
+endif()

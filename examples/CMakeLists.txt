@@ -24,3 +24,8 @@ if(TARGET Belay::nats)
   belay_program(example-cluster cluster.c)
   target_link_libraries(example-cluster PRIVATE Belay::nats)
 endif()
+
+if(TARGET Belay::testkit)
+  belay_program(example-explore explore.c)
+  target_link_libraries(example-explore PRIVATE Belay::testkit)
+endif()

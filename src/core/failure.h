@@ -12,6 +12,6 @@ BELAY_API void belay__failure_format(belay_failure *failure, const char *file, i
     __attribute__((format(printf, 5, 0)));
 
 /* Whether `kind` is a dotted name that fits in a failure. */
-bool belay__kind_is_valid(const char *kind);
+BELAY_API bool belay__kind_is_valid(const char *kind);
 
 #endif

@@ -1,0 +1,164 @@
+/* The audit of Resume. Before each turn it takes an image of the instance: its behaviour, its state
+ * and each block that it owns. A plain actor's failed turn is compared with that, and counts if
+ * Resume follows. Each turn of a transactional actor is, with the journal played back. */
+#include "testkit/kit.h"
+
+/* In an image, it precedes its bytes. */
+typedef struct region {
+    const char *memory;
+    size_t size;
+} region;
+
+static belay_receive_fn *behaviour_of(const belay__cell *cell)
+{
+    return cell->extra ? cell->extra->instance.receive : cell->blueprint->props.receive;
+}
+
+/* The first block of memory from `resource` on, or NULL. */
+static const belay__resource *block_from(const belay__resource *resource)
+{
+    while (resource && resource->kind != BELAY__MEMORY)
+        resource = resource->older;
+    return resource;
+}
+
+static const belay__resource *first_block(const belay__cell *cell)
+{
+    return block_from(cell->extra ? cell->extra->instance.newest : NULL);
+}
+
+static void add_region(belay__text *image, const void *memory, size_t size)
+{
+    belay__text_add(image, &(region){memory, size}, sizeof(region));
+    belay__text_add(image, memory, size);
+}
+
+/* Reads the region at `*at`, moves past it, and returns its bytes as they were. */
+static const char *next_region(const char **at, region *out)
+{
+    const char *bytes = *at + sizeof *out;
+    memcpy(out, *at, sizeof *out);
+    *at = bytes + out->size;
+    return bytes;
+}
+
+void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *cell)
+{
+    belay__text *image = &actor->image;
+    if (!actor->is_audited)
+        return;
+    size_t state_size;
+    const void *state = belay__state_of(cell, &state_size);
+    belay_receive_fn *behaviour = behaviour_of(cell);
+    image->size = 0;
+    belay__text_add(image, &behaviour, sizeof behaviour);
+    add_region(image, state, state_size);
+    for (const belay__resource *block = first_block(cell); block; block = block_from(block->older))
+        add_region(image, block + 1, block->size);
+    if (image->is_cut) {
+        actor->is_audited = false;
+        belay__finding_no_memory(kit);
+    }
+}
+
+/* What differs from the image, or NULL. A block may have been freed, so only those that the
+ * instance has now are read. */
+static const char *find_damage(const belay__text *image, const belay__cell *cell)
+{
+    belay_receive_fn *behaviour;
+    memcpy(&behaviour, image->bytes, sizeof behaviour);
+    const char *at = image->bytes + sizeof behaviour, *end = image->bytes + image->size;
+    region was;
+    const char *bytes = next_region(&at, &was);
+    if (was.size && memcmp(was.memory, bytes, was.size) != 0)
+        return "state";
+    const belay__resource *block = first_block(cell);
+    for (; block && at < end; block = block_from(block->older)) {
+        bytes = next_region(&at, &was);
+        if (was.memory != (const char *)(block + 1) || was.size != block->size ||
+            memcmp(was.memory, bytes, was.size) != 0)
+            return "heap memory";
+    }
+    if (block || at < end)
+        return "heap memory";
+    return behaviour == behaviour_of(cell) ? NULL : "behaviour";
+}
+
+/* Turns a copy of the region into what Resume would make of it. */
+static void play_back(const belay__undo *undo, region where, char *copy)
+{
+    uintptr_t begin = (uintptr_t)where.memory, end = begin + where.size;
+    for (; undo; undo = undo->earlier) {
+        uintptr_t at = (uintptr_t)undo->memory;
+        uintptr_t from = at > begin ? at : begin;
+        uintptr_t to = at + undo->size < end ? at + undo->size : end;
+        if (from < to)
+            memcpy(copy + (from - begin), undo->bytes + (from - at), to - from);
+    }
+}
+
+/* The first offset at which Resume would not restore `bytes`; the region's size if it would. */
+static size_t find_skip(belay_kit *kit, const belay__undo *journal, region was, const char *bytes)
+{
+    if (memcmp(was.memory, bytes, was.size) == 0)
+        return was.size;
+    belay__text copy = {0};
+    belay__text_add(&copy, was.memory, was.size);
+    if (!copy.bytes) {
+        belay__finding_no_memory(kit);
+        return was.size;
+    }
+    play_back(journal, was, copy.bytes);
+    size_t offset = 0;
+    while (offset < was.size && copy.bytes[offset] == bytes[offset])
+        offset++;
+    belay__text_free(&copy);
+    return offset;
+}
+
+/* A transaction frees nothing before it ends, so each block of the image is still there. */
+static void check_journal(belay_kit *kit, belay__role *actor, const belay_ctx *ctx)
+{
+    const char *at = actor->image.bytes + sizeof(belay_receive_fn *);
+    const char *end = actor->image.bytes + actor->image.size;
+    region was;
+    next_region(&at, &was); /* the state needs no journal */
+    while (at < end && !actor->has_skipped_journal) {
+        const char *bytes = next_region(&at, &was);
+        size_t offset = find_skip(kit, ctx->transaction->journal, was, bytes);
+        char spare[BELAY__TYPE_NAME_BYTES];
+        actor->has_skipped_journal = offset < was.size;
+        if (actor->has_skipped_journal)
+            belay__finding(kit,
+                           "%s, on %s, wrote to byte %zu of a block of %zu bytes without calling "
+                           "belay_journal() first, so Resume cannot undo that",
+                           actor->path, belay__type_name(kit, ctx->msg.type, spare), offset,
+                           was.size);
+    }
+}
+
+void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__runner *r)
+{
+    if (!actor->is_audited)
+        return;
+    if (r->ctx.transaction) {
+        check_journal(kit, actor, &r->ctx);
+    } else if (r->ctx.alerts & BELAY__ALERT_FAILED) {
+        actor->damage = find_damage(&actor->image, r->cell);
+        actor->damaged_by = r->ctx.msg.type;
+    }
+}
+
+void belay__audit_event(belay_kit *kit, belay__role *actor, const belay_event *event)
+{
+    char spare[BELAY__TYPE_NAME_BYTES];
+    if (event->type == BELAY_EVENT_RESUMED && actor->damage)
+        belay__finding(
+            kit,
+            "%s was resumed with %s that it changed while failing on %s (%s); restart it, "
+            "or make it transactional",
+            actor->path, actor->damage, belay__type_name(kit, actor->damaged_by, spare),
+            event->failure->kind);
+    if (event->type == BELAY_EVENT_RESUMED || event->type == BELAY_EVENT_STARTED)
+        actor->damage = NULL;
+}

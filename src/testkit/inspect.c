@@ -1,0 +1,83 @@
+/* Looking into an actor. */
+#include "testkit/kit.h"
+
+#include "actor/source.h"
+
+/* NULL after a finding. */
+static const belay__cell *find(belay_kit *kit, const char *path)
+{
+    if (!belay__kit_settle(kit))
+        return NULL;
+    const belay__cell *cell = belay__cell_at_path(kit, path);
+    if (!cell)
+        belay__finding(kit, "no actor lives at %s", path ? path : "NULL");
+    return cell;
+}
+
+belay_ref belay_kit_find(belay_kit *kit, const char *path)
+{
+    const belay__cell *cell = find(kit, path);
+    return cell ? belay__cell_ref(cell) : (belay_ref){0};
+}
+
+bool belay_kit_state(belay_kit *kit, const char *path, void *state, size_t size)
+{
+    const belay__cell *cell = find(kit, path);
+    if (!cell)
+        return false;
+    if (!belay__cell_life(cell).started)
+        return belay__finding(kit, "%s is between instances, so it has no state", path);
+    size_t its_size;
+    const void *its_state = belay__state_of(cell, &its_size);
+    if (size != its_size || (size && !state))
+        return belay__finding(kit, "the state of %s has %zu bytes, not %zu", path, its_size,
+                              state ? size : 0);
+    if (size)
+        memcpy(state, its_state, size);
+    return true;
+}
+
+uint32_t belay_kit_instance(belay_kit *kit, const char *path)
+{
+    const belay__cell *cell = belay__kit_settle(kit) ? belay__cell_at_path(kit, path) : NULL;
+    return cell ? belay__peek(cell->starts) : 0;
+}
+
+typedef struct listing {
+    belay_msg *mail;
+    size_t room, count;
+} listing;
+
+/* From `letter` to `last`, or to the end of a chain. */
+static void list(listing *out, const belay__letter *letter, const belay__letter *last)
+{
+    for (; letter; letter = letter == last ? NULL : letter->next) {
+        const belay__source *source = belay__source_of(letter);
+        if (source && belay__source_is_withdrawn(source))
+            continue;
+        if (out->count < out->room)
+            out->mail[out->count] = belay__letter_view(letter);
+        out->count++;
+    }
+}
+
+static void list_ring(listing *out, belay__letters letters)
+{
+    if (letters.last)
+        list(out, letters.last->next, letters.last);
+}
+
+size_t belay_kit_mail(belay_kit *kit, const char *path, belay_msg *mail, size_t room)
+{
+    const belay__cell *cell = find(kit, path);
+    if (!cell)
+        return 0;
+    listing out = {.mail = mail, .room = mail ? room : 0};
+    if (cell->extra) {
+        list_ring(&out, cell->extra->stash);
+        list_ring(&out, cell->extra->held);
+    }
+    list(&out, cell->head, NULL);
+    list_ring(&out, cell->inbox);
+    return out.count;
+}

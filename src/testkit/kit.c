@@ -1,0 +1,253 @@
+/* A kit's life, and its findings. */
+#include "testkit/kit.h"
+
+#include "core/error.h"
+#include "core/failure.h"
+#include "core/layout.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PATIENCE_MS_DEFAULT = 10000, RUNS_DEFAULT = 10000, FAULTS_DEFAULT = 2 };
+
+/* == Findings == */
+
+void belay__kit_report(const belay_kit_options *options, const char *text)
+{
+    if (options->on_report)
+        options->on_report(options->user, text);
+    else
+        fputs(text, stderr);
+}
+
+static void tell(const belay_kit *kit, const char *finding, belay__text *out)
+{
+    if (!kit->has_finding)
+        belay__text_print(out, "seed %" PRIu64 "\n%s", kit->seed, belay__text_string(&kit->faults));
+    belay__text_print(out, "finding: %s\n", finding);
+    if (!kit->has_finding)
+        belay__trace_print(kit, out);
+}
+
+static bool add_finding(belay_kit *kit, const char *finding)
+{
+    if (kit->story) {
+        tell(kit, finding, kit->story);
+    } else if (!kit->lottery) {
+        belay__text report = {0};
+        tell(kit, finding, &report);
+        belay__kit_report(&kit->settings.options,
+                          report.size ? report.bytes : "finding: out of memory\n");
+        belay__text_free(&report);
+    }
+    kit->has_finding = true;
+    return false;
+}
+
+bool belay__finding_no_memory(belay_kit *kit)
+{
+    return add_finding(kit, "the kit has run out of memory");
+}
+
+bool belay__finding_take(belay_kit *kit, belay__text *text)
+{
+    if (text->is_cut)
+        belay__finding_no_memory(kit);
+    else
+        add_finding(kit, belay__text_string(text));
+    belay__text_free(text);
+    return false;
+}
+
+bool belay_kit_check(belay_kit *kit, bool holds, const char *format, ...)
+{
+    if (!kit || holds)
+        return kit;
+    belay__text text = {0};
+    va_list values;
+    va_start(values, format);
+    belay__text_vprint(&text, format ? format : "a check failed", values);
+    va_end(values);
+    return belay__finding_take(kit, &text);
+}
+
+/* == Beginning and ending == */
+
+static bool refuse(const belay_kit_options *options)
+{
+    char text[512];
+    snprintf(text, sizeof text, "finding: there is no kit: %s\n", belay_last_error());
+    belay__kit_report(options, text);
+    return false;
+}
+
+static belay_err check_options(const belay_kit_options *options)
+{
+    if (options->max_faults > BELAY__FAULTS_MAX && options->max_faults != BELAY_NO_FAULTS)
+        return belay__error(BELAY_EINVAL, "max_faults: is above %d", BELAY__FAULTS_MAX);
+    if (options->fault_kind && !belay__kind_is_valid(options->fault_kind))
+        return belay__error(BELAY_EINVAL, "fault_kind: is not a dotted name");
+    if (options->type_name_count && !options->type_names)
+        return belay__error(BELAY_EINVAL, "type_names: is NULL, but type_name_count is not 0");
+    return BELAY_OK;
+}
+
+bool belay__settings_read(uint64_t layout, uint64_t kit_layout, const belay_kit_options *given,
+                          belay__settings *settings)
+{
+    *settings = (belay__settings){.layout = layout, .fault_size = kit_layout >> 16 & 0xffff};
+    belay_kit_options *options = &settings->options;
+    if (given &&
+        (belay__layout_read(options, sizeof *options, given, kit_layout & 0xffff, "options") ||
+         check_options(options)))
+        return refuse(options);
+    options->no_throw |= kit_layout >> 32 & 1;
+    if (!options->patience_ms)
+        options->patience_ms = PATIENCE_MS_DEFAULT;
+    if (!options->runs)
+        options->runs = RUNS_DEFAULT;
+    if (!options->max_faults)
+        options->max_faults = FAULTS_DEFAULT;
+    else if (options->max_faults == BELAY_NO_FAULTS)
+        options->max_faults = 0;
+    return true;
+}
+
+static void on_event(void *user, const belay_event *event)
+{
+    belay_kit *kit = user;
+    if (kit->is_closing)
+        return;
+    belay__role *actor = belay__role_of(kit, event->actor);
+    belay__trace_event(kit, actor, event);
+    belay__audit_event(kit, actor, event);
+}
+
+/* Lesser entries come through the tap, as the runtime's own would only repeat the events. */
+static void on_log(void *user, belay_level level, const char *path, const char *text)
+{
+    (void)level, (void)path;
+    belay_kit *kit = user;
+    const belay__runner *r = belay__runner_current();
+    bool by_actor = r && r->system == kit->system;
+    if (!kit->is_closing)
+        belay__trace_note(
+            kit, belay__role_of(kit, by_actor ? belay__cell_ref(r->cell) : kit->system->root),
+            "logs", text);
+}
+
+static belay_err start_system(belay_kit *kit)
+{
+    belay_config config = {.seed = kit->seed,
+                           .strategy = kit->settings.options.strategy,
+                           .user = kit,
+                           .on_event = on_event,
+                           .on_log = on_log,
+                           .log_level = BELAY_ERROR};
+    /* The strategy is in the caller's layout, but the config is in ours. */
+    uint64_t layout = kit->settings.layout & ~(UINT64_C(0xffff) << BELAY__CONFIG);
+    layout |= (uint64_t)sizeof config << BELAY__CONFIG;
+    belay_err err = belay_system_create_sized(layout, &config, &kit->system);
+    if (err)
+        return err;
+    kit->system->tap = &kit->tap;
+    kit->system->placers[BELAY_OWN_PROCESS] = &kit->placer;
+    kit->system->placers[BELAY_OTHER_NODE] = &kit->placer;
+    return belay_ctx_open(kit->system, &kit->probe);
+}
+
+belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule)
+{
+    belay_kit *kit = malloc(sizeof *kit);
+    if (kit) {
+        *kit = (belay_kit){.tap = belay__kit_tap,
+                           .placer = belay__kit_placer,
+                           .settings = *settings,
+                           .seed = schedule};
+    }
+    if ((kit ? start_system(kit) : belay__no_memory()) == BELAY_OK)
+        return kit;
+    refuse(&settings->options);
+    if (kit) {
+        kit->is_closing = true;
+        belay_system_destroy(kit->system);
+    }
+    free(kit);
+    return NULL;
+}
+
+belay_kit *belay_kit_create_sized(uint64_t layout, uint64_t kit_layout,
+                                  const belay_kit_options *options)
+{
+    belay__settings settings;
+    if (!belay__settings_read(layout, kit_layout, options, &settings))
+        return NULL;
+    return belay__kit_open(&settings, settings.options.seed ? settings.options.seed : 1);
+}
+
+bool belay_kit_destroy(belay_kit *kit)
+{
+    if (!kit)
+        return false;
+    if (!kit->has_finding)
+        belay__kit_settle(kit);
+    belay__scripts_close(kit);
+    kit->is_calm = kit->is_closing = true;
+    belay_system_destroy(kit->system);
+
+    bool passed = !kit->has_finding;
+    belay__offers_free(kit);
+    belay__roles_free(kit);
+    belay__trace_free(&kit->trace);
+    belay__text_free(&kit->faults);
+    free(kit);
+    return passed;
+}
+
+/* == Driving == */
+
+belay_system *belay_kit_system(belay_kit *kit)
+{
+    return kit ? kit->system : NULL;
+}
+
+belay_ctx *belay_kit_probe(belay_kit *kit)
+{
+    return kit ? kit->probe : NULL;
+}
+
+belay_ref belay_kit_spawn(belay_kit *kit, const belay_props *props, const char *name,
+                          const void *args, size_t args_size)
+{
+    belay_ref ref = {0};
+    if (kit &&
+        belay_spawn_sized(kit->settings.layout, kit->probe, props, name, args, args_size, &ref))
+        belay__finding(kit, "cannot spawn %s: %s", name ? name : "an actor", belay_last_error());
+    return ref;
+}
+
+bool belay_kit_send(belay_kit *kit, belay_ref to, uint32_t type, const void *data, size_t size)
+{
+    char spare[BELAY__TYPE_NAME_BYTES];
+    if (!kit || belay_send(kit->probe, to, type, data, size) == BELAY_OK)
+        return kit;
+    return belay__finding(kit, "cannot send %s: %s", belay__type_name(kit, type, spare),
+                          belay_last_error());
+}
+
+bool belay__kit_settle(belay_kit *kit)
+{
+    const belay__runner *r = belay__runner_current();
+    if (!kit || (r && r->system == kit->system))
+        return kit;
+    belay_err err = belay_system_settle(kit->system, kit->settings.options.patience_ms);
+    return belay_kit_check(kit, !err, "the actors never come to rest");
+}
+
+bool belay_kit_advance(belay_kit *kit, uint64_t time_ms)
+{
+    if (kit && time_ms && belay_system_wait(kit->system, time_ms, NULL) == BELAY_EPLACEMENT)
+        return belay__finding(kit, "a callback cannot let time pass");
+    return belay__kit_settle(kit);
+}

@@ -1,0 +1,214 @@
+/* Another process or node, simulated: an executor that runs the callbacks in the host, one for each
+ * pump. Supervision so takes the same way as with a real one. The instance is the cell's own, but
+ * its state is allocated here, as a placed cell has none. */
+#include "testkit/kit.h"
+
+#include "core/error.h"
+#include "core/layout.h"
+
+#include <stdlib.h>
+
+typedef struct belay__offer {
+    struct belay__offer *next;
+    belay_props props;
+    char name[];
+} belay__offer;
+
+typedef struct simulator {
+    belay__executor executor;
+    const belay_props *props; /* whose callbacks run */
+    enum { NOTHING, START, STOP } submitted;
+    belay_stop_reason why;
+    belay_failure cause;
+    bool has_cause;
+    uint32_t turns; /* of the instance */
+} simulator;
+
+/* == Offers == */
+
+bool belay_kit_offer(belay_kit *kit, const char *remote_name, const belay_props *props)
+{
+    if (!kit || !remote_name || !props)
+        return belay__finding(kit, "cannot offer: %s: is NULL", props ? "remote_name" : "props");
+    size_t size = strlen(remote_name) + 1;
+    belay__offer *offer = malloc(sizeof *offer + size);
+    if (!offer)
+        return belay__finding_no_memory(kit);
+    if (belay__layout_read(&offer->props, sizeof offer->props, props,
+                           belay__layout_size(kit->settings.layout, BELAY__PROPS), "props")) {
+        free(offer);
+        return belay__finding(kit, "cannot offer: %s", belay_last_error());
+    }
+    memcpy(offer->name, remote_name, size);
+    offer->next = kit->offers;
+    kit->offers = offer;
+    return true;
+}
+
+void belay__offers_free(belay_kit *kit)
+{
+    for (belay__offer *offer = kit->offers, *next; offer; offer = next) {
+        next = offer->next;
+        free(offer);
+    }
+}
+
+static const belay_props *props_to_run(const belay_kit *kit, const belay_props *props)
+{
+    for (const belay__offer *offer = kit->offers; offer && props->remote_name; offer = offer->next)
+        if (strcmp(offer->name, props->remote_name) == 0)
+            return &offer->props;
+    return props;
+}
+
+/* == The executor == */
+
+belay_err belay__placed_check(const belay__effect *effect)
+{
+    const char *call = effect->op == BELAY__OP_SPAWN          ? "belay_spawn()"
+                       : effect->op == BELAY__OP_REPLACE      ? "belay_replace()"
+                       : effect->op == BELAY__OP_ASK          ? "belay_ask()"
+                       : effect->op == BELAY__OP_FD_WATCH     ? "belay_fd_watch()"
+                       : effect->op == BELAY__OP_SIGNAL_WATCH ? "belay_signal_watch()"
+                                                              : NULL;
+    return call ? belay__error(BELAY_EPLACEMENT, "%s cannot work in another process or node", call)
+                : BELAY_OK;
+}
+
+static void submit_start(belay__executor *executor, belay__runner *r)
+{
+    simulator *self = (simulator *)executor;
+    self->props = props_to_run(belay__kit_of(&r->ctx), &r->cell->blueprint->props);
+    self->submitted = START;
+    self->turns = 0;
+}
+
+static void submit_stop(belay__executor *executor, belay__runner *r, belay_stop_reason why,
+                        const belay_failure *cause)
+{
+    (void)r;
+    simulator *self = (simulator *)executor;
+    self->submitted = STOP;
+    self->why = why;
+    self->has_cause = cause;
+    if (cause)
+        self->cause = *cause;
+}
+
+static void resume(belay__executor *executor, belay__runner *r)
+{
+    (void)executor;
+    belay__instance_roll_back(&r->ctx.cache, &r->cell->extra->instance);
+}
+
+/* A real loss would run no cleanup, but here nothing else would give the resources back. */
+static void end(belay__executor *executor, belay__runner *r)
+{
+    (void)executor;
+    belay__instance *instance = &r->cell->extra->instance;
+    belay__instance_end(&r->ctx.cache, instance);
+    if (instance->state_size)
+        free(instance->state);
+    *instance = (belay__instance){0};
+}
+
+static void run(const simulator *self, belay__runner *r, belay__call call)
+{
+    belay__instance *instance = &r->cell->extra->instance;
+    call.state = instance->state;
+    if (call.hook == BELAY__HOOK_STOP && instance->undoable)
+        belay__instance_commit(&r->ctx.cache, instance);
+    else if (call.hook != BELAY__HOOK_STOP && self->props->transactional)
+        belay__turn_begin(&r->ctx, instance);
+    belay__turn_call(&r->ctx, &call);
+}
+
+static void run_start(const simulator *self, belay__runner *r)
+{
+    size_t size = self->props->state_size;
+    char *state = size ? calloc(2, size) : NULL;
+    if (size && !state) {
+        belay__out_of_memory(&r->ctx);
+        return;
+    }
+    r->cell->extra->instance = (belay__instance){.receive = self->props->receive,
+                                                 .state = state,
+                                                 .snapshot = size ? state + size : NULL,
+                                                 .state_size = size};
+    run(self, r,
+        (belay__call){BELAY__HOOK_START,
+                      .start = {self->props->start, belay__cell_args(r->cell, NULL)}});
+}
+
+static void run_hook(simulator *self, belay__runner *r)
+{
+    if (self->submitted == START)
+        run_start(self, r);
+    else
+        run(self, r,
+            (belay__call){BELAY__HOOK_STOP, .stop = {self->props->stop, self->why,
+                                                     self->has_cause ? &self->cause : NULL}});
+    self->submitted = NOTHING;
+    belay__hook_finish(r);
+}
+
+static belay__progress pump(belay__executor *executor, belay__runner *r, belay__pace pace)
+{
+    simulator *self = (simulator *)executor;
+    if (self->submitted) {
+        run_hook(self, r);
+        return BELAY__QUIET;
+    }
+    belay__letter *letter = pace == BELAY__FEED ? belay__mail_take(r, true) : NULL;
+    if (!letter)
+        return BELAY__QUIET;
+    belay__turn_open(r, letter);
+    run(self, r, (belay__call){BELAY__HOOK_RECEIVE, .receive = r->cell->extra->instance.receive});
+    uint32_t recycle_after = r->cell->blueprint->props.recycle_after;
+    bool is_worn =
+        recycle_after && ++self->turns >= recycle_after && !(r->ctx.alerts & BELAY__ALERT_FAILED);
+    belay__turn_finish(r);
+    if (is_worn)
+        belay__actor_recycle(r);
+    return BELAY__AGAIN;
+}
+
+static void close_executor(belay__executor *executor, belay__runner *r)
+{
+    (void)r;
+    free(executor);
+}
+
+/* == The placer == */
+
+static belay_err check(belay__placer *placer, belay_system *system, const belay_props *props)
+{
+    (void)system;
+    const belay_kit *kit = belay__container(placer, belay_kit, placer);
+    if (props->remote_name && !props->receive && props_to_run(kit, props) == props)
+        return belay__error(BELAY_EPLACEMENT, "remote_name: \"%s\" needs a belay_kit_offer()",
+                            props->remote_name);
+    return BELAY_OK;
+}
+
+static belay__executor *open_executor(belay__placer *placer, belay__runner *r)
+{
+    static const belay__executor_ops ops = {.start = submit_start,
+                                            .stop = submit_stop,
+                                            .resume = resume,
+                                            .end = end,
+                                            .pump = pump,
+                                            .close = close_executor};
+    (void)placer, (void)r;
+    simulator *self = calloc(1, sizeof *self);
+    if (self)
+        self->executor.ops = &ops;
+    return (belay__executor *)self;
+}
+
+static void close_placer(belay__placer *placer)
+{
+    (void)placer; /* it is part of the kit */
+}
+
+const belay__placer belay__kit_placer = {check, open_executor, close_placer};

@@ -1,0 +1,31 @@
+/* Bytes that grow. Adding cannot fail: what there is no memory for is left out, and noted. */
+#ifndef BELAY_TESTKIT_TEXT_H
+#define BELAY_TESTKIT_TEXT_H
+
+#include "core/base.h"
+
+#include <stdarg.h>
+
+/* Zero is empty. */
+typedef struct belay__text {
+    char *bytes;
+    size_t size, room;
+    bool is_cut;
+} belay__text;
+
+void belay__text_add(belay__text *text, const void *bytes, size_t size);
+void belay__text_print(belay__text *text, const char *format, ...) BELAY_PRINTF(2);
+void belay__text_vprint(belay__text *text, const char *format, va_list values)
+    __attribute__((format(printf, 2, 0)));
+
+/* Adds a user's string, with control characters escaped so that it stays on its line. */
+void belay__text_quote(belay__text *text, const char *string);
+
+void belay__text_free(belay__text *text);
+
+static inline const char *belay__text_string(const belay__text *text)
+{
+    return text->size ? text->bytes : "";
+}
+
+#endif

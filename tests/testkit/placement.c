@@ -1,0 +1,149 @@
+/* Simulated processes, nodes and threads. */
+#include "rig.h"
+
+static belay_props placed(belay_placement placement)
+{
+    belay_props props = clerk_props;
+    props.placement = placement;
+    props.remote_name = placement == BELAY_OTHER_NODE ? "clerk" : NULL;
+    return props;
+}
+
+static void check_loss(belay_placement placement, const char *kind)
+{
+    belay_kit *kit = rig_kit((belay_kit_options){.strategy = &resume_all});
+    belay_props props = placed(placement);
+    belay_ref actor = rig_clerk(kit, &props);
+    belay_kit_inject(kit, &(belay_fault){.when = BELAY_AT_CALL, .nth = 2, .kind = kind});
+    for (int i = 0; i < 3; i++)
+        rig_tell(kit, actor, COUNT);
+    assert_int_equal(rig_state(kit).first, 1);
+    assert_int_equal(belay_kit_instance(kit, "/clerk"), 2);
+    assert_int_equal(clerk_stops, 0);
+    rig_assert_passes(kit);
+    assert_int_equal(clerk_stops, 1);
+}
+
+static void a_loss_skips_stop_and_turns_resume_into_restart(void **state)
+{
+    (void)state;
+    check_loss(BELAY_OWN_PROCESS, "crash.segv");
+    check_loss(BELAY_OWN_PROCESS, "timeout");
+    check_loss(BELAY_OTHER_NODE, "node.lost");
+    check_loss(BELAY_SHARED, "crash.abort");
+}
+
+static void a_crashed_handler_that_cannot_be_left_sends_nothing_more(void **state)
+{
+    (void)state;
+    belay_kit *kit = rig_kit((belay_kit_options){.no_throw = true});
+    belay_props props = placed(BELAY_OWN_PROCESS);
+    belay_kit_inject(kit, &(belay_fault){.when = BELAY_AT_CALL, .kind = "crash.segv"});
+    rig_tell(kit, rig_clerk(kit, &props), COUNT);
+    belay_expect_silence(belay_kit_probe(kit), 1000);
+    rig_assert_passes(kit);
+}
+
+static void an_isolated_transaction_is_undone(void **state)
+{
+    (void)state;
+    belay_kit *kit = rig_kit((belay_kit_options){.strategy = &resume_all});
+    belay_props props = placed(BELAY_OWN_PROCESS);
+    props.transactional = true;
+    belay_ref actor = rig_clerk(kit, &props);
+    belay_kit_inject(kit, &(belay_fault){.when = BELAY_AFTER_MESSAGE, .nth = 2, .times = 2});
+    rig_tell(kit, actor, COUNT);
+    rig_tell(kit, actor, COUNT);
+    rig_tell(kit, actor, JOURNALED);
+    assert_int_equal(rig_state(kit).first, 1);
+    assert_int_equal(rig_state(kit).heap[1], 0);
+    belay_expect(belay_kit_probe(kit), COUNT, NULL, 0);
+    belay_expect_silence(belay_kit_probe(kit), 0);
+    rig_assert_passes(kit);
+}
+
+static void an_isolated_actor_cannot_spawn_and_is_recycled(void **state)
+{
+    (void)state;
+    belay_kit *kit = rig_kit((belay_kit_options){0});
+    belay_props props = placed(BELAY_OWN_PROCESS);
+    props.recycle_after = 2;
+    belay_ref actor = rig_clerk(kit, &props);
+    rig_tell(kit, actor, SPAWN);
+    assert_int_equal(rig_state(kit).spawned, BELAY_EPLACEMENT);
+    rig_tell(kit, actor, IGNORE);
+    belay_expect_trace(kit, "/clerk", "restarting", "started");
+    assert_int_equal(clerk_stops, 1);
+    rig_assert_passes(kit);
+}
+
+static void an_offer_stands_in_for_a_node(void **state)
+{
+    (void)state;
+    belay_props remote = {.placement = BELAY_OTHER_NODE, .remote_name = "clerk"};
+    belay_kit *kit = rig_kit((belay_kit_options){0});
+    belay_kit_offer(kit, "clerk", &clerk_props);
+    rig_tell(kit, rig_clerk(kit, &remote), COUNT);
+    assert_int_equal(rig_state(kit).second, 1);
+    rig_assert_passes(kit);
+
+    kit = rig_kit((belay_kit_options){0});
+    belay_kit_spawn(kit, &remote, "clerk", NULL, 0);
+    rig_assert_finds(kit, "\"clerk\" needs a belay_kit_offer()");
+}
+
+static void a_pool_outlives_a_crash_in_each_placement(void **state)
+{
+    (void)state;
+    for (belay_placement where = BELAY_SHARED; where <= BELAY_OTHER_NODE; where++) {
+        belay_kit *kit = rig_kit((belay_kit_options){0});
+        belay_props props = placed(where);
+        props.pool_size = 3;
+        props.wrapper = &retry_all;
+        belay_kit_inject(kit, &(belay_fault){"/pool/*", .nth = 4, .kind = "crash.segv"});
+        belay_ref pool = belay_kit_spawn(kit, &props, "pool", NULL, 0);
+        for (int i = 0; i < 8; i++)
+            rig_tell(kit, pool, ECHO);
+        for (int i = 0; i < 8; i++)
+            belay_expect(belay_kit_probe(kit), ECHO, NULL, 0);
+        belay_expect_silence(belay_kit_probe(kit), 1000);
+        rig_assert_passes(kit);
+    }
+}
+
+static void relay(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    (void)state;
+    belay_ref target;
+    const belay_msg *reply;
+    if (!belay_lookup(ctx, "/clerk", &target) &&
+        !belay_ask(ctx, target, &(belay_msg){.type = msg->type}, 1000, &reply))
+        belay_reply(ctx, reply->type, NULL, 0);
+}
+
+static void calls_are_counted_apart_while_an_actor_blocks(void **state)
+{
+    (void)state;
+    belay_kit *kit = rig_kit((belay_kit_options){0});
+    rig_clerk(kit, &clerk_props);
+    belay_props props = {.receive = relay, .placement = BELAY_OWN_THREAD};
+    belay_kit_inject(kit, &(belay_fault){"/relay", BELAY_AT_CALL, .call = 3});
+    rig_tell(kit, belay_kit_spawn(kit, &props, "relay", NULL, 0), COUNT);
+    belay_expect_silence(belay_kit_probe(kit), 5000);
+    assert_int_equal(rig_state(kit).second, 1);
+    rig_assert_passes(kit);
+}
+
+int placement_tests(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_loss_skips_stop_and_turns_resume_into_restart),
+        cmocka_unit_test(a_crashed_handler_that_cannot_be_left_sends_nothing_more),
+        cmocka_unit_test(an_isolated_transaction_is_undone),
+        cmocka_unit_test(an_isolated_actor_cannot_spawn_and_is_recycled),
+        cmocka_unit_test(an_offer_stands_in_for_a_node),
+        cmocka_unit_test(a_pool_outlives_a_crash_in_each_placement),
+        cmocka_unit_test(calls_are_counted_apart_while_an_actor_blocks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
