@@ -91,6 +91,6 @@ belay__executor *belay__proxy_open(belay__placer *placer, belay__runner *r,
                                             proxy_end,   proxy_pump, proxy_close};
     belay__proxy *p = belay__malloc(belay__allocator_of(r->system), sizeof *p);
     if (p)
-        *p = (proxy){.executor.ops = &ops, .placer = placer, .connect = connect};
+        *p = (belay__proxy){.executor.ops = &ops, .placer = placer, .connect = connect};
     return p ? &p->executor : NULL;
 }
