@@ -52,6 +52,20 @@ TEST(a_log_cannot_claim_to_be_escaped)
     EXPECT("{\"msg\":\"\",\"\\u005fescaped\":1}", "<||||||{\"__escaped\":1}>");
 }
 
+TEST(colour_codes_hide_neither_time_nor_level)
+{
+    EXPECT("\033[2m2024-03-09 14:05:07\033[0;39m \033[31mERROR\033[m down\n  because",
+           "<" T "|error||||down\n  because|>");
+    EXPECT("2024-03-09T14:05:07Z\t\033[34mINFO\033[0m\tup \033[K", "<" T "|info||||up \033[K|>");
+    EXPECT_AS("syslog", "\033[32mMar  9 14:05:07 h a: up\033[0m", "<" T "||h|a||up|>");
+}
+
+TEST(colour_codes_that_hide_nothing_stay)
+{
+    EXPECT("Mar  9 14:05:07 h a: \033[1mup", "<" T "||h|a||\033[1mup|>");
+    EXPECT_PLAIN("\033[1mbold\033[0m \033[1");
+}
+
 TEST(only_what_postgresql_takes_is_valid_wherever_it_stands)
 {
     static const struct {
@@ -83,6 +97,8 @@ int run_text_tests(void)
         cmocka_unit_test(a_line_with_invalid_bytes_is_still_parsed),
         cmocka_unit_test(a_reject_says_that_its_raw_is_escaped),
         cmocka_unit_test(a_log_cannot_claim_to_be_escaped),
+        cmocka_unit_test(colour_codes_hide_neither_time_nor_level),
+        cmocka_unit_test(colour_codes_that_hide_nothing_stay),
         cmocka_unit_test(only_what_postgresql_takes_is_valid_wherever_it_stands),
     };
     return cmocka_run_group_tests_name("text", tests, NULL, NULL);

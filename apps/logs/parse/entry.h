@@ -16,8 +16,9 @@ typedef enum logs_store {
     LOGS_STORE_KEY, /* The key and the value in hand, with their escapes decoded. */
     LOGS_STORE_VALUE,
     LOGS_STORE_UNWRAPPED, /* What a container wrote. */
-    LOGS_STORE_JOINED,    /* A message and its stack trace. */
-    LOGS_STORE_REPAIRED,  /* A record with invalid bytes, as it is parsed and as it is stored. */
+    LOGS_STORE_UNCOLOURED,
+    LOGS_STORE_JOINED,   /* A message and its stack trace. */
+    LOGS_STORE_REPAIRED, /* A record with invalid bytes, as it is parsed and as it is stored. */
     LOGS_STORE_ESCAPED,
     LOGS_STORE_COUNT
 } logs_store;

@@ -36,9 +36,10 @@ static bool take_escape(logs_text *text, logs_json_value *value)
     value->escapes = true;
     if (!logs_take_char(text, 'u'))
         return logs_has(LOGS_TEXT("\"\\/bfnrt"), logs_take_size(text, 1).data[0]);
-    /* NUL, or a surrogate that may lack its other half. */
-    value->doubtful |=
-        logs_starts(*text, LOGS_TEXT("0000")) || logs_to_lower(logs_at(*text, 0)) == 'd';
+    /* NUL, a surrogate that may lack its other half, or more than ASCII, which a database whose
+     * encoding is SQL_ASCII takes only unescaped. */
+    value->doubtful |= logs_starts(*text, LOGS_TEXT("0000")) ||
+                       !logs_starts(*text, LOGS_TEXT("00")) || logs_at(*text, 2) > '7';
     return logs_take_while(text, is_hex).size >= 4;
 }
 

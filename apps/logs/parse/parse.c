@@ -128,6 +128,13 @@ static logs_text repair(logs_entry *entry, logs_text bytes)
     return logs_buffer_text(repaired);
 }
 
+static logs_text uncolour(logs_entry *entry, logs_text line)
+{
+    logs_buffer *uncoloured = logs_entry_store(entry, LOGS_STORE_UNCOLOURED);
+    logs_text_add_uncoloured(uncoloured, line);
+    return logs_buffer_text(uncoloured);
+}
+
 static bool matches_pattern(logs_parser *parser, logs_text line)
 {
     logs_entry_clear(&parser->probe);
@@ -151,11 +158,12 @@ bool logs_parser_continues(logs_parser *parser, logs_join *join, const char *lin
         partial = wrapped.partial;
         text = wrapped.text;
     }
+    logs_text bare = logs_has(text, '\033') ? uncolour(&parser->probe, text) : text;
     bool continues =
         source == join->wrapper &&
-        (join->partial || (logs_trace_continues(join, text) && !matches_pattern(parser, text)));
+        (join->partial || (logs_trace_continues(join, bare) && !matches_pattern(parser, text)));
     if (!continues)
-        logs_trace_start(join, text);
+        logs_trace_start(join, bare);
     join->wrapper = source;
     join->partial = partial;
     return continues;
@@ -165,7 +173,7 @@ bool logs_parser_continues(logs_parser *parser, logs_join *join, const char *lin
 
 /* The functions below return NULL, or what is amiss. */
 
-static const char *read_line(logs_entry *entry, const format *in, logs_text line)
+static const char *try_readers(logs_entry *entry, const format *in, logs_text line)
 {
     const char *amiss = NULL;
     entry->expected = !in->takes_plain;
@@ -180,6 +188,22 @@ static const char *read_line(logs_entry *entry, const format *in, logs_text line
     if (in->takes_plain)
         return NULL;
     return amiss ? amiss : "it lacks the time, the stream or the text of a container's line";
+}
+
+/* Colour codes stay in the message, unless they hide the line's format, time or level. */
+static const char *read_line(logs_entry *entry, const format *in, logs_text line)
+{
+    const char *amiss = try_readers(entry, in, line);
+    if (entry->level != LOGS_LEVEL_NONE || !logs_has(line, '\033'))
+        return amiss;
+    logs_stamp_form as_written = entry->stamp.form;
+    logs_text bare = uncolour(entry, line);
+    if (try_readers(entry, in, bare) ||
+        (!amiss && entry->level == LOGS_LEVEL_NONE && entry->stamp.form == as_written))
+        return try_readers(entry, in, line);
+    if (!entry->message.data)
+        entry->message = bare;
+    return NULL;
 }
 
 static void complete_message(logs_entry *entry, logs_text line, logs_text record)

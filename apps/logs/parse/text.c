@@ -111,6 +111,26 @@ void logs_text_add_repaired(logs_buffer *out, logs_text bytes)
     }
 }
 
+static bool is_colour_parameter(char c)
+{
+    return logs_is_digit(c) || c == ';';
+}
+
+void logs_text_add_uncoloured(logs_buffer *out, logs_text text)
+{
+    for (const char *escape; (escape = memchr(text.data, '\033', text.size));) {
+        logs_buffer_add(out, logs_take_size(&text, (size_t)(escape - text.data)));
+        logs_text rest = text;
+        bool opens = logs_take(&rest, LOGS_TEXT("\033["));
+        logs_take_while(&rest, is_colour_parameter);
+        if (opens && logs_take_char(&rest, 'm'))
+            text = rest;
+        else
+            logs_buffer_add(out, logs_take_size(&text, 1));
+    }
+    logs_buffer_add(out, text);
+}
+
 static bool is_json_plain(char c)
 {
     return (unsigned char)c >= ' ' && c != '"' && c != '\\';

@@ -7,6 +7,9 @@
 /* Adds `bytes` with U+FFFD in place of each invalid byte and NUL. */
 void logs_text_add_repaired(logs_buffer *out, logs_text bytes);
 
+/* Adds `text` without a terminal's colour codes: ESC, '[', digits and semicolons, and 'm'. */
+void logs_text_add_uncoloured(logs_buffer *out, logs_text text);
+
 /* Adds valid text as a JSON string. */
 void logs_text_add_json(logs_buffer *out, logs_text text);
 
