@@ -32,7 +32,7 @@ write_and_rotate() {
 # chaos EVENT ARGUMENT...: kills the tool 50 times, calling EVENT with the number of each round.
 chaos() {
     mkdir -m 755 in
-    touch -d '1 minute ago' in/a.log
+    touch in/a.log
     ship "${@:2}" in/a.log
     write_and_rotate &
     local writer=$! round

@@ -28,6 +28,22 @@ test_columns_have_their_proper_types() {
     gives 'SELECT raw FROM logs WHERE position > 0' 'odd \xff\x00 bytes'
 }
 
+test_a_database_that_cannot_hold_every_text_is_refused() {
+    use_postgres
+    sql "CREATE DATABASE narrow ENCODING 'LATIN1' TEMPLATE template0"
+    exits 3 --db "$(postgres_url narrow)" /dev/null
+    said 'its encoding is LATIN1'
+}
+
+test_a_database_without_an_encoding_takes_escapes_in_json() {
+    use_postgres
+    sql "CREATE DATABASE raw ENCODING 'SQL_ASCII' TEMPLATE template0"
+    db=$(postgres_url raw)
+    printf '%s\n' '{"msg":"paid","who":"Zo\u00eb","all":{"\u00e9":["\ud83d\ude00"]}}' >a.log
+    ship --db "$db" a.log
+    gives "SELECT fields ->> 'who', fields ->> 'all' FROM logs" 'Zoë|{"é": ["😀"]}'
+}
+
 test_a_stop_in_mid_insert_keeps_the_batch_and_blames_no_row() {
     use_postgres
     on_insert "IF nextval('visits') = 500 THEN PERFORM pg_sleep(60); END IF"

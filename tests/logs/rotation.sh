@@ -3,6 +3,8 @@
 # shellcheck source=tests/logs/lib.sh
 source "$(dirname "$0")/lib.sh"
 
+is_open() { readlink "/proc/$pid"/fd/* | grep -x "$PWD/$1" >/dev/null; }
+
 header() { seq -f '# field %.0f of a header that every one of these files has' 300; }
 
 test_files_rotated_twice_while_down_are_finished() {
@@ -47,12 +49,34 @@ test_files_rotated_before_the_first_run_are_read_only_if_named() {
 }
 
 test_a_file_that_was_empty_at_first_is_followed_through_rotation() {
-    touch -d '1 minute ago' a.log
+    touch a.log
     ship a.log
     lines 1 10 >a.log
     mv a.log a.log.1
     ship a.log
     has_lines 10
+}
+
+test_a_file_that_appears_and_rotates_while_down_is_read_from_its_first_line() {
+    exits 1 a.log 'b-*.log'
+    lines 1 10 >a.log.1
+    lines 11 20 >a.log
+    lines 21 30 | gzip >b-new.log.1.gz
+    lines 31 40 >b-new.log
+    ship a.log 'b-*.log'
+    has_lines 40
+}
+
+test_a_file_that_rotates_before_the_database_first_answers_is_read() {
+    lines 1 10 >a.log
+    follow --db later/logs.db a.log
+    eventually is_open a.log
+    mv a.log a.log.1
+    gzip a.log.1
+    lines 11 20 >a.log
+    mkdir later
+    db=later/logs.db eventually has_lines 20
+    stop
 }
 
 test_a_renamed_or_deleted_file_is_read_while_it_is_still_written() {

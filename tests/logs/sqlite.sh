@@ -99,6 +99,32 @@ test_two_copies_on_the_same_files_double_no_row() {
     has_lines 102000
 }
 
+test_two_copies_double_no_row_when_one_goes_through_a_link() {
+    mkdir real
+    touch real/a.log
+    ln -s real/a.log link
+    follow link
+    local other=$pid
+    follow real/a.log
+    eventually gives 'SELECT count(*) FROM sources' 2
+    lines 1 10 >>real/a.log
+    eventually has_rows 10
+    stop
+    pid=$other stop
+    has_lines 10
+}
+
+test_a_table_that_is_dropped_blames_no_row() {
+    lines 1 10 >a.log
+    follow a.log
+    eventually has_lines 10
+    sql 'DROP TABLE logs'
+    lines 11 20 >>a.log
+    ends 3
+    said 'no such table: logs'
+    gives 'SELECT count(*) FROM rejects' 0
+}
+
 test_a_file_that_is_not_ours_is_refused_and_left_alone() {
     lines 1 1 >a.log
     lines 1 500 >text.db
@@ -128,6 +154,25 @@ test_the_first_database_catches_up_from_several_fallbacks_when_the_files_are_gon
     ship "${all[@]}"
     db=one/logs.db has_lines 30
     db=three.db gives 'SELECT count(*) FROM outbox' 0
+}
+
+test_a_stream_that_went_to_fallbacks_out_of_their_order_is_caught_up_in_full() {
+    local all=(--db one/logs.db --db two/logs.db --db three/logs.db)
+    mkdir three
+    mkfifo pipe
+    exec 3<>pipe
+    follow "${all[@]}" - <pipe
+    lines 1 10 >&3
+    db=three/logs.db eventually has_rows 10
+    mv three away
+    mkdir two
+    lines 11 20 >&3
+    db=two/logs.db eventually has_rows 10
+    stop
+    mv away three
+    mkdir one
+    ship "${all[@]}" /dev/null
+    db=one/logs.db has_lines 20
 }
 
 run_tests

@@ -71,7 +71,9 @@ typedef struct file {
 
 struct family {
     uint64_t key;
-    uint64_t since_ns; /* 0 until it is first read */
+    uint64_t since_ns;   /* its files up to this time were rotated before we watched it */
+    uint64_t first_scan; /* that came upon it, unless the database knew it before */
+    uint64_t watched_ns; /* since when it would have been found, had it been there */
     file *files;
     source *sources;
     file *reading; /* the file whose chunk the processor has */

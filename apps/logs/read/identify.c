@@ -1,5 +1,7 @@
 #include "read/identify.h"
 
+#include "read/names.h"
+
 #include <fcntl.h>
 #include <string.h>
 #include <sys/random.h>
@@ -158,13 +160,22 @@ static bool is_any_early_copy(const inquiry *q)
     return false;
 }
 
+/* The key of the family that the file has for one who names it without a symbolic link. */
+static uint64_t real_family(const file *f)
+{
+    char live[PATH_MAX];
+    if (strcmp(f->path, f->real_path) == 0)
+        return f->family->key;
+    return hash_text(0, name_before_rotation(f->real_path, live) == ROTATED ? live : f->real_path);
+}
+
 /* Every copy of the tool, on whichever database, gives a new log the same id. That is how they
  * find out that they are storing the same thing. */
 static source *new_source(const inquiry *q, const options *o)
 {
     const file *f = q->file;
     mark m = {.first = q->first, .family = f->family->key};
-    uint64_t origin[2] = {m.family, m.first};
+    uint64_t origin[2] = {real_family(f), m.first};
     if (f->content.stream && getrandom(origin, sizeof origin, 0) != sizeof origin)
         THROW(q->ctx, "file.read", "%s: no random number to tell this input by", f->path);
     m.source = hash_bytes(hash_text(0, o->machine), origin, sizeof origin);

@@ -16,13 +16,14 @@ enum {
     PACKING_S = 5, /* gzip that was written to this recently may simply not be finished */
 };
 
-static void send_chunk(belay_ctx *ctx, reader *r, const file *f, const chunk *c)
+static void send_chunk(belay_ctx *ctx, reader *r, const chunk *c, const char *path,
+                       const char *real_path)
 {
     r->request.size = 0;
     bytes_append(ctx, &r->request, c, sizeof *c);
-    bytes_append_storable(ctx, &r->request, f->path);
+    bytes_append_storable(ctx, &r->request, path);
     r->request.size++;
-    bytes_append_storable(ctx, &r->request, f->real_path);
+    bytes_append_storable(ctx, &r->request, real_path);
     r->request.size++;
 
     belay_buffer *window = need(ctx, belay_buffer_create(ctx, BELAY_TURN, r->window.size));
@@ -35,14 +36,20 @@ static void send_chunk(belay_ctx *ctx, reader *r, const file *f, const chunk *c)
     must(ctx, belay_post(ctx, r->wiring.next, &msg, 0));
 }
 
-void read_nothing(belay_ctx *ctx, reader *r, file *f)
+uint64_t family_record_id(const reader *r, uint64_t family_key)
 {
-    chunk c = {.from = {.family = f->family->key, .since_ns = f->family->since_ns},
-               .encoding = r->wiring.options->encoding};
-    c.from.source = hash_text(c.from.family, r->wiring.options->machine);
-    catalog_add_source(ctx, &r->catalog, &c.from, f->real_path);
+    return hash_text(family_key, r->wiring.options->machine);
+}
+
+void read_nothing(belay_ctx *ctx, reader *r, const family *f, const char *path)
+{
+    chunk c = {
+        .from = {.source = family_record_id(r, f->key), .family = f->key, .since_ns = f->since_ns},
+        .encoding = r->wiring.options->encoding,
+    };
+    catalog_add_source(ctx, &r->catalog, &c.from, path);
     r->window.size = 0;
-    send_chunk(ctx, r, f, &c);
+    send_chunk(ctx, r, &c, path, path);
 }
 
 /* Appends the source's bytes from `position` on to the window. Returns how many there were. */
@@ -185,6 +192,6 @@ reading read_chunk(belay_ctx *ctx, reader *r, file *f, bool last_call)
     }
     if (!news)
         return conclude(ctx, r, f);
-    send_chunk(ctx, r, f, &c);
+    send_chunk(ctx, r, &c, f->path, f->real_path);
     return READ_SENT;
 }

@@ -22,7 +22,11 @@ typedef enum reading {
  * stream ends with what has been taken from it. */
 reading read_chunk(belay_ctx *ctx, reader *r, file *f, bool last_call);
 
-/* Has the time since when `f` is watched stored, although there is no line to store with it. */
-void read_nothing(belay_ctx *ctx, reader *r, file *f);
+/* Has the time since when `f` is watched stored, although there is no line to store with it. A
+ * TAKEN will follow, for a source that stays empty. */
+void read_nothing(belay_ctx *ctx, reader *r, const family *f, const char *path);
+
+/* The id of that source. */
+uint64_t family_record_id(const reader *r, uint64_t family_key);
 
 #endif

@@ -1,6 +1,7 @@
 #include "read/scan.h"
 
 #include "read/names.h"
+#include "read/sighting.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,22 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <time.h>
 #include <unistd.h>
-
-/* File times are coarse: a file that changed this recently may change again under the same stamp.
- */
-enum { SETTLE_NS = 20 * 1000 * 1000 };
-
-/* A file, as a scan came upon it. */
-typedef struct sighting {
-    const char *path;
-    const char *real_path;
-    struct stat status;
-    claim claim;
-    family *family; /* NULL: the one that its name says */
-    bool rotated;
-} sighting;
 
 static bool join(char path[PATH_MAX], const char *folder, const char *name)
 {
@@ -51,96 +37,11 @@ static void watch_folder(const scanner *s, const char *folder)
 
 /* == Files == */
 
-/* Closing any descriptor of a SQLite file drops its locks, and reading our output would not end. */
-static void list_our_files(belay_ctx *ctx, scanner *s)
-{
-    static const char *const endings[] = {"", "-wal", "-shm", "-journal"};
-    struct stat status;
-    s->ours.size = 0;
-    for (size_t i = 0; i < s->options->database_count; i++) {
-        const database *db = &s->options->databases[i];
-        char real[PATH_MAX], path[PATH_MAX + 16];
-        for (size_t j = 0; j < COUNT_OF(endings) && !db->postgres && realpath(db->address, real);
-             j++) {
-            snprintf(path, sizeof path, "%s%s", real, endings[j]);
-            bytes_append(ctx, &s->ours, &(uint64_t){hash_text(0, path)}, sizeof(uint64_t));
-            if (stat(path, &status) == 0)
-                bytes_append(ctx, &s->ours, &(uint64_t){file_key(&status)}, sizeof(uint64_t));
-        }
-    }
-    if (fstat(STDERR_FILENO, &status) == 0)
-        bytes_append(ctx, &s->ours, &(uint64_t){file_key(&status)}, sizeof(uint64_t));
-}
-
-static bool is_ours(const scanner *s, const sighting *seen)
-{
-    const uint64_t *keys = (const uint64_t *)s->ours.data;
-    uint64_t by_path = hash_text(0, seen->real_path);
-    for (size_t i = 0; i < s->ours.size / sizeof *keys; i++)
-        if (keys[i] == by_path || keys[i] == file_key(&seen->status))
-            return true;
-    return false;
-}
-
-static void find_family(belay_ctx *ctx, scanner *s, sighting *seen)
-{
-    char live[PATH_MAX];
-    rotation r = name_before_rotation(seen->path, live);
-    seen->rotated = r == ROTATED || (r == MAYBE_ROTATED && access(live, F_OK) == 0);
-    seen->family = catalog_family(ctx, s->catalog, hash_text(0, seen->rotated ? live : seen->path));
-}
-
-static file *find_file(belay_ctx *ctx, scanner *s, const sighting *seen)
-{
-    uint64_t key = file_key(&seen->status);
-    file *f = map_get(&s->catalog->files, key);
-    /* Unless we held it open, this may be another file in the same inode. */
-    if (f && f->family != seen->family && !f->content.closer && f->family->reading != f) {
-        f->gone = true;
-        s->changed(ctx, s->user, f);
-        catalog_remove_file(ctx, s->catalog, f);
-        f = NULL;
-    }
-    if (!f) {
-        f = catalog_add_file(ctx, s->catalog, key, seen->family);
-        f->inode = seen->status.st_ino;
-        f->content.stream = !S_ISREG(seen->status.st_mode);
-        f->claim = seen->claim;
-        f->recheck = true;
-    }
-    return f;
-}
-
-static void note(belay_ctx *ctx, scanner *s, sighting *seen)
-{
-    file *f = map_get(&s->catalog->files, file_key(&seen->status));
-    if ((f && f->scan == s->number) || is_ours(s, seen))
-        return;
-    if (!seen->family)
-        find_family(ctx, s, seen);
-    f = find_file(ctx, s, seen);
-    stamp now = stamp_of(&seen->status);
-    bool changed = f->recheck || f->gone || f->rotated != seen->rotated ||
-                   memcmp(&now, &f->stamp, sizeof now) != 0;
-    text_set(ctx, &f->path, seen->path);
-    text_set(ctx, &f->real_path, seen->real_path);
-    f->content.name = f->path;
-    f->claim = f->content.closer ? LESSER(f->claim, seen->claim) : seen->claim;
-    f->rotated = seen->rotated;
-    f->gone = false;
-    f->recheck = s->wall_ns - now.changed_ns < SETTLE_NS;
-    f->stamp = now;
-    f->scan = s->number;
-    f->seen_ns = s->now_ns;
-    if (changed)
-        s->changed(ctx, s->user, f);
-}
-
 static void note_relative(belay_ctx *ctx, scanner *s, const char *path, family *f, claim why)
 {
     sighting seen = {.path = path, .real_path = path, .claim = why, .family = f, .rotated = true};
     if (lstat(path, &seen.status) == 0 && S_ISREG(seen.status.st_mode))
-        note(ctx, s, &seen);
+        sighting_note(ctx, s, &seen);
 }
 
 static void want_siblings(belay_ctx *ctx, scanner *s, const char *path, family *f)
@@ -161,13 +62,13 @@ static void note_named(belay_ctx *ctx, scanner *s, const char *path, const struc
 {
     char target[PATH_MAX];
     sighting seen = {.path = path, .real_path = path, .status = *status, .claim = NAMED};
-    find_family(ctx, s, &seen);
+    sighting_classify(ctx, s, &seen);
     if (link && S_ISREG(status->st_mode) && realpath(path, target)) {
         seen.real_path = target;
         want_siblings(ctx, s, target, seen.family);
         bytes_append(ctx, &s->linked, &seen.family, sizeof(family *));
     }
-    note(ctx, s, &seen);
+    sighting_note(ctx, s, &seen);
 }
 
 /* == Folders == */
@@ -264,7 +165,7 @@ static void visit_sibling(belay_ctx *ctx, scanner *s, const char *path, const st
 /* A path that is not there may still have rotated files. */
 static void expect(belay_ctx *ctx, scanner *s, const char *path)
 {
-    want_siblings(ctx, s, path, catalog_family(ctx, s->catalog, hash_text(0, path)));
+    want_siblings(ctx, s, path, sighting_family(ctx, s, path));
 }
 
 static void scan_path(belay_ctx *ctx, scanner *s, const char *given)
@@ -290,11 +191,23 @@ static void scan_path(belay_ctx *ctx, scanner *s, const char *given)
         note_named(ctx, s, path, &status, lstat(path, &link) == 0 && S_ISLNK(link.st_mode));
 }
 
+/* A glob has a family of its own, with no files, to remember since when it is watched. */
+static uint64_t glob_watched_ns(belay_ctx *ctx, scanner *s, const char *pattern)
+{
+    char folder[PATH_MAX] = "";
+    if (*pattern != '/' && !getcwd(folder, sizeof folder))
+        return s->wall_ns;
+    family *f = catalog_family(ctx, s->catalog, hash_text(hash_text(0, folder), pattern));
+    f->since_ns = f->since_ns ? f->since_ns : s->wall_ns;
+    return f->since_ns;
+}
+
 static void scan_glob(belay_ctx *ctx, scanner *s, const char *pattern)
 {
     char folder[PATH_MAX];
     split(pattern, folder);
     watch_folder(s, folder);
+    s->watched_ns = glob_watched_ns(ctx, s, pattern);
     glob_t *found = need(ctx, belay_alloc(ctx, BELAY_TURN, sizeof *found));
     int code = glob(pattern, GLOB_BRACE | GLOB_TILDE, NULL, found);
     void *cleanup = need(ctx, belay_defer(ctx, BELAY_TURN, free_paths, found));
@@ -309,6 +222,7 @@ static void scan_argument(belay_ctx *ctx, scanner *s, const char *given)
 {
     if (strcmp(given, "-") == 0)
         return;
+    s->watched_ns = s->began_ns;
     if (strpbrk(given, "*?[{") && access(given, F_OK) != 0)
         scan_glob(ctx, s, given);
     else
@@ -330,39 +244,14 @@ static void find_relatives(belay_ctx *ctx, scanner *s)
     }
 }
 
-static void find_gone(belay_ctx *ctx, scanner *s)
-{
-    file *f;
-    for (size_t at = 0; (f = map_next(&s->catalog->files, &at));) {
-        struct stat status;
-        if (f->scan == s->number || f->content.stream)
-            continue;
-        bool grew = f->content.closer && fstat(f->content.fd, &status) == 0 &&
-                    (uint64_t)status.st_size != f->stamp.size;
-        if (grew) {
-            f->stamp = stamp_of(&status);
-            f->seen_ns = s->now_ns;
-        }
-        if (grew || !f->gone) {
-            f->gone = true;
-            s->changed(ctx, s->user, f);
-        }
-    }
-}
-
 void scan(belay_ctx *ctx, scanner *s)
 {
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    s->wall_ns = (uint64_t)wall.tv_sec * 1000000000 + (uint64_t)wall.tv_nsec;
-    s->now_ns = belay_now_ns(ctx);
-    s->number++;
+    sightings_begin(ctx, s);
     map_clear(&s->named);
     map_clear(&s->listed);
     s->folders.size = s->missing.size = s->linked.size = 0;
-    list_our_files(ctx, s);
     for (size_t i = 0; i < s->options->path_count; i++)
         scan_argument(ctx, s, s->options->paths[i]);
     find_relatives(ctx, s);
-    find_gone(ctx, s);
+    sightings_end(ctx, s);
 }

@@ -7,36 +7,20 @@
 #ifndef LOGS_LEDGER_H
 #define LOGS_LEDGER_H
 
-#include "base/map.h"
-#include "base/part.h"
+#include "store/plan.h"
 #include "store/store.h"
 
-/* What became of a batch. */
-typedef struct receipt {
-    uint64_t stored, rejected, escaped_bytes, skipped_nuls;
-    uint64_t refused; /* of those rejected, by the database */
-    bool stale;       /* the database knows other marks than the batch's sender did */
-    bool gap;         /* a part was left out because what comes before it is missing */
-} receipt;
-
-/* Zero it, and set the first four members. */
+/* Zero it, and set the first three members. */
 typedef struct ledger {
     store *store;
     const char *machine;
     uint64_t machine_id;
-    bool fallback; /* it stands in for the first database, so it has only stretches of a source */
-
-    /* One transaction's plan. */
-    bytes accounts;
-    map account_by_source;
-    bytes rows, rejects; /* of `entry` */
-    bytes outgrown;      /* of `place`: stored rows that longer ones replace */
+    plan plan;
     bytes sql;
 } ledger;
 
-/* Stores what is new in `batch`, and adds each commit to `sum`. A row that the database refuses
- * goes to `rejects`. */
-void ledger_store(belay_ctx *ctx, ledger *l, const belay_buffer *batch, receipt *sum);
+/* Stores what is new in `batch`. A row that the database refuses goes to `rejects`. */
+receipt ledger_store(belay_ctx *ctx, ledger *l, const belay_buffer *batch, leniency gaps);
 
 /* Keeps `batch` in the outbox, for the first database. */
 void ledger_keep(belay_ctx *ctx, ledger *l, const belay_buffer *batch);

@@ -57,8 +57,8 @@ static void judge(belay_ctx *ctx, postgres_store *s)
     /* Connection, read-only standby, deadlock, resources, locks, shutdown, I/O, internal. */
     if (is_in_class(sqlstate, "08 25 40 53 55 57 58 XX "))
         fail(ctx, s, "db.outage", text);
-    /* Credentials, database, schema, rights and missing tables, unsupported features. */
-    if (is_in_class(sqlstate, "28 3D 3F 42 0A "))
+    /* Credentials, database, schema, rights and missing tables. */
+    if (is_in_class(sqlstate, "28 3D 3F 42 "))
         fail(ctx, s, "db.unusable", text);
     snprintf(s->base.refusal, sizeof s->base.refusal, "%s (SQLSTATE %s)", text, sqlstate);
 }
@@ -271,6 +271,15 @@ static _Noreturn void fail_to_connect(belay_ctx *ctx, postgres_store *s)
     fail(ctx, s, hopeless ? "db.unusable" : "db.outage", text);
 }
 
+/* In any other encoding, some line would be refused as a row and as a reject. */
+static void check_encoding(belay_ctx *ctx, const postgres_store *s)
+{
+    const char *name = PQparameterStatus(s->connection, "server_encoding");
+    if (name && strcmp(name, "UTF8") != 0 && strcmp(name, "SQL_ASCII") != 0)
+        THROW(ctx, "db.unusable", "%s: its encoding is %s; create it with ENCODING 'UTF8'",
+              s->base.name, name);
+}
+
 store *postgres_connect(belay_ctx *ctx, const database *db, int patience_ms)
 {
     postgres_store *s = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, sizeof *s));
@@ -299,6 +308,7 @@ store *postgres_connect(belay_ctx *ctx, const database *db, int patience_ms)
         await(ctx, s, status == PGRES_POLLING_READING ? POLLIN : POLLOUT);
     }
     PQsetErrorVerbosity(s->connection, PQERRORS_TERSE);
+    check_encoding(ctx, s);
     insist(ctx, s, PQsetnonblocking(s->connection, 1) == 0);
     return &s->base;
 }

@@ -172,8 +172,11 @@ static bool insert(belay_ctx *ctx, store *base, const table *t, size_t count, ro
         }
         int code = sqlite3_step(statement);
         sqlite3_reset(statement);
-        if (code != SQLITE_DONE)
-            return judge(ctx, s, code);
+        if (code != SQLITE_DONE && !judge(ctx, s, code)) {
+            /* No row is at fault if the table has changed so that the statement cannot run. */
+            sqlite3_finalize(prepare(ctx, s, sqlite3_sql(statements->one)));
+            return false;
+        }
     }
     return true;
 }

@@ -13,7 +13,8 @@
 typedef struct writer {
     wiring wiring;
     ledger ledger;
-    bool proven; /* it has told its supervisor that this database works */
+    bool fallback; /* it stands in for the first database */
+    bool proven;   /* it has told its supervisor that this database works */
 } writer;
 
 static void tell_watcher_to_sync(belay_ctx *ctx)
@@ -23,39 +24,51 @@ static void tell_watcher_to_sync(belay_ctx *ctx)
         must(ctx, belay_send(ctx, watcher, STALE, NULL, 0));
 }
 
-/* Returns how many batches were delivered. One that has a gap before it stays in the outbox. */
-static size_t empty_outbox(belay_ctx *ctx, writer *w, size_t fallback)
+/* Of the batches in one round of the outboxes. */
+typedef struct haul {
+    size_t delivered;
+    size_t kept; /* as something before them is missing */
+} haul;
+
+static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency gaps, haul *h)
 {
     wiring there = w->wiring;
     there.database = fallback;
     belay_ref courier = spawn_wired(ctx, &courier_props, NULL, there);
-    size_t delivered = 0;
     fetch wish = {0};
     const belay_msg request = {.type = FETCH, .data = &wish, .size = sizeof wish};
     const belay_msg *next;
     while (belay_ask(ctx, courier, &request, BELAY_FOREVER, &next) == BELAY_OK && next->buffer) {
-        receipt r = {0};
-        ledger_store(ctx, &w->ledger, next->buffer, &r);
+        receipt r = ledger_store(ctx, &w->ledger, next->buffer, gaps);
         w->wiring.tally->caught_up += r.stored;
         w->wiring.tally->rejected += r.refused;
         wish.after = *(const uint64_t *)next->data;
         wish.delivered = !r.gap;
-        delivered += !r.gap;
+        h->delivered += !r.gap;
+        h->kept += r.gap;
     }
     must(ctx, belay_stop(ctx, courier));
-    return delivered;
 }
 
-/* Batches may have gone to several fallbacks by turns, so one's may fill the gaps in another's. */
+static haul empty_outboxes(belay_ctx *ctx, writer *w, leniency gaps)
+{
+    haul h = {0};
+    for (size_t i = 1; i < w->wiring.options->database_count; i++)
+        empty_outbox(ctx, w, i, gaps, &h);
+    return h;
+}
+
+/* Batches may have gone to several fallbacks by turns, so one's may fill the gaps in another's. A
+ * stream's gap is passed over only when none does: what lies behind a mark is never stored. */
 static void catch_up(belay_ctx *ctx, writer *w)
 {
-    size_t count = w->wiring.options->database_count;
     uint64_t before = w->wiring.tally->caught_up;
-    for (size_t delivered = 1; delivered > 0;) {
-        delivered = 0;
-        for (size_t i = 1; i < count; i++)
-            delivered += empty_outbox(ctx, w, i);
-    }
+    haul h;
+    do
+        h = empty_outboxes(ctx, w, NO_GAPS);
+    while (h.delivered > 0 && h.kept > 0);
+    if (h.kept > 0)
+        empty_outboxes(ctx, w, GAPS_IN_STREAMS);
     if (w->wiring.tally->caught_up > before)
         belay_log(ctx, BELAY_INFO, "%s caught up on %" PRIu64 " rows", w->ledger.store->name,
                   w->wiring.tally->caught_up - before);
@@ -71,9 +84,9 @@ static void start(belay_ctx *ctx, void *state, const void *args)
         .store = store_open(ctx, o, w->wiring.database),
         .machine = o->machine,
         .machine_id = hash_text(0, o->machine),
-        .fallback = w->wiring.database > 0,
     };
-    if (!w->ledger.fallback) {
+    w->fallback = w->wiring.database > 0;
+    if (!w->fallback) {
         catch_up(ctx, w);
         tell_watcher_to_sync(ctx); /* It may have come back from a backup, or empty. */
     }
@@ -81,14 +94,13 @@ static void start(belay_ctx *ctx, void *state, const void *args)
 
 static void commit(belay_ctx *ctx, writer *w, const belay_buffer *batch)
 {
-    receipt r = {0};
-    if (w->ledger.fallback)
+    if (w->fallback)
         ledger_keep(ctx, &w->ledger, batch);
-    ledger_store(ctx, &w->ledger, batch, &r);
+    receipt r = ledger_store(ctx, &w->ledger, batch, w->fallback ? ANY_GAPS : GAPS_IN_STREAMS);
 
     tally *t = w->wiring.tally;
     t->stored += r.stored;
-    t->elsewhere += w->ledger.fallback ? r.stored : 0;
+    t->elsewhere += w->fallback ? r.stored : 0;
     t->rejected += r.rejected;
     t->escaped_bytes += r.escaped_bytes;
     t->skipped_nuls += r.skipped_nuls;
@@ -106,7 +118,7 @@ static void answer_sync(belay_ctx *ctx, writer *w, belay_ref watcher)
     if (marks.size > 0)
         memcpy(copy->data, marks.data, marks.size);
     bytes_free(ctx, &marks);
-    bool complete = !w->ledger.fallback;
+    bool complete = !w->fallback;
     belay_msg answer = {.type = SYNCED, .data = &complete, .size = sizeof complete, .buffer = copy};
     must(ctx, belay_post(ctx, watcher, &answer, BELAY_NO_WAIT));
 }

@@ -1,0 +1,148 @@
+#include "read/sighting.h"
+
+#include "read/names.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* File times are coarse: a file that changed so recently may change again under the same stamp. */
+enum { SETTLE_NS = 20 * 1000 * 1000 };
+
+/* Closing any descriptor of a SQLite file drops its locks, and reading our output would not end. */
+static void list_our_files(belay_ctx *ctx, scanner *s)
+{
+    static const char *const endings[] = {"", "-wal", "-shm", "-journal"};
+    struct stat status;
+    s->ours.size = 0;
+    for (size_t i = 0; i < s->options->database_count; i++) {
+        const database *db = &s->options->databases[i];
+        char real[PATH_MAX], path[PATH_MAX + 16];
+        for (size_t j = 0; j < COUNT_OF(endings) && !db->postgres && realpath(db->address, real);
+             j++) {
+            snprintf(path, sizeof path, "%s%s", real, endings[j]);
+            bytes_append(ctx, &s->ours, &(uint64_t){hash_text(0, path)}, sizeof(uint64_t));
+            if (stat(path, &status) == 0)
+                bytes_append(ctx, &s->ours, &(uint64_t){file_key(&status)}, sizeof(uint64_t));
+        }
+    }
+    if (fstat(STDERR_FILENO, &status) == 0)
+        bytes_append(ctx, &s->ours, &(uint64_t){file_key(&status)}, sizeof(uint64_t));
+}
+
+static bool is_ours(const scanner *s, const sighting *seen)
+{
+    const uint64_t *keys = (const uint64_t *)s->ours.data;
+    uint64_t by_path = hash_text(0, seen->real_path);
+    for (size_t i = 0; i < s->ours.size / sizeof *keys; i++)
+        if (keys[i] == by_path || keys[i] == file_key(&seen->status))
+            return true;
+    return false;
+}
+
+void sightings_begin(belay_ctx *ctx, scanner *s)
+{
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    s->wall_ns = (uint64_t)wall.tv_sec * 1000000000 + (uint64_t)wall.tv_nsec;
+    s->now_ns = belay_now_ns(ctx);
+    s->began_ns = s->began_ns ? s->began_ns : s->wall_ns;
+    s->number++;
+    list_our_files(ctx, s);
+}
+
+family *sighting_family(belay_ctx *ctx, scanner *s, const char *path)
+{
+    family *f = catalog_family(ctx, s->catalog, hash_text(0, path));
+    if (!f->since_ns) {
+        f->since_ns = 1;
+        f->first_scan = s->number;
+    }
+    f->watched_ns = s->watched_ns;
+    f->since_ns = LESSER(f->since_ns, f->watched_ns); /* The marks may have come only now. */
+    return f;
+}
+
+void sighting_classify(belay_ctx *ctx, scanner *s, sighting *seen)
+{
+    char live[PATH_MAX];
+    rotation r = name_before_rotation(seen->path, live);
+    seen->rotated = r == ROTATED || (r == MAYBE_ROTATED && access(live, F_OK) == 0);
+    seen->family = sighting_family(ctx, s, seen->rotated ? live : seen->path);
+}
+
+static file *find_file(belay_ctx *ctx, scanner *s, const sighting *seen)
+{
+    uint64_t key = file_key(&seen->status);
+    file *f = map_get(&s->catalog->files, key);
+    /* Unless we held it open, this may be another file in the same inode. */
+    if (f && f->family != seen->family && !f->content.closer && f->family->reading != f) {
+        f->gone = true;
+        s->changed(ctx, s->user, f);
+        catalog_remove_file(ctx, s->catalog, f);
+        f = NULL;
+    }
+    if (!f) {
+        f = catalog_add_file(ctx, s->catalog, key, seen->family);
+        f->inode = seen->status.st_ino;
+        f->content.stream = !S_ISREG(seen->status.st_mode);
+        f->claim = seen->claim;
+        f->recheck = true;
+    }
+    return f;
+}
+
+/* The rotated files that are there when a family is first seen are not ours to read, unless they
+ * were written since we began to look for it. */
+static void note_past(const scanner *s, const file *f)
+{
+    family *home = f->family;
+    if (f->claim == SIBLING && home->first_scan == s->number)
+        home->since_ns = GREATER(home->since_ns, LESSER(f->stamp.modified_ns, home->watched_ns));
+}
+
+void sighting_note(belay_ctx *ctx, scanner *s, const sighting *seen)
+{
+    file *f = map_get(&s->catalog->files, file_key(&seen->status));
+    if ((f && f->scan == s->number) || is_ours(s, seen))
+        return;
+    f = find_file(ctx, s, seen);
+    stamp now = stamp_of(&seen->status);
+    bool changed = f->recheck || f->gone || f->rotated != seen->rotated ||
+                   memcmp(&now, &f->stamp, sizeof now) != 0;
+    text_set(ctx, &f->path, seen->path);
+    text_set(ctx, &f->real_path, seen->real_path);
+    f->content.name = f->path;
+    f->claim = f->content.closer ? LESSER(f->claim, seen->claim) : seen->claim;
+    f->rotated = seen->rotated;
+    f->gone = false;
+    f->recheck = s->wall_ns - now.changed_ns < SETTLE_NS;
+    f->stamp = now;
+    f->scan = s->number;
+    f->seen_ns = s->now_ns;
+    note_past(s, f);
+    if (changed)
+        s->changed(ctx, s->user, f);
+}
+
+void sightings_end(belay_ctx *ctx, scanner *s)
+{
+    file *f;
+    for (size_t at = 0; (f = map_next(&s->catalog->files, &at));) {
+        struct stat status;
+        if (f->scan == s->number || f->content.stream)
+            continue;
+        bool grew = f->content.closer && fstat(f->content.fd, &status) == 0 &&
+                    (uint64_t)status.st_size != f->stamp.size;
+        if (grew) {
+            f->stamp = stamp_of(&status);
+            f->seen_ns = s->now_ns;
+        }
+        if (grew || !f->gone) {
+            f->gone = true;
+            s->changed(ctx, s->user, f);
+        }
+    }
+}

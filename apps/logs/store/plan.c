@@ -1,0 +1,121 @@
+#include "store/plan.h"
+
+#include <string.h>
+
+place entry_place(const entry *e)
+{
+    bool continues = e->part->prelude.source != 0 && e->row == part_rows(e->part);
+    return continues ? e->part->prelude : (place){e->part->to.source, e->row->start};
+}
+
+void plan_open(belay_ctx *ctx, plan *pl, const stretch *s)
+{
+    const belay_buffer *batch = s->batch;
+    pl->stretch = *s;
+    pl->receipt = (receipt){0};
+    size_t parts = 0;
+    for (const part *p = NULL; (p = batch_next(batch, p));)
+        parts++;
+    pl->accounts.size = pl->rows.size = pl->rejects.size = pl->outgrown.size = 0;
+    map_clear(&pl->account_by_source);
+    account *next = (account *)bytes_reserve(ctx, &pl->accounts, parts * sizeof *next);
+    for (const part *p = NULL; (p = batch_next(batch, p));) {
+        if (map_get(&pl->account_by_source, p->to.source))
+            continue;
+        *next = (account){.mark.source = p->to.source};
+        map_put(ctx, &pl->account_by_source, p->to.source, next++);
+        pl->accounts.size += sizeof *next;
+    }
+}
+
+void plan_credit(plan *pl, const mark *m)
+{
+    account *found = map_get(&pl->account_by_source, m->source);
+    found->mark = *m;
+}
+
+/* Whether the part goes on from the mark `have`. */
+static bool continues(plan *pl, const part *p, const mark *have)
+{
+    if (have->position < p->from) {
+        if (pl->stretch.leniency >= (p->stream ? GAPS_IN_STREAMS : ANY_GAPS))
+            return true;
+        pl->receipt.gap = true;
+    } else if (have->position <= p->to.position) {
+        if (have->position == 0 || part_mark_at(p, have->position).tail == have->tail)
+            return true;
+    }
+    pl->receipt.stale = true;
+    return false;
+}
+
+static bool withdraw(bytes *entries, place at)
+{
+    entry *first = (entry *)entries->data;
+    size_t count = entries->size / sizeof *first;
+    for (size_t i = count; i-- > 0;) {
+        place other = entry_place(&first[i]);
+        if (other.source == at.source && other.position == at.position) {
+            memmove(&first[i], &first[i + 1], (count - i - 1) * sizeof *first);
+            entries->size -= sizeof *first;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void plan_row(belay_ctx *ctx, plan *pl, entry e, uint64_t stored_to)
+{
+    if (e.row->start < stored_to && e.row->end <= stored_to)
+        return;
+    bool rejected = pl->stretch.cause || e.row->texts[ROW_CAUSE].at != SLICE_NULL;
+    place at = entry_place(&e);
+    if (e.row->start < stored_to || at.source != e.part->to.source) {
+        if (!withdraw(&pl->rows, at) && !withdraw(&pl->rejects, at))
+            bytes_append(ctx, &pl->outgrown, &at, sizeof at);
+        pl->receipt.rejected += pl->stretch.cause != NULL;
+    } else {
+        pl->receipt.stored += !rejected;
+        pl->receipt.rejected += rejected;
+        pl->receipt.escaped_bytes += e.row->escaped;
+    }
+    bytes_append(ctx, rejected ? &pl->rejects : &pl->rows, &e, sizeof e);
+}
+
+/* Plans the part's items from `from` up to `to`. */
+static void plan_part(belay_ctx *ctx, plan *pl, const part *p, size_t from, size_t to)
+{
+    account *have = map_get(&pl->account_by_source, p->to.source);
+    if (!continues(pl, p, &have->mark))
+        return;
+    const row *rows = part_rows(p);
+    for (size_t i = from; i < LESSER(to, p->row_count); i++)
+        plan_row(ctx, pl, (entry){p, &rows[i]}, GREATER(have->mark.position, p->from));
+
+    mark reached = to < p->row_count ? part_mark_at(p, GREATER(rows[to].start, p->from)) : p->to;
+    if (reached.position <= have->mark.position && p->to.position > 0)
+        return;
+    if (to >= p->row_count)
+        pl->receipt.skipped_nuls += p->nuls;
+    if (have->mark.since_ns) /* A run that began on a fallback did not know it. */
+        reached.since_ns = LESSER(reached.since_ns, have->mark.since_ns);
+    *have = (account){reached, p};
+}
+
+void plan_complete(belay_ctx *ctx, plan *pl)
+{
+    const stretch *s = &pl->stretch;
+    size_t item = 0;
+    for (const part *p = NULL; item < s->to && (p = batch_next(s->batch, p));) {
+        if (item + p->row_count >= s->from)
+            plan_part(ctx, pl, p, s->from - LESSER(s->from, item), s->to - item);
+        item += p->row_count + 1;
+    }
+
+    account *accounts = (account *)pl->accounts.data;
+    size_t moved = 0;
+    for (size_t i = 0; i < pl->accounts.size / sizeof *accounts; i++)
+        if (accounts[i].moved_by)
+            accounts[moved++] = accounts[i];
+    pl->accounts.size = moved * sizeof *accounts;
+}
