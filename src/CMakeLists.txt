@@ -5,7 +5,7 @@ belay_library(belay ${sources} DESCRIPTION ${PROJECT_DESCRIPTION})
 # The hot paths read fields that were written a moment before. Vector moves over such fields, and
 # `rep` prefixes for short copies, stall for longer than the work takes.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
-  target_compile_options(belay PRIVATE -fno-tree-slp-vectorize)
+  target_compile_options(belay PRIVATE -fno-tree-slp-vectorize --param=logical-op-non-short-circuit=0)
   include(CheckCCompilerFlag)
   check_c_compiler_flag(-mstringop-strategy=libcall BELAY_HAS_STRINGOP_STRATEGY)
   if(BELAY_HAS_STRINGOP_STRATEGY)

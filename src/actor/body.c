@@ -11,7 +11,9 @@ enum { ARGS_HEADER = 16 };
 
 static size_t block_size(const belay__blueprint *blueprint, bool has_args, size_t args_size)
 {
-    return blueprint->state_bytes + (has_args ? ARGS_HEADER + args_size : 0);
+    size_t size = blueprint->state_bytes + (has_args ? ARGS_HEADER + args_size : 0);
+    /* A state is written often, so it shares its cache line with nothing. */
+    return size && size < BELAY__LINE_BYTES ? BELAY__LINE_BYTES : size;
 }
 
 static bool make_block(belay__runner *r, const belay__blueprint *blueprint, const void *args,

@@ -35,7 +35,7 @@ belay_msg belay__letter_view(const belay__letter *letter)
     belay_msg msg = {.type = letter->type, .sender = letter->sender};
     const belay__parcel *parcel = belay__parcel_of(letter);
     if (!parcel) {
-        msg.size = letter->size;
+        msg.size = belay__plain_size(letter->size);
         msg.data = letter + 1;
     } else if (parcel->is_source) {
         const belay__source *source = belay__source_of(letter);
@@ -52,7 +52,7 @@ void belay__letter_free(belay__runner *r, belay__letter *letter)
 {
     belay__parcel *parcel = belay__parcel_of(letter);
     if (!parcel) {
-        belay__cache_free(&r->ctx.cache, letter, sizeof *letter + letter->size);
+        belay__cache_free(&r->ctx.cache, letter, belay__plain_block(letter->size));
     } else if (parcel->is_source) {
         belay__source_release(r, belay__source_of(letter));
     } else {

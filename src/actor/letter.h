@@ -14,6 +14,10 @@ typedef struct belay__incident belay__incident;
 
 #define BELAY__PARCEL UINT32_MAX /* as a letter's size */
 
+/* In a plain letter's size: it would fit half a cache line, but has a whole one. The blocks of a
+ * short mailbox are used over and over, and two workers must not do that to halves of one line. */
+#define BELAY__ROOMY (UINT32_C(1) << 31)
+
 typedef struct belay__letter {
     struct belay__letter *next;
     uint32_t type;
@@ -21,8 +25,21 @@ typedef struct belay__letter {
     belay_ref sender;
 } belay__letter;
 
-/* The most data in a letter of the smallest size. The short paths are shortest for these. */
-#define BELAY__TINY_BYTES (BELAY__CLASS_BYTES - sizeof(belay__letter))
+/* The commonest data: a number, a pointer or a ref. The short paths are compiled once more for this
+ * size, which leaves them little to compute. */
+enum { BELAY__WORD_BYTES = 8 };
+
+/* The size of a plain letter's data. */
+BELAY__INLINE uint32_t belay__plain_size(uint32_t size_field)
+{
+    return size_field & ~BELAY__ROOMY;
+}
+
+/* The size of its block. */
+BELAY__INLINE size_t belay__plain_block(uint32_t size_field)
+{
+    return size_field & BELAY__ROOMY ? BELAY__LINE_BYTES : sizeof(belay__letter) + size_field;
+}
 
 typedef struct belay__parcel {
     belay__letter letter;
@@ -49,8 +66,10 @@ static inline void belay__letters_join(belay__letters *list, belay__letters more
 
 static inline void belay__letters_add(belay__letters *list, belay__letter *letter)
 {
-    letter->next = letter;
-    belay__letters_join(list, (belay__letters){letter});
+    belay__letter *last = list->last ? list->last : letter;
+    letter->next = list->last ? last->next : letter;
+    last->next = letter;
+    list->last = letter;
 }
 
 /* Empties the list into a chain that ends in NULL. */
@@ -94,7 +113,7 @@ static inline uint64_t belay__letter_load(const belay__letter *letter)
 {
     const belay__parcel *parcel = belay__parcel_of(letter);
     if (!parcel)
-        return belay__load_of(letter->size);
+        return belay__load_of(belay__plain_size(letter->size));
     uint64_t bytes = parcel->size + (parcel->shared ? parcel->shared->view.buffer.size : 0);
     return belay__load_of(bytes < BELAY__CEILING_MAX ? bytes : BELAY__CEILING_MAX);
 }

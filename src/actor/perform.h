@@ -22,7 +22,6 @@ bool belay__turn_close(belay__runner *r);
  */
 BELAY__INLINE void belay__transaction_end_quietly(belay__runner *r)
 {
-    r->ctx.transaction->undoable = false;
     r->ctx.transaction = NULL;
     r->advance_count = 0;
 }

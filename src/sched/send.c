@@ -1,7 +1,7 @@
 /* belay_send and belay_reply. When the receiver is this worker's own, one comparison of its key
  * shows that it lives, has no limit of its own and no earlier mail in its inbox, and that the
- * watchdog has not taken over; the letter is then appended with plain stores. Each function here
- * falls back on the next more general one, and the last on belay_post. */
+ * watchdog has not taken over; the letter is then appended with plain stores. Each send_ function
+ * falls back on a more general one, and the last on belay_post. */
 #include "actor/mailbox.h"
 #include "core/error.h"
 
@@ -10,39 +10,23 @@ typedef struct message {
     uint32_t type;
     const void *data;
     size_t size;
+    bool may_call; /* the allocator; without a call, a function needs no stack frame */
 } message;
 
-BELAY__INLINE void copy_tiny(char *to, const char *from, size_t size)
-{
-    _Static_assert(BELAY__TINY_BYTES == 8, "the cases below cover up to 8 bytes");
-    if (belay__likely(size == 8)) {
-        memcpy(to, from, 8);
-    } else if (size >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else if (size) {
-        to[0] = from[0];
-        to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
-    }
-}
+/* A mailbox of up to this many bytes is short; see BELAY__ROOMY. */
+enum { SHORT_BYTES = 2048 };
 
-BELAY__INLINE belay__letter *write_letter(belay__runner *r, message m, bool tiny)
+BELAY__INLINE belay__letter *write_letter(belay__runner *r, message m, bool roomy)
 {
+    belay__cache *cache = &r->ctx.cache;
+    size_t bytes = roomy ? BELAY__LINE_BYTES : sizeof(belay__letter) + m.size;
     belay__letter *letter =
-        belay__cache_try(&r->ctx.cache, tiny ? BELAY__CLASS_BYTES : sizeof *letter + m.size);
+        m.may_call ? belay__cache_alloc(cache, bytes) : belay__cache_try(cache, bytes);
     if (belay__unlikely(!letter))
         return NULL;
-    /* One store, as the worker reads them with one load. */
-    uint32_t header[2] = {m.type, (uint32_t)m.size};
-    uint64_t both;
-    memcpy(&both, header, sizeof both);
-    memcpy((char *)letter + offsetof(belay__letter, type), &both, sizeof both);
+    belay__pair_store(&letter->type, m.type, (uint32_t)m.size | (roomy ? BELAY__ROOMY : 0));
     letter->sender = belay__cell_ref(r->cell);
-    if (tiny || m.size <= BELAY__TINY_BYTES)
-        copy_tiny((char *)(letter + 1), m.data, m.size);
-    else
-        memcpy(letter + 1, m.data, m.size);
+    belay__copy(letter + 1, m.data, m.size);
     return letter;
 }
 
@@ -52,14 +36,17 @@ BELAY__INLINE bool may_advance(const belay__runner *r)
 }
 
 /* For a cell that the runner is known to own. */
-BELAY__INLINE bool append(belay__runner *r, belay__cell *cell, message m, bool tiny,
-                          bool in_advance)
+BELAY__INLINE bool append(belay__runner *r, belay__cell *cell, message m, bool in_advance)
 {
-    uint64_t total = belay__peek(cell->load) + belay__load_of(m.size);
-    if (belay__unlikely(belay__load_bytes(total) > BELAY__CEILING_DEFAULT) ||
-        (in_advance && !may_advance(r)))
+    if (in_advance && !may_advance(r))
         return false;
-    belay__letter *letter = write_letter(r, m, tiny);
+    uint64_t total = belay__peek(cell->load) + belay__load_of(m.size);
+    belay__letter *letter = NULL;
+    if (sizeof *letter + m.size <= BELAY__SMALLEST_BYTES &&
+        belay__likely(total < belay__load_of(SHORT_BYTES)))
+        letter = write_letter(r, m, true);
+    else if (belay__likely(belay__load_bytes(total) <= BELAY__CEILING_DEFAULT))
+        letter = write_letter(r, m, false);
     if (belay__unlikely(!letter))
         return false;
     if (in_advance)
@@ -75,49 +62,40 @@ BELAY__INLINE uint64_t stamp_of(belay__runner *r)
     return atomic_load_explicit(&r->stamp, memory_order_acquire);
 }
 
-static bool try_locally(belay__runner *r, message m)
+BELAY__INLINE bool add_to_outbox(belay__runner *r, message m)
 {
-    uint64_t stamp = stamp_of(r), load = belay__load_of(m.size);
-    if (stamp == belay__key_with_owner(0, BELAY__OWNER_NOBODY))
+    uint64_t total = r->outbox.load + belay__load_of(m.size);
+    belay__letter *letter = total <= r->outbox.room ? write_letter(r, m, false) : NULL;
+    if (belay__unlikely(!letter))
         return false;
-    if (m.to.id == r->outbox.to.id && !r->ctx.transaction) {
-        belay__letter *letter =
-            r->outbox.load + load <= r->outbox.room ? write_letter(r, m, false) : NULL;
-        if (letter) {
-            belay__letters_add(&r->outbox.letters, letter);
-            r->outbox.load += load;
-        }
-        return letter;
-    }
-    belay__cell *cell = belay__cell_find(r->system, m.to);
-    uint64_t open = (m.to.id & BELAY__REF_MASK) | stamp;
-    return cell && (belay__cell_key(cell) & ~BELAY__HAS_SIGNALS) == open &&
-           append(r, cell, m, false, r->ctx.transaction);
+    belay__letters_add(&r->outbox.letters, letter);
+    r->outbox.load = total;
+    return true;
 }
 
-BELAY__INLINE bool is_plain(const belay_ctx *ctx, message m)
+/* To any cell of this worker's, or by way of its outbox. */
+BELAY__INLINE bool try_short(belay_ctx *ctx, message m)
 {
-    return ctx && m.type < BELAY_RESERVED && (belay__likely(m.data) || !m.size);
-}
-
-BELAY__NOINLINE static belay_err send_any(belay_ctx *ctx, belay_ref to, uint32_t type,
-                                          const void *data, size_t size, unsigned flags)
-{
-    message m = {to, type, data, size};
-    if (is_plain(ctx, m) && ctx->direct && size <= BELAY__CACHED_BYTES) {
-        belay__ctx_announce(ctx);
-        bool sent = try_locally((belay__runner *)ctx, m);
-        belay__ctx_leave(ctx);
-        if (sent)
-            return BELAY_OK;
+    belay__runner *r = (belay__runner *)ctx;
+    bool sent = false;
+    belay__ctx_announce(ctx);
+    uint64_t stamp = stamp_of(r);
+    if (belay__unlikely(stamp == belay__key_with_owner(0, BELAY__OWNER_NOBODY))) {
+        /* The watchdog has the runner, or this is no worker. */
+    } else if (m.to.id == r->outbox.to.id) {
+        sent = !ctx->transaction && add_to_outbox(r, m);
+    } else {
+        belay__cell *cell = belay__cell_find(r->system, m.to);
+        uint64_t open = (m.to.id & BELAY__REF_MASK) | stamp;
+        sent = cell && (belay__cell_key(cell) & ~BELAY__HAS_SIGNALS) == open &&
+               append(r, cell, m, ctx->transaction);
     }
-    belay_msg msg = {
-        .type = type, .size = size > UINT32_MAX ? UINT32_MAX : (uint32_t)size, .data = data};
-    return belay_post(ctx, to, &msg, flags);
+    belay__ctx_leave(ctx);
+    return sent;
 }
 
-/* `index` has the ref's spare bits too, so a ref with any of them set is out of reach. */
-BELAY__INLINE bool try_tiny(belay_ctx *ctx, message m, bool in_advance)
+/* To a cell within reach. `index` has the ref's spare bits too, so a ref with any is not. */
+BELAY__INLINE bool try_shortest(belay_ctx *ctx, message m, bool in_advance)
 {
     belay__runner *r = (belay__runner *)ctx;
     uint64_t index = m.to.id & (BELAY__INDEX_MASK | ~BELAY__REF_MASK);
@@ -126,39 +104,63 @@ BELAY__INLINE bool try_tiny(belay_ctx *ctx, message m, bool in_advance)
     belay__cell *cell = &r->chunks[index / BELAY__CHUNK_CELLS][index % BELAY__CHUNK_CELLS];
     belay__ctx_announce(ctx);
     uint64_t open = m.to.id | stamp_of(r);
-    bool sent =
-        belay__likely(belay__cell_key(cell) == open) && append(r, cell, m, true, in_advance);
+    bool sent = belay__likely(belay__cell_key(cell) == open) && append(r, cell, m, in_advance);
     belay__ctx_leave(ctx);
     return sent;
 }
 
-BELAY__NOINLINE static belay_err send_in_transaction(belay_ctx *ctx, belay_ref to, uint32_t type,
-                                                     const void *data, size_t size, unsigned flags)
+BELAY__INLINE bool is_plain(const belay_ctx *ctx, message m)
 {
-    return try_tiny(ctx, (message){to, type, data, size}, true)
-               ? BELAY_OK
-               : send_any(ctx, to, type, data, size, flags);
+    return belay__likely(ctx) && belay__likely(m.type < BELAY_RESERVED) &&
+           (belay__likely(m.data) || !m.size);
+}
+
+BELAY__NOINLINE static belay_err send_any(belay_ctx *ctx, belay_ref to, uint32_t type,
+                                          const void *data, size_t size, unsigned flags)
+{
+    message m = {to, type, data, size, true};
+    if (is_plain(ctx, m) && ctx->direct && size <= BELAY_SIZE_MAX && try_short(ctx, m))
+        return BELAY_OK;
+    belay_msg msg = {
+        .type = type, .size = size > UINT32_MAX ? UINT32_MAX : (uint32_t)size, .data = data};
+    return belay_post(ctx, to, &msg, flags);
+}
+
+BELAY__NOINLINE static belay_err send_word(belay_ctx *ctx, belay_ref to, uint32_t type,
+                                           const void *data, unsigned flags)
+{
+    if (ctx->direct && try_short(ctx, (message){to, type, data, BELAY__WORD_BYTES, false}))
+        return BELAY_OK;
+    return send_any(ctx, to, type, data, BELAY__WORD_BYTES, flags);
+}
+
+BELAY__NOINLINE static belay_err send_word_in_advance(belay_ctx *ctx, belay_ref to, uint32_t type,
+                                                      const void *data, unsigned flags)
+{
+    if (try_shortest(ctx, (message){to, type, data, BELAY__WORD_BYTES, false}, true))
+        return BELAY_OK;
+    return send_word(ctx, to, type, data, flags);
 }
 
 BELAY__INLINE belay_err send(belay_ctx *ctx, message m, unsigned flags)
 {
-    if (belay__likely(m.size <= BELAY__TINY_BYTES && is_plain(ctx, m))) {
-        if (belay__unlikely(ctx->transaction))
-            return send_in_transaction(ctx, m.to, m.type, m.data, m.size, flags);
-        if (belay__likely(try_tiny(ctx, m, false)))
-            return BELAY_OK;
-    }
-    return send_any(ctx, m.to, m.type, m.data, m.size, flags);
+    if (belay__unlikely(m.size != BELAY__WORD_BYTES) || belay__unlikely(!is_plain(ctx, m)))
+        return send_any(ctx, m.to, m.type, m.data, m.size, flags);
+    if (belay__unlikely(ctx->transaction))
+        return send_word_in_advance(ctx, m.to, m.type, m.data, flags);
+    if (belay__likely(try_shortest(ctx, m, false)))
+        return BELAY_OK;
+    return send_word(ctx, m.to, m.type, m.data, flags);
 }
 
 belay_err belay_send(belay_ctx *ctx, belay_ref to, uint32_t type, const void *data, size_t size)
 {
-    return send(ctx, (message){to, type, data, size}, 0);
+    return send(ctx, (message){to, type, data, size, false}, 0);
 }
 
 belay_err belay_reply(belay_ctx *ctx, uint32_t type, const void *data, size_t size)
 {
     if (belay__unlikely(!ctx || !ctx->has_msg || !ctx->msg.sender.id))
         return belay__error(BELAY_EINVAL, "there is no message with a sender to reply to");
-    return send(ctx, (message){ctx->msg.sender, type, data, size}, BELAY_NO_WAIT);
+    return send(ctx, (message){ctx->msg.sender, type, data, size, false}, BELAY_NO_WAIT);
 }

@@ -103,18 +103,16 @@ BELAY__NOINLINE static after step_slowly(belay__thread *t)
     return NEXT_CELL;
 }
 
-/* `block_bytes` is the letter's size in memory, or any other in the same class. */
+/* `size_field` is the letter's, as a constant if the caller knows it. */
 BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay__letter *letter,
-                         size_t block_bytes, belay_receive_fn *receive, bool transactional)
+                         uint32_t size_field, belay_receive_fn *receive, bool transactional)
 {
-    _Static_assert(offsetof(belay_msg, size) == sizeof(uint32_t),
-                   "type and size are copied as one");
     belay__runner *r = &t->runner;
     belay_ctx *ctx = &r->ctx;
     belay__mailbox_pop(cell);
-    belay__mailbox_unload(cell, belay__load_of(letter->size));
+    belay__mailbox_unload(cell, belay__load_of(belay__plain_size(size_field)));
     r->letter = letter;
-    memcpy(&ctx->msg, (char *)letter + offsetof(belay__letter, type), 2 * sizeof(uint32_t));
+    belay__pair_store(&ctx->msg.type, letter->type, belay__plain_size(size_field));
     ctx->msg.sender = letter->sender;
     ctx->msg.data = letter + 1;
     if (transactional)
@@ -128,7 +126,7 @@ BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay__letter *let
     if (transactional)
         belay__transaction_end_quietly(r);
     belay__poke(cell->handled, belay__peek(cell->handled) + 1);
-    belay__cache_free(&ctx->cache, letter, block_bytes);
+    belay__cache_free(&ctx->cache, letter, belay__plain_block(size_field));
     return GO_ON;
 }
 
@@ -138,15 +136,22 @@ BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
     belay_receive_fn *receive = cell->direct;
     if (belay__unlikely(!letter || belay__cell_key(cell) & BELAY__HAS_SIGNALS))
         return step_slowly(t);
-    bool plain = (uintptr_t)receive > (uintptr_t)BELAY__DIRECT_TRANSACTION;
-    bool tiny = letter->size <= BELAY__TINY_BYTES;
-    if (belay__likely(plain && tiny))
-        return call(t, cell, letter, BELAY__CLASS_BYTES, receive, false);
-    if (!receive || letter->size == BELAY__PARCEL)
-        return step_slowly(t);
-    size_t block_bytes = sizeof *letter + letter->size;
-    return plain ? call(t, cell, letter, block_bytes, receive, false)
-                 : call(t, cell, letter, block_bytes, cell->extra->instance.receive, true);
+    const uint32_t roomy_word = BELAY__WORD_BYTES | BELAY__ROOMY, size_field = letter->size;
+    if (belay__likely((uintptr_t)receive > (uintptr_t)BELAY__DIRECT_TRANSACTION)) {
+        if (belay__likely(size_field == roomy_word))
+            return call(t, cell, letter, roomy_word, receive, false);
+        if (belay__likely(size_field == BELAY__WORD_BYTES))
+            return call(t, cell, letter, BELAY__WORD_BYTES, receive, false);
+        if (size_field != BELAY__PARCEL)
+            return call(t, cell, letter, size_field, receive, false);
+    } else if (receive) {
+        receive = cell->extra->instance.receive;
+        if (belay__likely(size_field == roomy_word))
+            return call(t, cell, letter, roomy_word, receive, true);
+        if (size_field != BELAY__PARCEL)
+            return call(t, cell, letter, size_field, receive, true);
+    }
+    return step_slowly(t);
 }
 
 /* Runs the cell until it has nothing to do or its time is up. False ends the slice. */

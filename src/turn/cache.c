@@ -1,10 +1,10 @@
 #include "turn/cache.h"
 
-enum { MAGAZINE_BYTES = 16384, LINE_BYTES = 64 };
+enum { MAGAZINE_BYTES = 16384 };
 
 static size_t block_bytes(size_t rank)
 {
-    return (rank % BELAY__CLASSES + 1) * BELAY__CLASS_BYTES;
+    return rank ? rank * BELAY__LINE_BYTES : BELAY__SMALLEST_BYTES;
 }
 
 static size_t magazine_blocks(size_t rank)
@@ -25,7 +25,7 @@ static void deposit(belay__depot *depot, size_t rank, belay__block *magazine, si
 
 static belay__block *carve(belay__depot *depot, size_t rank)
 {
-    char *slab = belay__malloc(&depot->allocator, MAGAZINE_BYTES + LINE_BYTES);
+    char *slab = belay__malloc(&depot->allocator, MAGAZINE_BYTES + BELAY__LINE_BYTES);
     if (!slab)
         return NULL;
     belay__lock_take(&depot->lock);
@@ -33,7 +33,7 @@ static belay__block *carve(belay__depot *depot, size_t rank)
     depot->slabs = slab;
     belay__lock_drop(&depot->lock);
 
-    char *first = slab + LINE_BYTES - (uintptr_t)slab % LINE_BYTES;
+    char *first = slab + BELAY__LINE_BYTES - (uintptr_t)slab % BELAY__LINE_BYTES;
     belay__block *next = NULL;
     for (size_t i = magazine_blocks(rank); i-- > 0;) {
         belay__block *block = (belay__block *)(first + i * block_bytes(rank));
@@ -59,7 +59,7 @@ void *belay__cache_refill(belay__cache *cache, size_t size)
 {
     if (size > BELAY__CACHED_BYTES)
         return belay__malloc(&cache->depot->allocator, size);
-    size_t rank = (size - 1) / BELAY__CLASS_BYTES;
+    size_t rank = belay__class_of(size);
     belay__block *spare = cache->spares[rank];
     cache->spares[rank] = NULL;
     cache->shelves[rank] = spare ? (belay__shelf){.free = spare} : withdraw(cache->depot, rank);
@@ -72,7 +72,7 @@ void belay__cache_spill(belay__cache *cache, void *block, size_t size)
         belay__free(&cache->depot->allocator, block);
         return;
     }
-    size_t rank = (size - 1) / BELAY__CLASS_BYTES;
+    size_t rank = belay__class_of(size);
     deposit(cache->depot, rank, cache->spares[rank], 0);
     cache->spares[rank] = cache->shelves[rank].free;
     ((belay__block *)block)->next = NULL;

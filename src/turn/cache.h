@@ -6,7 +6,9 @@
 
 #include "os/sync.h"
 
-enum { BELAY__CLASS_BYTES = 32, BELAY__CLASSES = 8 };
+/* The smallest class is half a cache line. The others are whole lines, so that threads which use
+ * neighbouring blocks do not slow each other down. */
+enum { BELAY__LINE_BYTES = 64, BELAY__SMALLEST_BYTES = BELAY__LINE_BYTES / 2, BELAY__CLASSES = 9 };
 
 /* AddressSanitizer, and a failing allocator under it, should see every block. */
 #if defined(__has_feature)
@@ -18,7 +20,7 @@ enum { BELAY__CLASS_BYTES = 32, BELAY__CLASSES = 8 };
 #define BELAY__CACHED_BYTES 0
 #endif
 #ifndef BELAY__CACHED_BYTES
-#define BELAY__CACHED_BYTES ((size_t)BELAY__CLASS_BYTES * BELAY__CLASSES)
+#define BELAY__CACHED_BYTES ((size_t)BELAY__LINE_BYTES * (BELAY__CLASSES - 1))
 #endif
 
 typedef struct belay__block {
@@ -53,12 +55,17 @@ BELAY_API void belay__cache_spill(belay__cache *cache, void *block, size_t size)
 BELAY_API void belay__cache_close(belay__cache *cache);
 BELAY_API void belay__depot_close(belay__depot *depot);
 
+BELAY__INLINE size_t belay__class_of(size_t size)
+{
+    return size <= BELAY__SMALLEST_BYTES ? 0 : (size + BELAY__LINE_BYTES - 1) / BELAY__LINE_BYTES;
+}
+
 /* A block if the cache has one at hand, else NULL. `size` is at least 1. */
 BELAY__INLINE void *belay__cache_try(belay__cache *cache, size_t size)
 {
     if (belay__unlikely(size > BELAY__CACHED_BYTES))
         return NULL;
-    belay__shelf *shelf = &cache->shelves[(size - 1) / BELAY__CLASS_BYTES];
+    belay__shelf *shelf = &cache->shelves[belay__class_of(size)];
     belay__block *block = shelf->free;
     if (belay__likely(block)) {
         shelf->free = block->next;
@@ -78,7 +85,7 @@ BELAY__INLINE void *belay__cache_alloc(belay__cache *cache, size_t size)
 BELAY__INLINE void belay__cache_free(belay__cache *cache, void *memory, size_t size)
 {
     if (belay__likely(size <= BELAY__CACHED_BYTES)) {
-        belay__shelf *shelf = &cache->shelves[(size - 1) / BELAY__CLASS_BYTES];
+        belay__shelf *shelf = &cache->shelves[belay__class_of(size)];
         if (belay__likely(shelf->room)) {
             belay__block *block = memory;
             block->next = shelf->free;

@@ -140,19 +140,7 @@ static inline belay_err belay__tap_check(belay_ctx *ctx, const belay__effect *ef
 /* Makes the turn that is about to run a transaction on `instance`. */
 BELAY__INLINE void belay__turn_begin(belay_ctx *ctx, belay__instance *instance)
 {
-    enum { UNIT = 16, INLINE_MAX = 128 };
-    size_t size = instance->state_size;
-    char *snapshot = instance->snapshot;
-    const char *state = instance->state;
-    /* For a small state, a call would cost more than the copy. */
-    if (size > INLINE_MAX || size % UNIT)
-        memcpy(snapshot, state, size);
-    else
-        for (size_t at = 0; at < INLINE_MAX && at < size; at += UNIT)
-            memcpy(snapshot + at, state + at, UNIT);
-    instance->undoable = true;
-    instance->receive_before = instance->receive;
-    instance->newest_before = instance->newest;
+    belay__copy(instance->snapshot, instance->state, instance->state_size);
     ctx->transaction = instance;
 }
 

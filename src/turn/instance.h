@@ -38,13 +38,24 @@ typedef struct belay__instance {
     size_t state_size;
     belay__resource *newest;
 
-    /* From the start of a transactional turn until it commits or is rolled back: */
+    /* From belay__instance_mark until the turn commits or is rolled back: */
     bool undoable;
     belay_receive_fn *receive_before;
     belay__resource *newest_before;
     belay__resource *doomed;
     belay__undo *journal;
 } belay__instance;
+
+/* Notes what a rollback returns to. A transactional turn calls it before it changes more than the
+ * state, or when it fails; most turns do neither. */
+static inline void belay__instance_mark(belay__instance *instance)
+{
+    if (instance->undoable)
+        return;
+    instance->undoable = true;
+    instance->receive_before = instance->receive;
+    instance->newest_before = instance->newest;
+}
 
 /* Releases resources from `*newest` back to `until`, which stays. */
 BELAY_API void belay__resources_release(belay__cache *cache, belay__resource **newest,

@@ -4,11 +4,20 @@
 #include "core/error.h"
 #include "turn/ctx.h"
 
+/* The running instance, which is about to change; NULL if there is no memory for it. */
+static belay__instance *instance_to_change(belay_ctx *ctx)
+{
+    if (!ctx->transaction)
+        return ctx->host->instance(ctx);
+    belay__instance_mark(ctx->transaction);
+    return ctx->transaction;
+}
+
 static void *attach(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind, size_t size)
 {
     belay__resource **newest = &ctx->newest;
     if (owner == BELAY_INSTANCE) {
-        belay__instance *instance = ctx->host->instance(ctx);
+        belay__instance *instance = instance_to_change(ctx);
         if (!instance)
             return NULL;
         newest = &instance->newest;
@@ -109,6 +118,7 @@ static void free_resource(belay_ctx *ctx, belay__resource *resource)
 {
     belay__instance *transaction = ctx->transaction;
     if (transaction && resource->owner == BELAY_INSTANCE) {
+        belay__instance_mark(transaction);
         if (!resource->doomed) {
             resource->doomed = true;
             resource->next_doomed = transaction->doomed;
@@ -138,6 +148,7 @@ static belay_err journal(belay_ctx *ctx, void *memory, size_t size)
         undo = belay__cache_alloc(&ctx->cache, sizeof *undo + size);
     if (!undo)
         return belay__out_of_memory(ctx);
+    belay__instance_mark(ctx->transaction);
     *undo = (belay__undo){.earlier = ctx->transaction->journal, .memory = memory, .size = size};
     memcpy(undo->bytes, memory, size);
     ctx->transaction->journal = undo;
@@ -166,7 +177,7 @@ belay_err belay_become(belay_ctx *ctx, belay_receive_fn *receive)
     belay_err err = belay__tap_check(ctx, NULL);
     if (err)
         return err;
-    belay__instance *instance = belay__ctx_enter(ctx, false) ? ctx->host->instance(ctx) : NULL;
+    belay__instance *instance = belay__ctx_enter(ctx, false) ? instance_to_change(ctx) : NULL;
     if (instance)
         instance->receive = receive;
     belay__ctx_leave(ctx);

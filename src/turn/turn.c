@@ -53,8 +53,10 @@ static void forget_turn_memory(belay_ctx *ctx, belay__instance *instance)
 bool belay__turn_end(belay_ctx *ctx)
 {
     bool failed = ctx->alerts & BELAY__ALERT_FAILED;
-    if (ctx->transaction && failed)
+    if (ctx->transaction && failed) {
+        belay__instance_mark(ctx->transaction);
         forget_turn_memory(ctx, ctx->transaction);
+    }
     if (ctx->newest)
         belay__resources_release(&ctx->cache, &ctx->newest, NULL);
     if (ctx->transaction && !failed)
