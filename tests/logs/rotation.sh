@@ -79,6 +79,26 @@ test_a_file_that_rotates_before_the_database_first_answers_is_read() {
     stop
 }
 
+test_a_glob_finds_what_was_rotated_from_a_log_that_is_not_made_again() {
+    lines 1 10 >a.log
+    touch b.log
+    ship '*.log'
+    lines 11 20 >>a.log
+    gzip <a.log >a.log.1.gz
+    rm a.log
+    ship '*.log'
+    has_lines 20
+}
+
+test_a_copy_in_another_folder_is_the_same_log() {
+    mkdir in old
+    lines 1 10 | tee in/a.log >old/a.1.log
+    ship old in
+    lines 11 20 >in/a.log
+    ship old in
+    has_lines 20
+}
+
 test_a_renamed_or_deleted_file_is_read_while_it_is_still_written() {
     exec 3>a.log
     lines 1 10 >&3
@@ -179,6 +199,34 @@ test_each_generation_with_the_same_long_header_is_read_in_full() {
     ship a.log
     ship a.log
     has_rows 1020
+}
+
+test_an_older_shorter_generation_with_the_same_header_is_no_copy() {
+    { header && lines 1 10; } >a.log.2
+    touch -d '1 day ago' a.log.2
+    { header && lines 11 100; } >a.log
+    ship a.log
+    mv a.log a.log.1
+    ship .
+    has_rows 700
+}
+
+test_generations_that_say_the_same_are_each_stored() {
+    echo 'backup done' | tee a.log.1 >a.log.2
+    echo 'nothing to do' | gzip | tee a.log.3.gz >a.log.4.gz
+    ship .
+    gzip a.log.2
+    ship .
+    gives 'SELECT count(*) FROM logs GROUP BY raw' $'2\n2'
+}
+
+test_copies_of_a_log_that_is_not_truncated_store_nothing_twice() {
+    lines 1 10 >a.log
+    ship a.log
+    cp a.log a.log.2
+    cp a.log a.log.1
+    ship a.log
+    has_lines 10
 }
 
 test_a_rotated_file_that_is_gzipped_is_the_same_content() {

@@ -29,6 +29,15 @@ bool file_is_final(const file *f, bool follow)
     return !follow || f->rotated || f->gone;
 }
 
+bool file_goes_before(const file *a, const file *b)
+{
+    if (a->rotated != b->rotated && a->stamp.modified_ns == b->stamp.modified_ns)
+        return a->rotated;
+    if (a->stamp.modified_ns != b->stamp.modified_ns)
+        return a->stamp.modified_ns < b->stamp.modified_ns;
+    return strlen(a->path) < strlen(b->path); /* A file goes before its gzip. */
+}
+
 family *catalog_family(belay_ctx *ctx, catalog *c, uint64_t key)
 {
     family *f = map_get(&c->families, key);

@@ -88,7 +88,7 @@ typedef struct catalog {
     map by_first_line;
     map by_inode;
     size_t open_count;
-    content original; /* open only while a file is compared with it */
+    content holder; /* open only while a file is compared with it */
 } catalog;
 
 uint64_t file_key(const struct stat *status);
@@ -96,6 +96,9 @@ stamp stamp_of(const struct stat *status);
 
 /* Whether nothing is expected after the bytes that it has now. */
 bool file_is_final(const file *f, bool follow);
+
+/* The order in which a family was written, and is read. */
+bool file_goes_before(const file *a, const file *b);
 
 /* Finds or adds. */
 family *catalog_family(belay_ctx *ctx, catalog *c, uint64_t key);

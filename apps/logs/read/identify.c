@@ -40,30 +40,73 @@ static bool head_fits(const inquiry *q, const mark *m)
     return size > 0 && size <= q->head_size && hash_bytes(0, q->head, size) == m->head;
 }
 
-/* The file in which `s` was last read, open, if `s` is still in it. Valid until the next call. */
-static content *open_original(const inquiry *q, const source *s)
+/* The file at `path`, open, if it is another than ours and `s` is in it. Valid until the next call.
+ */
+static content *open_holder(const inquiry *q, const char *path, const source *s)
 {
-    content *original = &q->catalog->original;
-    content_close(q->ctx, original);
+    content *holder = &q->catalog->holder;
+    content_close(q->ctx, holder);
     struct stat status;
-    if (stat(s->real_path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        file_key(&status) == q->file->key)
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || file_key(&status) == q->file->key)
         return NULL;
-    int fd = open(s->real_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    original->name = s->real_path;
-    content_open(q->ctx, original, fd, false);
-    return content_holds(q->ctx, original, &s->mark) ? original : NULL;
+    holder->name = path;
+    content_open(q->ctx, holder, fd, false);
+    content_sniff(q->ctx, holder);
+    return content_holds(q->ctx, holder, &s->mark) ? holder : NULL;
 }
 
-/* Whether another file of its family is known to hold `s`; with `renamed`, in its first inode. */
-static bool is_held_elsewhere(const inquiry *q, const source *s, bool renamed)
+/* A plain file may have been truncated since it was identified, so it is asked again. */
+static bool holds_now(const inquiry *q, file *other, const source *s)
+{
+    if (other == q->file || other->gone || other->content.stream)
+        return false;
+    if (other->content.gzip)
+        return other->source == s;
+    if (other->content.closer)
+        return content_holds(q->ctx, &other->content, &s->mark);
+    return open_holder(q, other->real_path, s);
+}
+
+typedef bool relation(const file *f, const file *other, const source *s);
+
+static bool is_known_holder(const file *f, const file *other, const source *s)
+{
+    (void)f;
+    return other->source == s;
+}
+
+static bool is_renamed_original(const file *f, const file *other, const source *s)
+{
+    return !f->content.gzip && other->source == s && other->rotated &&
+           other->inode == s->mark.inode;
+}
+
+/* Rotation leaves no two equal files in one folder, unless the log said the same thing twice. */
+static bool is_twin(const file *f, const file *other, const source *s)
+{
+    size_t folder_size = (size_t)(strrchr(f->path, '/') - f->path) + 1;
+    return other->source == s && other->rotated && other->content.gzip == f->content.gzip &&
+           strncmp(f->path, other->path, folder_size) == 0 &&
+           !strchr(other->path + folder_size, '/') &&
+           (f->content.gzip ? content_claims_length(&f->content, s->mark.position)
+                            : f->stamp.size == s->mark.position);
+}
+
+static bool is_live(const file *f, const file *other, const source *s)
+{
+    (void)f;
+    return !other->rotated && other->inode == s->mark.inode;
+}
+
+/* Whether another file of the source's family, so related, holds it. */
+static bool is_held(const inquiry *q, const source *s, relation *related)
 {
     const family *home = map_get(&q->catalog->families, s->mark.family);
-    for (const file *other = home ? home->files : NULL; other; other = other->next_in_family)
-        if (other != q->file && other->source == s && !other->gone &&
-            (!renamed || (other->rotated && other->inode == s->mark.inode)))
+    for (file *other = home ? home->files : NULL; other; other = other->next_in_family)
+        if (related(q->file, other, s) && holds_now(q, other, s))
             return true;
     return false;
 }
@@ -72,13 +115,14 @@ static bool is_held_elsewhere(const inquiry *q, const source *s, bool renamed)
 static bool may_inherit(const inquiry *q, const source *s)
 {
     const file *f = q->file;
-    if (s->mark.inode == f->inode)
+    if (s->mark.inode == f->inode && !f->content.gzip)
         return true;
     if (f->rotated)
-        return f->content.gzip || !is_held_elsewhere(q, s, true);
+        return !is_held(q, s, is_renamed_original) &&
+               (!is_held(q, s, is_twin) || is_held(q, s, is_live));
     if (s->mark.family == f->family->key)
-        return s->mark.inode == 0 || !is_held_elsewhere(q, s, false);
-    return !is_held_elsewhere(q, s, false) && !open_original(q, s);
+        return s->mark.inode == 0 || !is_held(q, s, is_known_holder);
+    return !is_held(q, s, is_known_holder) && !open_holder(q, s->real_path, s);
 }
 
 static bool is_better(const inquiry *q, const source *s, const source *best)
@@ -128,6 +172,30 @@ static uint64_t length_below(const inquiry *q, uint64_t limit)
                                    : (uint64_t)status.st_size;
 }
 
+/* Where all of `s` lies now, open: where it was last read, or in the first file written after. */
+static content *open_original(const inquiry *q, const source *s)
+{
+    content *original = open_holder(q, s->real_path, s);
+    const file *next = NULL;
+    for (const file *other = q->file->family->files; other; other = other->next_in_family)
+        if (other != q->file && !other->gone && other->stamp.modified_ns >= s->mark.modified_ns &&
+            (!next || file_goes_before(other, next)))
+            next = other;
+    return original || !next ? original : open_holder(q, next->real_path, s);
+}
+
+/* Whether another log of the family began like `s`, and a file was written between ours and it. */
+static bool is_earlier_generation(const inquiry *q, const source *s)
+{
+    if (!s->next_alike && map_get(&q->catalog->by_first_line, s->mark.first) == s)
+        return false;
+    for (const file *other = q->file->family->files; other; other = other->next_in_family)
+        if (other->stamp.modified_ns > q->file->stamp.modified_ns &&
+            other->stamp.modified_ns < s->mark.modified_ns)
+            return true;
+    return false;
+}
+
 /* Whether the file is a copy of `s` that ends before the mark: one that is still being written, or
  * that was made just before the last lines were added. */
 static bool is_early_copy(const inquiry *q, const source *s)
@@ -139,13 +207,14 @@ static bool is_early_copy(const inquiry *q, const source *s)
         return false;
     if (f->content.cut_short || *f->content.damage)
         return true;
-    content *original = open_original(q, s);
+    bool older = s->mark.family == f->family->key && f->stamp.modified_ns <= s->mark.modified_ns;
+    content *original = older ? open_original(q, s) : open_holder(q, s->real_path, s);
     uint64_t ours, theirs;
     if (original && content_proof(q->ctx, original, length, &theirs) &&
         content_holds(q->ctx, original, &s->mark))
         return content_proof(q->ctx, &f->content, length, &ours) && ours == theirs;
-    /* With the original truncated, only time tells a copy from a later log with the same header. */
-    return s->mark.family == f->family->key && f->stamp.modified_ns <= s->mark.modified_ns;
+    /* With the original truncated, only time tells a copy from another log with the same header. */
+    return older && !is_earlier_generation(q, s);
 }
 
 static bool is_any_early_copy(const inquiry *q)
@@ -216,7 +285,7 @@ void identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
     f->source = NULL;
     if (newline || q.head_size == sizeof q.head || (q.head_size > 0 && file_is_final(f, o->follow)))
         f->source = choose_source(&q, o);
-    content_close(ctx, &c->original);
+    content_close(ctx, &c->holder);
     if (!f->source)
         return;
     f->source->mark.family = f->family->key;

@@ -1,7 +1,5 @@
 #include "read/rota.h"
 
-#include <string.h>
-
 static void enqueue(queue *q, family *f, bool front)
 {
     if (f->queued)
@@ -26,15 +24,6 @@ static family *dequeue(queue *q)
     return f;
 }
 
-static bool goes_before(const file *a, const file *b)
-{
-    if (a->rotated != b->rotated && a->stamp.modified_ns == b->stamp.modified_ns)
-        return a->rotated;
-    if (a->stamp.modified_ns != b->stamp.modified_ns)
-        return a->stamp.modified_ns < b->stamp.modified_ns;
-    return strlen(a->path) < strlen(b->path); /* A file goes before its gzip. */
-}
-
 static file *next_file(const rota *r, const family *f, bool streams_only)
 {
     file *next = NULL;
@@ -43,7 +32,7 @@ static file *next_file(const rota *r, const family *f, bool streams_only)
             continue;
         if (member == r->unpacking)
             return member;
-        if (!next || goes_before(member, next))
+        if (!next || file_goes_before(member, next))
             next = member;
     }
     return next;

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,9 +57,8 @@ static void want_siblings(belay_ctx *ctx, scanner *s, const char *path, family *
     watch_folder(s, folder);
 }
 
-/* Notes the file, pipe or symbolic link at `path`, whose folder is canonical. */
-static void note_named(belay_ctx *ctx, scanner *s, const char *path, const struct stat *status,
-                       bool link)
+static void note_now(belay_ctx *ctx, scanner *s, const char *path, const struct stat *status,
+                     bool link)
 {
     char target[PATH_MAX];
     sighting seen = {.path = path, .real_path = path, .status = *status, .claim = NAMED};
@@ -69,6 +69,42 @@ static void note_named(belay_ctx *ctx, scanner *s, const char *path, const struc
         bytes_append(ctx, &s->linked, &seen.family, sizeof(family *));
     }
     sighting_note(ctx, s, &seen);
+}
+
+typedef struct postponed {
+    struct stat status;
+    uint64_t watched_ns;
+    bool link;
+} postponed;
+
+/* Notes the file, pipe or symbolic link at `path`, whose folder is canonical. One that looks
+ * rotated waits until all logs are known. So does a link, so that its target goes by its own name.
+ */
+static void note_named(belay_ctx *ctx, scanner *s, const char *path, const struct stat *status,
+                       bool link)
+{
+    char live[PATH_MAX];
+    bool rotated = name_before_rotation(path, live) != NOT_ROTATED;
+    if (!rotated)
+        sighting_expect(ctx, s, path);
+    if (!rotated && !link) {
+        note_now(ctx, s, path, status, link);
+        return;
+    }
+    bytes_append(ctx, &s->postponed, &(postponed){*status, s->watched_ns, link}, sizeof(postponed));
+    bytes_append(ctx, &s->postponed, path, strlen(path) + 1);
+}
+
+static void note_postponed(belay_ctx *ctx, scanner *s, bool links)
+{
+    for (size_t at = 0; at < s->postponed.size; at += strlen(s->postponed.data + at) + 1) {
+        postponed p;
+        memcpy(&p, s->postponed.data + at, sizeof p);
+        at += sizeof p;
+        s->watched_ns = p.watched_ns;
+        if (p.link == links)
+            note_now(ctx, s, s->postponed.data + at, &p.status, p.link);
+    }
 }
 
 /* == Folders == */
@@ -96,13 +132,6 @@ static int is_visible(const struct dirent *entry)
     return entry->d_name[0] != '.';
 }
 
-/* Links come last, so that a file that is also linked goes by its own name. */
-static int compare_entries(const struct dirent **a, const struct dirent **b)
-{
-    int links = ((*a)->d_type == DT_LNK) - ((*b)->d_type == DT_LNK);
-    return links ? links : strcmp((*a)->d_name, (*b)->d_name);
-}
-
 typedef void visitor(belay_ctx *ctx, scanner *s, const char *path, const struct dirent *entry);
 
 /* Returns 0 or an errno. */
@@ -110,7 +139,7 @@ static int visit_folder(belay_ctx *ctx, scanner *s, const char *folder, visitor 
 {
     listing *l = need(ctx, belay_alloc(ctx, BELAY_TURN, sizeof *l));
     void *cleanup = need(ctx, belay_defer(ctx, BELAY_TURN, free_listing, l));
-    l->count = scandir(folder, &l->entries, is_visible, compare_entries);
+    l->count = scandir(folder, &l->entries, is_visible, alphasort);
     int error = l->count < 0 ? errno : 0;
     for (int i = 0; i < l->count; i++) {
         char path[PATH_MAX];
@@ -183,12 +212,14 @@ static void scan_path(belay_ctx *ctx, scanner *s, const char *given)
         return;
     }
     expect(ctx, s, path);
-    if (error == ENOENT)
+    if (error == ENOENT) {
+        sighting_expect(ctx, s, path);
         bytes_append(ctx, &s->missing, path, strlen(path) + 1);
-    else if (error)
+    } else if (error) {
         s->unreadable(ctx, s->user, given, error);
-    else
+    } else {
         note_named(ctx, s, path, &status, lstat(path, &link) == 0 && S_ISLNK(link.st_mode));
+    }
 }
 
 /* A glob has a family of its own, with no files, to remember since when it is watched. */
@@ -202,20 +233,47 @@ static uint64_t glob_watched_ns(belay_ctx *ctx, scanner *s, const char *pattern)
     return f->since_ns;
 }
 
-static void scan_glob(belay_ctx *ctx, scanner *s, const char *pattern)
+static void visit_orphan(belay_ctx *ctx, scanner *s, const char *path, const struct dirent *entry)
 {
-    char folder[PATH_MAX];
-    split(pattern, folder);
-    watch_folder(s, folder);
-    s->watched_ns = glob_watched_ns(ctx, s, pattern);
+    (void)entry;
+    char live[PATH_MAX];
+    if (name_before_rotation(path, live) == ROTATED &&
+        fnmatch(s->name_pattern, strrchr(live, '/') + 1, 0) == 0)
+        expect(ctx, s, live);
+}
+
+/* A log that was rotated away and not made again matches no glob, but its files are still wanted.
+ */
+static void find_orphans(belay_ctx *ctx, scanner *s, const char *folder)
+{
+    char real_folder[PATH_MAX];
+    if (realpath(folder, real_folder))
+        visit_folder(ctx, s, real_folder, visit_orphan);
+}
+
+/* Returns 0 or an errno. */
+static int visit_matches(belay_ctx *ctx, scanner *s, const char *pattern,
+                         void (*visit)(belay_ctx *ctx, scanner *s, const char *path))
+{
     glob_t *found = need(ctx, belay_alloc(ctx, BELAY_TURN, sizeof *found));
     int code = glob(pattern, GLOB_BRACE | GLOB_TILDE, NULL, found);
     void *cleanup = need(ctx, belay_defer(ctx, BELAY_TURN, free_paths, found));
-    if (code != 0)
-        s->unreadable(ctx, s->user, pattern, code == GLOB_NOSPACE ? ENOMEM : ENOENT);
     for (size_t i = 0; code == 0 && i < found->gl_pathc; i++)
-        scan_path(ctx, s, found->gl_pathv[i]);
+        visit(ctx, s, found->gl_pathv[i]);
     belay_free(ctx, cleanup);
+    return code == 0 ? 0 : code == GLOB_NOSPACE ? ENOMEM : ENOENT;
+}
+
+static void scan_glob(belay_ctx *ctx, scanner *s, const char *pattern)
+{
+    char folder[PATH_MAX];
+    s->name_pattern = split(pattern, folder);
+    s->watched_ns = glob_watched_ns(ctx, s, pattern);
+    watch_folder(s, folder);
+    visit_matches(ctx, s, folder, find_orphans);
+    int error = visit_matches(ctx, s, pattern, scan_path);
+    if (error)
+        s->unreadable(ctx, s->user, pattern, error);
 }
 
 static void scan_argument(belay_ctx *ctx, scanner *s, const char *given)
@@ -249,9 +307,11 @@ void scan(belay_ctx *ctx, scanner *s)
     sightings_begin(ctx, s);
     map_clear(&s->named);
     map_clear(&s->listed);
-    s->folders.size = s->missing.size = s->linked.size = 0;
+    s->folders.size = s->missing.size = s->linked.size = s->postponed.size = 0;
     for (size_t i = 0; i < s->options->path_count; i++)
         scan_argument(ctx, s, s->options->paths[i]);
+    note_postponed(ctx, s, false);
+    note_postponed(ctx, s, true);
     find_relatives(ctx, s);
     sightings_end(ctx, s);
 }

@@ -19,14 +19,17 @@ typedef struct scanner {
 
     uint64_t number; /* of the latest scan, from 1 */
     uint64_t now_ns, wall_ns;
-    uint64_t began_ns;   /* the first scan's `wall_ns` */
-    uint64_t watched_ns; /* since when the argument in hand is watched */
-    map named;           /* families, by the keys of the paths whose siblings are wanted */
-    map listed;          /* the keys of `folders` */
-    bytes folders;       /* to search for siblings; each with a NUL */
-    bytes missing;       /* named, and not there; each with a NUL */
-    bytes linked;        /* the families whose path is a symbolic link */
-    bytes ours;          /* keys of the files that we write, and must never open */
+    uint64_t began_ns;        /* the first scan's `wall_ns` */
+    uint64_t watched_ns;      /* since when the argument in hand is watched */
+    const char *name_pattern; /* the end of the glob in hand */
+    map named;                /* families, by the keys of the paths whose siblings are wanted */
+    map listed;               /* the keys of `folders` */
+    map live_by_name;         /* the path of the one log with that file name, or "" for several */
+    bytes postponed;          /* each a `postponed` and its path */
+    bytes folders;            /* to search for siblings; each with a NUL */
+    bytes missing;            /* named, and not there; each with a NUL */
+    bytes linked;             /* the families whose path is a symbolic link */
+    bytes ours;               /* keys of the files that we write, and must never open */
 } scanner;
 
 /* Calls `changed` for each file that is new, changed or gone. */

@@ -65,12 +65,35 @@ family *sighting_family(belay_ctx *ctx, scanner *s, const char *path)
     return f;
 }
 
+static uint64_t name_key(const char *path)
+{
+    return hash_text(0, strrchr(path, '/'));
+}
+
+void sighting_expect(belay_ctx *ctx, scanner *s, const char *path)
+{
+    const char *known = map_get(&s->live_by_name, name_key(path));
+    if (!known || (*known && strcmp(known, path) != 0)) {
+        char *only = (char *)known;
+        text_set(ctx, &only, known ? "" : path);
+        map_put(ctx, &s->live_by_name, name_key(path), only);
+    }
+}
+
+/* Rotation may move files to another folder. With no log of their name beside them, they belong to
+ * the one elsewhere, if there is just one. */
 void sighting_classify(belay_ctx *ctx, scanner *s, sighting *seen)
 {
-    char live[PATH_MAX];
-    rotation r = name_before_rotation(seen->path, live);
-    seen->rotated = r == ROTATED || (r == MAYBE_ROTATED && access(live, F_OK) == 0);
-    seen->family = sighting_family(ctx, s, seen->rotated ? live : seen->path);
+    char beside[PATH_MAX];
+    rotation r = name_before_rotation(seen->path, beside);
+    const char *live = r == ROTATED ? beside : NULL;
+    const char *only = r != NOT_ROTATED ? map_get(&s->live_by_name, name_key(beside)) : NULL;
+    if ((r == MAYBE_ROTATED || (only && *only)) && access(beside, F_OK) == 0)
+        live = beside;
+    else if (only && *only)
+        live = only;
+    seen->rotated = live != NULL;
+    seen->family = sighting_family(ctx, s, live ? live : seen->path);
 }
 
 static file *find_file(belay_ctx *ctx, scanner *s, const sighting *seen)

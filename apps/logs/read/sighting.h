@@ -20,7 +20,10 @@ void sightings_begin(belay_ctx *ctx, scanner *s);
 /* Finds or adds the family of the file that is written under `path`. */
 family *sighting_family(belay_ctx *ctx, scanner *s, const char *path);
 
-/* Sets `family` and `rotated` by the file's name. */
+/* Notes that a log is written under `path`, whether or not it is there now. */
+void sighting_expect(belay_ctx *ctx, scanner *s, const char *path);
+
+/* Sets `family` and `rotated` by the file's name, and by the logs that are expected. */
 void sighting_classify(belay_ctx *ctx, scanner *s, sighting *seen);
 
 /* Only a scan's first sighting of a file counts. */
