@@ -1,9 +1,5 @@
 #include "pipeline.h"
 
-static const belay_rule stop_rules[] = {{.decision = BELAY_STOP}};
-
-const belay_strategy stop_at_once = {BELAY_RULES(stop_rules)};
-
 void keep_wiring(belay_ctx *ctx, void *state, const void *args)
 {
     (void)ctx;

@@ -26,7 +26,8 @@ enum {
     WORKING,   /* to the supervisor: the writer has handled a message, or the scout has connected */
     FETCH,     /* see store/courier.h */
     INFLATE,   /* see read/inflater.h */
-    PRIVATE,   /* from here on, an actor's notes to itself */
+    INFLATE_ANEW,
+    PRIVATE, /* from here on, an actor's notes to itself */
 };
 
 /* Counts for people to read. Nothing is decided by them until the actors have stopped. */
@@ -61,9 +62,6 @@ extern const belay_props triage_props;
 extern const belay_props batcher_props;
 extern const belay_props writer_props;
 extern const belay_props courier_props;
-
-/* For a child that its parent asks and waits for: the failure ends it, and is the answer. */
-extern const belay_strategy stop_at_once;
 
 /* A `start` for an actor whose state begins with its wiring. */
 void keep_wiring(belay_ctx *ctx, void *state, const void *args);

@@ -1,5 +1,7 @@
 #include "base/part.h"
 
+#include <string.h>
+
 const part *batch_next(const belay_buffer *batch, const part *previous)
 {
     const char *start = batch->data;
@@ -52,15 +54,22 @@ bool batch_is_sound(const void *data, size_t size)
     return true;
 }
 
+size_t first_line_size(const char *head, size_t size)
+{
+    const char *newline = memchr(head, '\n', size);
+    return newline ? (size_t)(newline - head) : size;
+}
+
 void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base)
 {
     uint64_t start = proof_start(position);
     m->position = position;
     m->tail = hash_bytes(0, window + (start - base), position - start);
-    if (start == 0)
-        m->head = m->tail;
-    else if (base == 0)
-        m->head = hash_bytes(0, window, PROOF_SIZE);
+    if (base > 0)
+        return;
+    size_t head_size = (size_t)LESSER(position, PROOF_SIZE);
+    m->head = hash_bytes(0, window, head_size);
+    m->first = hash_bytes(0, window, first_line_size(window, head_size));
 }
 
 mark part_mark_at(const part *p, uint64_t position)

@@ -23,7 +23,7 @@ typedef struct mark {
     uint64_t position; /* all before it is stored */
     uint64_t last;     /* where reading resumes: the last record, if it may still grow */
     uint64_t skipping; /* 1 if `position` is in the rest of an overlong line */
-    uint64_t first;    /* hash of the first line */
+    uint64_t first;    /* hash of the first line, as far as `head` has it */
     uint64_t head;     /* hash of the first PROOF_SIZE bytes before `position` */
     uint64_t tail;     /* hash of the last PROOF_SIZE bytes before `position` */
     uint64_t family;   /* hash of the path that it has while it is being written */
@@ -116,6 +116,9 @@ const part *batch_next(const belay_buffer *batch, const part *previous);
 /* Whether every size and offset in these parts is in bounds. They come from another process or a
  * database, so nothing else may read them before this has. */
 bool batch_is_sound(const void *data, size_t size);
+
+/* How much of a log's head `first` hashes. */
+size_t first_line_size(const char *head, size_t size);
 
 /* Moves `m` forward to `position`, given the source's bytes from `base` on. */
 void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base);

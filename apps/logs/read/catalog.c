@@ -29,13 +29,47 @@ bool file_is_final(const file *f, bool follow)
     return !follow || f->rotated || f->gone;
 }
 
-bool file_goes_before(const file *a, const file *b)
+static bool goes_before(const file *a, const file *b)
 {
     if (a->rotated != b->rotated && a->stamp.modified_ns == b->stamp.modified_ns)
         return a->rotated;
     if (a->stamp.modified_ns != b->stamp.modified_ns)
         return a->stamp.modified_ns < b->stamp.modified_ns;
     return strlen(a->path) < strlen(b->path); /* A file goes before its gzip. */
+}
+
+/* Takes `count` files off the list, and returns them merged into order. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as `count` has bits. */
+static file *take_sorted(file **list, size_t count)
+{
+    file *sorted = *list;
+    if (count == 1) {
+        *list = sorted->next_in_family;
+        sorted->next_in_family = NULL;
+        return sorted;
+    }
+    file *a = take_sorted(list, count / 2);
+    file *b = take_sorted(list, count - count / 2);
+    for (file **end = &sorted; a || b; end = &(*end)->next_in_family) {
+        file **lesser = !a || (b && goes_before(b, a)) ? &b : &a;
+        *end = *lesser;
+        *lesser = (*lesser)->next_in_family;
+    }
+    return sorted;
+}
+
+void family_sort(family *f)
+{
+    size_t count = 0;
+    for (const file *member = f->files; member; member = member->next_in_family)
+        count++;
+    if (count > 0)
+        f->files = take_sorted(&(file *){f->files}, count);
+    file *previous = NULL;
+    for (file *member = f->files; member; previous = member, member = member->next_in_family)
+        member->previous_in_family = previous;
+    f->first_due = f->files;
+    f->sorted = true;
 }
 
 family *catalog_family(belay_ctx *ctx, catalog *c, uint64_t key)
@@ -70,6 +104,7 @@ file *catalog_add_file(belay_ctx *ctx, catalog *c, uint64_t key, family *f)
     added->family = f;
     added->next_in_family = f->files;
     f->files = added;
+    f->sorted = false;
     map_put(ctx, &c->files, key, added);
     return added;
 }
@@ -80,6 +115,7 @@ void catalog_remove_file(belay_ctx *ctx, catalog *c, file *f)
     while (*link != f)
         link = &(*link)->next_in_family;
     *link = f->next_in_family;
+    f->family->sorted = false;
     catalog_close(ctx, c, f);
     map_remove(&c->files, f->key);
     belay_free(ctx, f->path);
@@ -97,7 +133,7 @@ int catalog_open(belay_ctx *ctx, catalog *c, file *f)
         close(fd);
         return ENOENT;
     }
-    content_open(ctx, &f->content, fd, !S_ISREG(status.st_mode));
+    content_open(ctx, &f->content, fd, !S_ISREG(status.st_mode), &c->spare_inflater);
     c->open_count++;
     return 0;
 }

@@ -48,7 +48,7 @@ typedef struct file {
     char *path;      /* as it goes into the rows */
     char *real_path; /* the same, unless `path` is a symbolic link */
     family *family;
-    struct file *next_in_family;
+    struct file *next_in_family, *previous_in_family; /* the latter only while it is sorted */
 
     claim claim;
     bool rotated;
@@ -75,6 +75,8 @@ struct family {
     uint64_t first_scan; /* that came upon it, unless the database knew it before */
     uint64_t watched_ns; /* since when it would have been found, had it been there */
     file *files;
+    file *first_due; /* no file before it is due */
+    bool sorted;     /* clear it when a file becomes due; `first_due` holds only while it is set */
     source *sources;
     file *reading; /* the file whose chunk the processor has */
     bool queued;
@@ -88,6 +90,7 @@ typedef struct catalog {
     map by_first_line;
     map by_inode;
     size_t open_count;
+    belay_ref spare_inflater;
     content holder; /* open only while a file is compared with it */
 } catalog;
 
@@ -97,8 +100,8 @@ stamp stamp_of(const struct stat *status);
 /* Whether nothing is expected after the bytes that it has now. */
 bool file_is_final(const file *f, bool follow);
 
-/* The order in which a family was written, and is read. */
-bool file_goes_before(const file *a, const file *b);
+/* Puts its files in the order in which they were written. */
+void family_sort(family *f);
 
 /* Finds or adds. */
 family *catalog_family(belay_ctx *ctx, catalog *c, uint64_t key);

@@ -18,15 +18,17 @@ static void close_descriptor(void *c)
     close(((content *)c)->fd);
 }
 
-void content_open(belay_ctx *ctx, content *c, int fd, bool stream)
+void content_open(belay_ctx *ctx, content *c, int fd, bool stream, belay_ref *spare_inflater)
 {
-    *c = (content){.name = c->name, .fd = fd, .stream = stream};
+    *c = (content){.name = c->name, .fd = fd, .stream = stream, .spare_inflater = spare_inflater};
     c->closer = need(ctx, belay_defer(ctx, BELAY_INSTANCE, close_descriptor, c));
 }
 
 static void rewind_to_start(belay_ctx *ctx, content *c)
 {
-    if (c->inflater.id)
+    if (c->inflater.id && !c->spare_inflater->id)
+        *c->spare_inflater = c->inflater;
+    else if (c->inflater.id)
         must(ctx, belay_stop(ctx, c->inflater));
     bytes_free(ctx, &c->packed);
     bytes_free(ctx, &c->window);
@@ -109,16 +111,31 @@ void content_sniff(belay_ctx *ctx, content *c)
     }
 }
 
+static void hire_inflater(belay_ctx *ctx, content *c)
+{
+    c->inflater = *c->spare_inflater;
+    c->spare_inflater->id = 0;
+    if (!c->inflater.id)
+        must(ctx, belay_spawn(ctx, &inflater_props, NULL, NULL, 0, &c->inflater));
+}
+
 /* Decompresses a little more into the window. False if nothing can be done now. */
 static bool unpack(belay_ctx *ctx, content *c)
 {
     bool more_input = c->packed.size >= TAKE_SIZE / 2 || take(ctx, c, &c->packed);
+    belay_msg request = {.type = c->inflater.id ? INFLATE : INFLATE_ANEW,
+                         .data = c->packed.data,
+                         .size = (uint32_t)c->packed.size};
     if (!c->inflater.id)
-        must(ctx, belay_spawn(ctx, &inflater_props, NULL, NULL, 0, &c->inflater));
-    belay_msg request = {.type = INFLATE, .data = c->packed.data, .size = (uint32_t)c->packed.size};
+        hire_inflater(ctx, c);
     const belay_msg *reply;
-    if (belay_ask(ctx, c->inflater, &request, BELAY_FOREVER, &reply) != BELAY_OK)
-        THROW(ctx, "file.corrupt", "%s: decompressing failed: %s", c->name, belay_last_error());
+    if (belay_ask(ctx, c->inflater, &request, BELAY_FOREVER, &reply) != BELAY_OK) {
+        belay_fail(ctx, "file.corrupt", "%s: decompressing failed: %s", c->name,
+                   belay_last_error());
+        must(ctx, belay_stop(ctx, c->inflater));
+        c->inflater.id = 0;
+        belay_unwind(ctx);
+    }
 
     const inflated *head = reply->data;
     size_t size = reply->size - sizeof *head;

@@ -24,10 +24,11 @@ typedef struct content {
     bytes window;
     uint64_t base; /* the window's position */
     belay_ref inflater;
+    belay_ref *spare_inflater; /* where one waits between files, to save starting a process */
 } content;
 
 /* Takes over `fd`, which the instance then owns. */
-void content_open(belay_ctx *ctx, content *c, int fd, bool stream);
+void content_open(belay_ctx *ctx, content *c, int fd, bool stream, belay_ref *spare_inflater);
 
 /* Does nothing if it is closed. */
 void content_close(belay_ctx *ctx, content *c);

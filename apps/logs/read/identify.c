@@ -15,6 +15,7 @@ typedef struct inquiry {
     file *file;
     char head[PROOF_SIZE];
     size_t head_size;
+    size_t first_size;
     uint64_t first;
 } inquiry;
 
@@ -36,6 +37,8 @@ bool predates_us(const file *f)
 
 static bool head_fits(const inquiry *q, const mark *m)
 {
+    if (m->first != q->first && m->position > q->first_size)
+        return false;
     size_t size = (size_t)LESSER(m->position, PROOF_SIZE);
     return size > 0 && size <= q->head_size && hash_bytes(0, q->head, size) == m->head;
 }
@@ -53,7 +56,7 @@ static content *open_holder(const inquiry *q, const char *path, const source *s)
     if (fd < 0)
         return NULL;
     holder->name = path;
-    content_open(q->ctx, holder, fd, false);
+    content_open(q->ctx, holder, fd, false, &q->catalog->spare_inflater);
     content_sniff(q->ctx, holder);
     return content_holds(q->ctx, holder, &s->mark) ? holder : NULL;
 }
@@ -176,11 +179,9 @@ static uint64_t length_below(const inquiry *q, uint64_t limit)
 static content *open_original(const inquiry *q, const source *s)
 {
     content *original = open_holder(q, s->real_path, s);
-    const file *next = NULL;
-    for (const file *other = q->file->family->files; other; other = other->next_in_family)
-        if (other != q->file && !other->gone && other->stamp.modified_ns >= s->mark.modified_ns &&
-            (!next || file_goes_before(other, next)))
-            next = other;
+    const file *next = q->file->next_in_family;
+    while (next && (next->gone || next->stamp.modified_ns < s->mark.modified_ns))
+        next = next->next_in_family;
     return original || !next ? original : open_holder(q, next->real_path, s);
 }
 
@@ -279,11 +280,12 @@ void identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
 {
     inquiry q = {.ctx = ctx, .catalog = c, .file = f};
     q.head_size = content_read(ctx, &f->content, 0, q.head, sizeof q.head);
-    const char *newline = memchr(q.head, '\n', q.head_size);
-    q.first = hash_bytes(0, q.head, newline ? (size_t)(newline - q.head) : q.head_size);
+    q.first_size = first_line_size(q.head, q.head_size);
+    q.first = hash_bytes(0, q.head, q.first_size);
     f->encoding = *encoding_of(q.head, q.head_size, &o->encoding);
     f->source = NULL;
-    if (newline || q.head_size == sizeof q.head || (q.head_size > 0 && file_is_final(f, o->follow)))
+    if (q.first_size < q.head_size || q.head_size == sizeof q.head ||
+        (q.head_size > 0 && file_is_final(f, o->follow)))
         f->source = choose_source(&q, o);
     content_close(ctx, &c->holder);
     if (!f->source)

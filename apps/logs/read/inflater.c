@@ -46,6 +46,8 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     inflater *f = state;
     z_stream *z = &f->stream;
+    if (msg->type == INFLATE_ANEW)
+        f->between_members = inflateReset(z) != Z_OK;
     z->next_in = msg->data;
     z->avail_in = msg->size;
     z->next_out = f->answer.plain;
@@ -63,11 +65,17 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     must(ctx, belay_reply(ctx, INFLATE, &f->answer, sizeof *head + PLAIN_MAX - z->avail_out));
 }
 
+/* Its parent waits for its answer, and so cannot decide. */
+static const belay_rule rules[] = {
+    {.kind = "start", .decision = BELAY_STOP},
+    {.decision = BELAY_RESTART},
+};
+
 const belay_props inflater_props = {
     .start = start,
     .receive = receive,
     .state_size = sizeof(inflater),
     .placement = BELAY_OWN_PROCESS,
     .turn_timeout_ms = INFLATE_TIMEOUT_MS,
-    .wrapper = &stop_at_once,
+    .wrapper = &(const belay_strategy){BELAY_RULES(rules)},
 };

@@ -1,5 +1,6 @@
-/* An inflater decompresses one gzip file, in a process of its own. INFLATE carries the next
- * compressed bytes; the answer's data is an `inflated`, then the plain bytes. */
+/* An inflater decompresses one gzip file at a time, in a process of its own. INFLATE_ANEW carries a
+ * file's first compressed bytes and INFLATE the next; the answer's data is an `inflated`, then the
+ * plain bytes. */
 #ifndef LOGS_INFLATER_H
 #define LOGS_INFLATER_H
 

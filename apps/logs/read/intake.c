@@ -40,6 +40,7 @@ void intake_make_due(belay_ctx *ctx, intake *in, file *f)
     f->offered = 0;
     f->state = f->gone && !f->content.closer ? FILE_IDLE : FILE_DUE;
     count_unread(in, f);
+    f->family->sorted = false;
     rota_add(&in->rota, f->family, false);
 }
 
@@ -167,6 +168,7 @@ void intake_wake_streams(belay_ctx *ctx, intake *in, int fd)
         if (f->state == FILE_IDLE && (fd < 0 || f->content.fd == fd)) {
             must(ctx, belay_fd_watch(ctx, f->content.fd, 0));
             f->state = FILE_DUE;
+            f->family->sorted = false;
             revisit(in, f->family);
         }
 }
@@ -178,7 +180,7 @@ void intake_add_standard_input(belay_ctx *ctx, intake *in)
     if (fd < 0)
         THROW(ctx, "file.open", "standard input: %s", strerror(errno));
     file *f = catalog_add_file(ctx, c, 0, catalog_family(ctx, c, 0));
-    content_open(ctx, &f->content, fd, true);
+    content_open(ctx, &f->content, fd, true, &c->spare_inflater);
     c->open_count++;
     text_set(ctx, &f->path, "-");
     text_set(ctx, &f->real_path, "");

@@ -63,12 +63,10 @@ static size_t append(belay_ctx *ctx, reader *r, file *f, uint64_t position, size
 /* The file that was rotated away just before `f` began, if its last record is open. */
 static file *predecessor(const file *f)
 {
-    file *latest = NULL;
-    for (file *other = f->family->files; other; other = other->next_in_family)
-        if (other->source && other->source != f->source && (other->rotated || other->gone) &&
-            other->stamp.modified_ns <= f->stamp.modified_ns &&
-            (!latest || other->stamp.modified_ns > latest->stamp.modified_ns))
-            latest = other;
+    file *latest = f->previous_in_family;
+    while (latest &&
+           !(latest->source && latest->source != f->source && (latest->rotated || latest->gone)))
+        latest = latest->previous_in_family;
     /* Between archives it would mean decompressing each of them twice. */
     bool usable = latest && latest->state != FILE_FAILED && !f->content.gzip &&
                   latest->source->mark.last < latest->source->mark.position &&

@@ -24,18 +24,22 @@ static family *dequeue(queue *q)
     return f;
 }
 
-static file *next_file(const rota *r, const family *f, bool streams_only)
+static bool is_due(const file *f, bool streams_only)
 {
-    file *next = NULL;
-    for (file *member = f->files; member && !f->reading; member = member->next_in_family) {
-        if (member->state != FILE_DUE || (streams_only && !member->content.stream))
-            continue;
-        if (member == r->unpacking)
-            return member;
-        if (!next || file_goes_before(member, next))
-            next = member;
-    }
-    return next;
+    return f->state == FILE_DUE && (!streams_only || f->content.stream);
+}
+
+static file *next_file(const rota *r, family *f, bool streams_only)
+{
+    if (f->reading)
+        return NULL;
+    if (!f->sorted)
+        family_sort(f);
+    if (r->unpacking && r->unpacking->family == f && is_due(r->unpacking, streams_only))
+        return r->unpacking;
+    while (f->first_due && !is_due(f->first_due, streams_only))
+        f->first_due = f->first_due->next_in_family;
+    return f->first_due;
 }
 
 void rota_add(rota *r, family *f, bool front)

@@ -50,10 +50,13 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     must(ctx, belay_post(ctx, msg->sender, &answer, BELAY_NO_WAIT));
 }
 
+/* Its parent waits for its answer, and so cannot decide. */
+static const belay_rule rules[] = {{.decision = BELAY_STOP}};
+
 const belay_props courier_props = {
     .start = keep_wiring,
     .receive = receive,
     .state_size = sizeof(courier),
     .placement = BELAY_OWN_THREAD,
-    .wrapper = &stop_at_once,
+    .wrapper = &(const belay_strategy){BELAY_RULES(rules)},
 };
