@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum { JOB, RESULT };
-enum { JOBS = 1000, SPAN = 100000, PATIENCE_MS = 60000 };
+enum { JOBS = 1000, SPAN = 100000, PAUSE_US = 15000, PATIENCE_MS = 60000 };
 
 typedef struct result {
     uint64_t primes;
@@ -45,6 +45,7 @@ static void count_primes(belay_ctx *ctx, void *state, const belay_msg *msg)
     result found = {.worker = getpid()};
     for (uint64_t n = from < 2 ? 2 : from; n < to; n++)
         found.primes += !composite[n - from];
+    usleep(PAUSE_US); /* an actor here may block; this leaves time to kill a worker by hand */
     belay_reply(ctx, RESULT, &found, sizeof found);
 }
 

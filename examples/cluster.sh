@@ -13,7 +13,7 @@ die() {
 [[ -x $server ]] || die "nats-server is not installed"
 
 pids=()
-trap 'kill "${pids[@]}" 2>/dev/null || true' EXIT
+trap 'kill -KILL "${pids[@]}" 2>/dev/null || true' EXIT
 
 # start COMMAND...: runs it in the background; $output is a descriptor for what it prints.
 start() {
