@@ -29,6 +29,7 @@ typedef struct envelope {
 typedef struct entry {
     belay__map_node by_id;
     belay_ref stand_in;
+    size_t answers_due; /* to an ask, which may have been passed on more than once */
 } entry;
 
 typedef struct bridge_args {
@@ -55,12 +56,15 @@ typedef struct bridge {
 static const belay_rule stop_rules[] = {{.decision = BELAY_STOP}};
 static const belay_strategy stop_strategy = {BELAY_RULES(stop_rules)};
 
+/* The runtime's other types speak of what only their own system has. */
+static bool may_cross(uint32_t type)
+{
+    return type < BELAY_RESERVED || type == BELAY_QUARANTINED;
+}
+
 static void refuse_reserved(belay_ctx *ctx, const belay_msg *msg)
 {
-    belay_log(ctx, BELAY_WARN,
-              "dropped a message of the runtime's type %#x, which cannot go to "
-              "another node",
-              msg->type);
+    belay_fail(ctx, "node.refused", "the runtime's type %#x cannot go to another node", msg->type);
 }
 
 /* == Stand-ins == */
@@ -73,7 +77,7 @@ static void stand_in_start(belay_ctx *ctx, void *state, const void *args)
 
 static void stand_in_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
-    if (msg->type >= BELAY_RESERVED) {
+    if (!may_cross(msg->type)) {
         refuse_reserved(ctx, msg);
         return;
     }
@@ -130,10 +134,23 @@ static uint64_t disclose(belay_ctx *ctx, bridge *self, belay_ref ref)
 {
     if (ref.id == self->exported.id)
         return EXPORTED;
-    if (!find(&self->disclosed, ref.id) && add(ctx, self, &self->disclosed, ref.id) &&
-        !belay__ref_is_ask(ref))
+    entry *e = find(&self->disclosed, ref.id);
+    if (!e && (e = add(ctx, self, &self->disclosed, ref.id)) && !belay__ref_is_ask(ref))
         belay_watch(ctx, ref, 0);
+    if (e)
+        e->answers_due += belay__ref_is_ask(ref);
     return ref.id;
+}
+
+/* Counts one answer to an ask of ours. False if none was due. */
+static bool count_answer(belay_ctx *ctx, bridge *self, belay_ref ask)
+{
+    entry *e = find(&self->disclosed, ask.id);
+    if (!e || !e->answers_due)
+        return false;
+    if (--e->answers_due == 0)
+        forget(ctx, &self->disclosed, ask.id);
+    return true;
 }
 
 /* Our ref for an actor of the other side. Nobody, which makes the bridge the sender, if none. */
@@ -187,19 +204,12 @@ static uint64_t timeout_of(belay_ctx *ctx, belay_ref ask)
 static void write_message(belay_ctx *ctx, bridge *self, uint64_t to, const belay_msg *msg)
 {
     bool is_ask = belay__ref_is_ask(msg->sender);
-    belay__wire wire = {
-        .head = {.kind = BELAY__WIRE_EFFECT,
-                 .flags = msg->buffer ? BELAY__WIRE_BUFFER : 0,
-                 .op = is_ask ? BELAY__OP_REQUEST : BELAY__OP_SEND,
-                 .size = msg->size,
-                 .type = msg->type,
-                 .sender = {disclose(ctx, self, msg->sender)},
-                 .ref = {to},
-                 .time_ms = is_ask ? timeout_of(ctx, msg->sender) : 0},
-        .data = msg->data,
-        .buffer = msg->buffer ? msg->buffer->data : NULL,
-        .buffer_size = msg->buffer ? msg->buffer->size : 0,
-    };
+    belay__wire wire = {.head = {.kind = BELAY__WIRE_EFFECT,
+                                 .op = is_ask ? BELAY__OP_REQUEST : BELAY__OP_SEND,
+                                 .ref = {to},
+                                 .time_ms = is_ask ? timeout_of(ctx, msg->sender) : 0}};
+    belay__wire_carry(&wire, msg);
+    wire.head.sender.id = disclose(ctx, self, msg->sender);
     write_record(ctx, self, &wire);
 }
 
@@ -212,6 +222,20 @@ static void write_over(belay_ctx *ctx, bridge *self, uint64_t id, belay_err erro
                                  .turn = id},
                         .data = cause};
     write_record(ctx, self, &wire);
+}
+
+/* Passes on the outcome of a request, whose tag is the ask on the other side. */
+static void write_answer(belay_ctx *ctx, bridge *self, const belay_msg *msg)
+{
+    const belay_no_reply *none = msg->data;
+    if (may_cross(msg->type))
+        write_message(ctx, self, msg->tag, msg);
+    else if (msg->type == BELAY_NO_REPLY && msg->size == sizeof *none && none->error)
+        write_over(ctx, self, msg->tag, none->error, &none->cause);
+    else
+        refuse_reserved(ctx, msg);
+    if (ctx->alerts & BELAY__ALERT_FAILED)
+        write_over(ctx, self, msg->tag, BELAY_EFAILED, &ctx->failure);
 }
 
 static void open_envelope(belay_ctx *ctx, bridge *self, const belay_msg *msg)
@@ -254,13 +278,15 @@ static void note_stop(belay_ctx *ctx, bridge *self, const belay_msg *msg)
 
 /* == From the channel to mailboxes == */
 
-/* A message for an actor that has stopped goes on, to be a dead letter here. */
+/* A message for nobody, or for an actor that has stopped, goes on to be a dead letter here. */
 static bool find_receiver(belay_ctx *ctx, bridge *self, belay_ref *to)
 {
-    if (to->id == EXPORTED)
-        return (*to = self->exported).id;
+    if (to->id == EXPORTED) {
+        *to = self->exported;
+        return true;
+    }
     if (belay__ref_is_ask(*to))
-        return forget(ctx, &self->disclosed, to->id);
+        return count_answer(ctx, self, *to);
     return find(&self->disclosed, to->id) || !belay__actor_lives(self->node->system, *to);
 }
 
@@ -269,7 +295,7 @@ static bool take_message(belay_ctx *ctx, bridge *self, const belay__wire *wire)
     const belay__wire_head *head = &wire->head;
     bool is_ask = head->op == BELAY__OP_REQUEST;
     belay_ref to = head->ref;
-    if (head->type >= BELAY_RESERVED || (is_ask ? !head->sender.id : head->op != BELAY__OP_SEND) ||
+    if (!may_cross(head->type) || (is_ask ? !head->sender.id : head->op != BELAY__OP_SEND) ||
         !find_receiver(ctx, self, &to))
         return false;
 
@@ -310,7 +336,7 @@ static bool take_over(belay_ctx *ctx, bridge *self, const belay__wire *wire)
         belay_no_reply none = {.error = wire->head.op <= BELAY_ESYSTEM ? (belay_err)wire->head.op
                                                                        : BELAY_EFAILED};
         none.cause = cause ? *cause : none.cause;
-        if (belay__ref_is_ask(ref) && forget(ctx, &self->disclosed, ref.id))
+        if (count_answer(ctx, self, ref))
             belay_send(ctx, ref, BELAY_NO_REPLY, &none, sizeof none);
     } else if ((e = find(&self->stand_ins, ref.id))) {
         belay_drain(ctx, e->stand_in, BELAY_FOREVER);
@@ -322,7 +348,7 @@ static bool take_over(belay_ctx *ctx, bridge *self, const belay__wire *wire)
 static void take_end(belay_ctx *ctx, bridge *self)
 {
     belay_failure failure;
-    belay__channel_failure(self->channel, &failure);
+    belay__channel_failure(self->channel, true, &failure);
     if (self->exported.id)
         belay_stop(ctx, belay_self(ctx));
     else
@@ -359,11 +385,10 @@ static void read_channel(belay_ctx *ctx, bridge *self)
 static void bridge_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     bridge *self = state;
-    if (msg->type < BELAY_RESERVED) {
-        write_message(ctx, self, msg->tag ? msg->tag : EXPORTED, msg);
-    } else if (msg->type == BELAY_NO_REPLY && msg->tag) {
-        const belay_no_reply *none = msg->data;
-        write_over(ctx, self, msg->tag, none->error, &none->cause);
+    if (msg->tag) {
+        write_answer(ctx, self, msg);
+    } else if (may_cross(msg->type)) {
+        write_message(ctx, self, EXPORTED, msg);
     } else if (msg->type == INSIDE && msg->size >= sizeof(envelope)) {
         open_envelope(ctx, self, msg);
     } else if (msg->type == INSIDE) {
@@ -399,8 +424,10 @@ static void bridge_start(belay_ctx *ctx, void *state, const void *args)
     self->flag = belay__flag_open();
     if (!belay_defer(ctx, BELAY_INSTANCE, bridge_release, self))
         return;
-    if (!self->channel)
-        belay_throw(ctx, "memory", "out of memory");
+    if (!self->channel) {
+        belay__out_of_memory(ctx);
+        return;
+    }
     if (self->flag < 0 || belay_fd_watch(ctx, self->flag, BELAY_READABLE))
         belay_throw(ctx, "node.lost", "the process has no descriptor left for a lookup");
 

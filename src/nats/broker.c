@@ -284,6 +284,9 @@ static natsStatus subscribe(belay__broker *broker, uint64_t node, natsSubscripti
         natsConnection_Subscribe(subscription, broker->connection, subject, on_message, broker);
     if (status)
         return status;
+    /* Credits bound what comes to this node, and may allow more than nats.c would queue. */
+    if (node != BELAY__ALL_NODES)
+        natsSubscription_SetPendingLimits(*subscription, -1, -1);
     await_callback(broker);
     if ((status = natsSubscription_SetOnCompleteCB(*subscription, on_last_callback, broker)))
         on_last_callback(broker);
@@ -356,8 +359,7 @@ belay_err belay__broker_open(const belay__allocator *allocator, const belay_nats
 void belay__broker_close(belay__broker *broker)
 {
     belay__poke(broker->closing, true);
-    /* A socket that is closed with mail unread is reset, and the server may lose the last frames.
-     */
+    /* A socket closed with mail unread is reset, and the server may lose the last frames. */
     if (belay__peek(broker->online))
         natsConnection_FlushTimeout(broker->connection, PATIENCE_MS / 4);
     disconnect(broker);

@@ -28,8 +28,7 @@ belay_err belay__broker_open(const belay__allocator *allocator, const belay_nats
 /* Waits for the hooks to return. No other call may be under way. */
 void belay__broker_close(belay__broker *broker);
 
-/* Connects anew if nats.c has given up, as it does after two refused logins. One thread calls it.
- */
+/* Connects anew if nats.c has given up, as after two refused logins. One thread calls it. */
 void belay__broker_mend(belay__broker *broker);
 
 bool belay__broker_is_online(belay__broker *broker);

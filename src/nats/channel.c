@@ -234,12 +234,11 @@ static belay_err append(belay__channel *channel, const belay__wire *wire)
     belay__stream *stream = &channel->stream;
     if (channel->state == BELAY__CHANNEL_ENDED)
         return belay__error(BELAY_ESTOPPED, "the other node is lost");
-    if (!belay__records_add(&stream->out, &node->allocator, wire))
+    if (!belay__records_add(&stream->out, &node->allocator, &channel->expected_out, wire))
         return belay__no_memory();
     channel->may_be_full |= !belay__stream_has_room(stream);
-    uint64_t unsent = stream->acked + stream->out.size - stream->sent;
     if (stream->sent < stream->limit)
-        belay__courier_queue(channel, unsent >= BATCH_BYTES);
+        belay__courier_queue(channel, belay__stream_end(stream) - stream->sent >= BATCH_BYTES);
     return BELAY_OK;
 }
 
@@ -250,6 +249,19 @@ belay_err belay__channel_write(belay__channel *channel, const belay__wire *wire)
                                           "go to another node");
     pthread_mutex_lock(&channel->node->lock);
     belay_err err = append(channel, wire);
+    pthread_mutex_unlock(&channel->node->lock);
+    return err;
+}
+
+belay_err belay__channel_report(belay__channel *channel, const belay__wire *wire)
+{
+    if (!belay__wire_is_quiet(&wire->head))
+        return belay__channel_write(channel, wire);
+    pthread_mutex_lock(&channel->node->lock);
+    if (channel->report_end == belay__stream_end(&channel->stream))
+        belay__stream_retract(&channel->stream, sizeof(uint64_t) + belay__wire_size(wire));
+    belay_err err = append(channel, wire);
+    channel->report_end = err ? 0 : belay__stream_end(&channel->stream);
     pthread_mutex_unlock(&channel->node->lock);
     return err;
 }
@@ -296,7 +308,7 @@ static bool pull(belay__channel *channel)
 belay__reading belay__channel_read(belay__channel *channel, belay__wire *wire)
 {
     bool ended = !belay__records_ready(&channel->reading) && pull(channel);
-    belay__reading reading = belay__records_take(&channel->reading, wire);
+    belay__reading reading = belay__records_take(&channel->reading, &channel->expected_in, wire);
     if (reading == BELAY__READ_END)
         belay__channel_refuse(channel);
     return ended && reading == BELAY__READ_NOTHING ? BELAY__READ_END : reading;
@@ -337,11 +349,11 @@ void belay__channel_refuse(belay__channel *channel)
     pthread_mutex_unlock(&node->lock);
 }
 
-void belay__channel_failure(const belay__channel *channel, belay_failure *failure)
+void belay__channel_failure(const belay__channel *channel, bool unanswered, belay_failure *failure)
 {
     *failure = (belay_failure){.kind = "node.lost", .state_lost = true};
     snprintf(failure->text, sizeof failure->text, "%s%s", channel->why,
-             channel->stream.reached ? "; outcome unknown" : "");
+             unanswered && channel->stream.reached ? "; outcome unknown" : "");
 }
 
 void belay__channel_close(belay__channel *channel, const char *why)

@@ -57,6 +57,8 @@ struct belay__channel {
     belay__service service; /* if this end was offered */
     /* The owner's. */
     belay__bytes reading;
+    belay__wire_head expected_in, expected_out; /* see records.h */
+    uint64_t report_end;                        /* where the latest report ends in the stream */
     bool may_be_full;
 
     /* Written under the node's lock. An owner that peeks may see a change late. */
@@ -101,6 +103,9 @@ void belay__channel_listen(belay__channel *channel, belay__bell bell);
  */
 belay_err belay__channel_write(belay__channel *channel, const belay__wire *wire);
 
+/* As belay__channel_write, for a guest's record: a quiet DONE replaces one that has not left. */
+belay_err belay__channel_report(belay__channel *channel, const belay__wire *wire);
+
 /* False while the channel is seeking or has a backlog, and then the bell rings when that is over.
  * Asking is the owner's part in flow control: a write is taken either way. */
 bool belay__channel_has_room(belay__channel *channel);
@@ -123,8 +128,8 @@ void belay__channel_limit(belay__channel *channel, uint64_t deadline_ns);
 /* Ends the channel over a record that is out of place, and counts that. */
 void belay__channel_refuse(belay__channel *channel);
 
-/* For a channel that has ended. */
-void belay__channel_failure(const belay__channel *channel, belay_failure *failure);
+/* For a channel that has ended. `unanswered`: the owner has had no word on some that it wrote. */
+void belay__channel_failure(const belay__channel *channel, bool unanswered, belay_failure *failure);
 
 /* Lets go of the channel. With a reason it ends now; with NULL, once all that was written is in. */
 void belay__channel_close(belay__channel *channel, const char *why);

@@ -33,7 +33,7 @@ static belay_err guest_send(belay__guest_link *link, const belay__wire *wire)
     belay__guest_thread *guest = (belay__guest_thread *)link;
     while (!belay__channel_has_room(guest->channel))
         sleep_on(guest);
-    return belay__channel_write(guest->channel, wire);
+    return belay__channel_report(guest->channel, wire);
 }
 
 static bool guest_next(belay__guest_link *link, belay__arrival *arrival)
@@ -83,7 +83,7 @@ static belay_err relay_down(relay *self)
         belay__sent sent = self->process->ops->send(self->process, wire);
         if (sent != BELAY__SENT)
             return sent == BELAY__UNFIT ? BELAY_EINVAL : BELAY_OK;
-        if (wire->head.kind <= BELAY__WIRE_STOP)
+        if (belay__records_is_call(wire))
             self->called = wire->head.turn;
         wire->head.kind = 0;
     }
@@ -102,7 +102,7 @@ static belay_err relay_up(relay *self)
         const belay__wire_head *head = &arrival.wire.head;
         if (head->kind == BELAY__WIRE_DONE || head->kind == BELAY__WIRE_HALTED)
             self->finished = head->turn;
-        belay_err err = belay__channel_write(channel, &arrival.wire);
+        belay_err err = belay__channel_report(channel, &arrival.wire);
         if (err)
             return err;
     }
@@ -254,7 +254,7 @@ static belay_err check_offer(belay_nats *node, const belay_props *props)
     switch (props->placement) {
     case BELAY_SHARED:
     case BELAY_OWN_THREAD:
-        if (props->turn_timeout_ms || props->memory_limit_bytes || props->core_dumps)
+        if (belay__limits_process(props))
             return belay__error(BELAY_EINVAL,
                                 "props: the limits of a process need BELAY_OWN_PROCESS");
         return BELAY_OK;

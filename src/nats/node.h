@@ -124,6 +124,11 @@ void belay__reception_reconnected(void *node);
 
 /* == The two sides of a placement (placement.c, guests.c) == */
 
+static inline bool belay__limits_process(const belay_props *props)
+{
+    return props->turn_timeout_ms || props->memory_limit_bytes || props->core_dumps;
+}
+
 belay_err belay__remote_check(belay__placer *placer, belay_system *system,
                               const belay_props *props);
 belay__executor *belay__remote_open(belay__placer *placer, belay__runner *r);

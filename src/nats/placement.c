@@ -9,11 +9,14 @@
 #include "os/thread.h"
 
 enum { WINDOW_NS = 100000000, WINDOW_MIN = 2, WINDOW_MAX = 8192, WINDOW_GROWTH = 8 };
+enum { STREAMING_TURNS = 64 };
 
 typedef struct remote_link {
     belay__link link;
     belay__channel *channel;
     bool hurried;
+    uint64_t called, answered; /* numbers of calls; those that a halt skips count as answered */
+    uint64_t called_at_rest;
     uint64_t finished; /* calls, since ... */
     uint64_t since_ns;
 } remote_link;
@@ -28,6 +31,8 @@ static belay__sent remote_send(belay__link *link, const belay__wire *wire)
     if (wire->head.kind == BELAY__WIRE_HALT)
         belay__channel_urge(channel_of(link), wire->head.turn);
     belay_err err = belay__channel_write(channel_of(link), wire);
+    if (!err && belay__records_is_call(wire))
+        ((remote_link *)link)->called = wire->head.turn;
     /* There is always room, as the window bounds what is written. */
     return err == BELAY_OK || err == BELAY_ESTOPPED ? BELAY__SENT : BELAY__UNFIT;
 }
@@ -45,38 +50,49 @@ static void fit_window(remote_link *self)
     self->since_ns = now_ns;
 }
 
-static void note_done(remote_link *self)
+static void note_done(remote_link *self, const belay__wire_head *done)
 {
     if (self->hurried)
         belay__channel_limit(self->channel, BELAY__NEVER);
     self->hurried = false;
-    if (++self->finished >= self->link.window_turns)
+    /* One quiet DONE may stand for many turns. */
+    if (done->turn > self->answered && done->turn <= self->called)
+        self->finished += done->turn - self->answered;
+    self->answered = belay__wire_is_quiet(done) ? done->turn : self->called;
+    if (self->finished >= self->link.window_turns)
         fit_window(self);
 }
 
 static belay__news remote_next(belay__link *link, belay__arrival *arrival, belay__loss *loss)
 {
     remote_link *self = (remote_link *)link;
+    const belay__wire_head *head = &arrival->wire.head;
     arrival->keeper = NULL;
     switch (belay__channel_read(self->channel, &arrival->wire)) {
     case BELAY__READ_NOTHING:
         return BELAY__NO_NEWS;
     case BELAY__READ_RECORD:
-        if (arrival->wire.head.kind == BELAY__WIRE_DONE)
-            note_done(self);
+        if (head->kind == BELAY__WIRE_DONE)
+            note_done(self, head);
+        else if (head->kind == BELAY__WIRE_HALTED && head->turn == self->called)
+            self->answered = self->called;
         return BELAY__ARRIVED;
     case BELAY__READ_END:
         break;
     }
     *loss = (belay__loss){.begun = BELAY__BEGUN_UNKNOWN};
-    belay__channel_failure(self->channel, &loss->failure);
+    belay__channel_failure(self->channel, self->answered != self->called, &loss->failure);
     return BELAY__LOST;
 }
 
 static bool remote_rest(belay__link *link, bool expecting)
 {
     (void)expecting;
-    return belay__channel_rest(channel_of(link));
+    /* A pump that sent this many may have more, which can share the frame. */
+    remote_link *self = (remote_link *)link;
+    bool is_streaming = self->called - self->called_at_rest >= STREAMING_TURNS;
+    self->called_at_rest = self->called;
+    return !is_streaming && belay__channel_rest(self->channel);
 }
 
 static void remote_hurry(belay__link *link, uint64_t grace_ms)
@@ -124,6 +140,9 @@ static belay__link *connect_remote(belay__placer *placer, belay__runner *r, cons
 belay_err belay__remote_check(belay__placer *placer, belay_system *system, const belay_props *props)
 {
     (void)placer, (void)system;
+    if (belay__limits_process(props))
+        return belay__error(BELAY_EINVAL, "props: turn_timeout_ms, memory_limit_bytes and "
+                                          "core_dumps belong in the offer of the other node");
     belay__name name;
     return name_in(props, &name);
 }

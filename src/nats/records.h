@@ -1,5 +1,9 @@
 /* Records (core/wire.h) in a stream of bytes. Each follows its size, so that a reader can tell one
- * that is incomplete from one that is malformed. */
+ * that is incomplete from one that is malformed.
+ *
+ * The server's work grows with the bytes, and most of a small message is its head. So writer and
+ * reader each keep the head that they expect of the next message: that of the last, one turn on.
+ * A record that has it is a sequel, and only its data is sent. */
 #ifndef BELAY_NATS_RECORDS_H
 #define BELAY_NATS_RECORDS_H
 
@@ -8,6 +12,9 @@
 
 /* Of one record, with its data and buffer. */
 #define BELAY__RECORD_MAX ((size_t)BELAY_SIZE_MAX + 4096)
+
+/* In the size that comes before a record. */
+#define BELAY__RECORD_SEQUEL (UINT64_C(1) << 63)
 
 typedef enum belay__reading {
     BELAY__READ_NOTHING, /* yet */
@@ -20,18 +27,15 @@ static inline bool belay__records_fit(const belay__wire *wire)
     return wire->buffer_size <= BELAY__RECORD_MAX && belay__wire_size(wire) <= BELAY__RECORD_MAX;
 }
 
-/* Adds a record that fits. False when memory has run out. */
-static inline bool belay__records_add(belay__bytes *bytes, const belay__allocator *allocator,
-                                      const belay__wire *wire)
+/* Whether it is one of those that the host numbers. */
+static inline bool belay__records_is_call(const belay__wire *wire)
 {
-    uint64_t size = belay__wire_size(wire);
-    char *at = belay__bytes_extend(bytes, allocator, sizeof size + (size_t)size);
-    if (!at)
-        return false;
-    memcpy(at, &size, sizeof size);
-    belay__wire_write(wire, at + sizeof size);
-    return true;
+    return wire->head.kind <= BELAY__WIRE_STOP;
 }
+
+/* Adds a record that fits. `expected` starts as zero. False when memory has run out. */
+bool belay__records_add(belay__bytes *bytes, const belay__allocator *allocator,
+                        belay__wire_head *expected, const belay__wire *wire);
 
 /* Whether belay__records_take would give more than BELAY__READ_NOTHING. */
 static inline bool belay__records_ready(const belay__bytes *bytes)
@@ -40,22 +44,12 @@ static inline bool belay__records_ready(const belay__bytes *bytes)
     if (bytes->size < sizeof size)
         return false;
     memcpy(&size, belay__bytes_data(bytes), sizeof size);
+    size &= ~BELAY__RECORD_SEQUEL;
     return size > BELAY__RECORD_MAX || size <= bytes->size - sizeof size;
 }
 
 /* Drops the first record from `bytes`; `wire` is valid until they are next added to. */
-static inline belay__reading belay__records_take(belay__bytes *bytes, belay__wire *wire)
-{
-    if (!belay__records_ready(bytes))
-        return BELAY__READ_NOTHING;
-    uint64_t size;
-    const char *at = belay__bytes_data(bytes);
-    memcpy(&size, at, sizeof size);
-    if (!size || size > BELAY__RECORD_MAX ||
-        belay__wire_read(at + sizeof size, (size_t)size, wire) != size)
-        return BELAY__READ_END;
-    belay__bytes_drop(bytes, sizeof size + (size_t)size);
-    return BELAY__READ_RECORD;
-}
+belay__reading belay__records_take(belay__bytes *bytes, belay__wire_head *expected,
+                                   belay__wire *wire);
 
 #endif

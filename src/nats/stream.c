@@ -17,7 +17,7 @@ static uint64_t grant(const belay__stream *stream)
 
 static uint64_t sendable(const belay__stream *stream)
 {
-    return least(stream->acked + stream->out.size, stream->limit) - stream->sent;
+    return least(belay__stream_end(stream), stream->limit) - stream->sent;
 }
 
 static void take_acknowledgement(belay__stream *stream, const belay__frame *frame)

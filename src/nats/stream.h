@@ -48,6 +48,19 @@ static inline bool belay__stream_has_room(const belay__stream *stream)
     return stream->out.size < 2 * stream->rules->window;
 }
 
+/* The position after the last byte that was added. */
+static inline uint64_t belay__stream_end(const belay__stream *stream)
+{
+    return stream->acked + stream->out.size;
+}
+
+/* Takes back the last `size` bytes that were added, unless one of them has been sent. */
+static inline void belay__stream_retract(belay__stream *stream, size_t size)
+{
+    if (belay__stream_end(stream) - stream->reached >= size)
+        stream->out.size -= size;
+}
+
 /* Whether the user has taken enough from `in` for the other end to be told. */
 bool belay__stream_owes_credit(const belay__stream *stream);
 

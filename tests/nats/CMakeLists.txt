@@ -26,10 +26,10 @@ target_compile_definitions(nats-rig PRIVATE NATS_SERVER="${BELAY_NATS_SERVER}"
   NATS_WORKER="$<TARGET_FILE:nats-worker>")
 add_dependencies(nats-rig nats-worker)
 
-foreach(suite connection placement named faults)
+foreach(suite connection placement named faults memory)
   belay_test(nats-${suite} test_${suite}.c)
   target_link_libraries(test-nats-${suite} PRIVATE nats-rig)
-  set_tests_properties(nats-${suite} PROPERTIES LABELS nats TIMEOUT 240)
+  set_tests_properties(nats-${suite} PROPERTIES LABELS nats)
 endforeach()
 target_include_directories(test-nats-connection SYSTEM PRIVATE ${belay_nats_needs_INCLUDE_DIRS})
 

@@ -32,13 +32,24 @@ static void take_frame(belay__stream *stream, const uint8_t *data, size_t size, 
     free(bytes);
 }
 
-static void take_records(belay__stream *stream, belay__bytes *reading)
+typedef struct reader {
+    belay__bytes bytes;
+    belay__wire_head expected, copy_written, copy_read;
+} reader;
+
+/* Each record that is taken must survive being written and read again. */
+static void take_records(belay__stream *stream, reader *r)
 {
-    require(belay__bytes_move(reading, &stream->in, &allocator));
-    for (belay__wire wire; belay__records_take(reading, &wire) == BELAY__READ_RECORD;) {
+    require(belay__bytes_move(&r->bytes, &stream->in, &allocator));
+    belay__wire wire, again;
+    while (belay__records_take(&r->bytes, &r->expected, &wire) == BELAY__READ_RECORD) {
         require((uintptr_t)wire.data % 8 == 0);
         belay__bytes copy = {0};
-        require(belay__records_add(&copy, &allocator, &wire));
+        require(belay__records_add(&copy, &allocator, &r->copy_written, &wire));
+        require(belay__records_take(&copy, &r->copy_read, &again) == BELAY__READ_RECORD);
+        require(memcmp(&again.head, &wire.head, sizeof wire.head) == 0 &&
+                memcmp(again.data, wire.data, wire.head.size) == 0 &&
+                again.buffer_size == wire.buffer_size);
         belay__bytes_free(&copy, &allocator);
     }
 }
@@ -57,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     belay__stream stream = {.rules = &rules};
-    belay__bytes reading = {0};
+    reader reading = {0};
     uint64_t now = 0;
     send_frames(&stream, now);
     for (size_t at = 0; size - at >= 2 && data[at + 1] <= size - at - 2; at += 2u + data[at + 1]) {
@@ -81,6 +92,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 stream.reached <= stream.acked + stream.out.size && stream.in.size <= WINDOW);
     }
     belay__stream_free(&stream);
-    belay__bytes_free(&reading, &allocator);
+    belay__bytes_free(&reading.bytes, &allocator);
     return 0;
 }

@@ -93,34 +93,71 @@ static void other_settings_pass_through_to_nats(void **state)
     assert_works(rig_node(t, (belay_nats_options){.configure = set_token, .context = SECRET}));
 }
 
-static void tls_checks_both_sides(void **state)
+/* One self-signed certificate, for the server, its clients and their authority. */
+typedef struct identity {
+    char folder[32], cert[64], key[64];
+} identity;
+
+static void start_tls_server(rig *t, identity *id, const char *subject)
 {
-    rig *t = *state;
-    char folder[] = "/tmp/belay-tls-XXXXXX", cert[64], key[64], settings[512];
-    assert_non_null(mkdtemp(folder));
-    snprintf(cert, sizeof cert, "%s/cert.pem", folder);
-    snprintf(key, sizeof key, "%s/key.pem", folder);
+    *id = (identity){.folder = "/tmp/belay-tls-XXXXXX"};
+    assert_non_null(mkdtemp(id->folder));
+    snprintf(id->cert, sizeof id->cert, "%s/cert.pem", id->folder);
+    snprintf(id->key, sizeof id->key, "%s/key.pem", id->folder);
     const char *script = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
-                         "-subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1 -days 1 "
+                         "-subj /CN=test -addext \"subjectAltName=$2\" -days 1 "
                          "-out \"$0\" -keyout \"$1\" 2>/dev/null";
-    assert_int_equal(
-        child_end(child_start((const char *[]){"/bin/sh", "-c", script, cert, key, NULL}, NULL), 0),
-        0);
+    const char *argv[] = {"/bin/sh", "-c", script, id->cert, id->key, subject, NULL};
+    assert_int_equal(child_end(child_start(argv, NULL), 0), 0);
+
+    char settings[512];
     snprintf(
         settings, sizeof settings,
         "tls { cert_file: \"%s\", key_file: \"%s\", ca_file: \"%s\", verify: true, timeout: 20 }",
-        cert, key, cert);
+        id->cert, id->key, id->cert);
     server_start(&t->servers[0], settings);
+}
 
+static belay_nats_options options_with(rig *t, const identity *id)
+{
+    return (belay_nats_options){.url = rig_url(t),
+                                .tls_ca_file = id->cert,
+                                .tls_cert_file = id->cert,
+                                .tls_key_file = id->key};
+}
+
+static void discard(const identity *id)
+{
+    unlink(id->cert), unlink(id->key), rmdir(id->folder);
+}
+
+static void tls_checks_both_sides_and_carries_traffic_both_ways(void **state)
+{
+    rig *t = *state;
+    identity id;
+    start_tls_server(t, &id, "IP:127.0.0.1");
     node *n = rig_system(t);
-    belay_nats_options options = {.url = rig_url(t), .tls_cert_file = cert, .tls_key_file = key};
-    assert_refused(attach(n, options), BELAY_ESYSTEM, "TLS");
-    assert_int_equal(attach(n, (belay_nats_options){.url = rig_url(t), .tls_ca_file = cert}),
+    belay_nats_options distrustful = options_with(t, &id);
+    distrustful.tls_ca_file = NULL;
+    assert_refused(attach(n, distrustful), BELAY_ESYSTEM, "TLS");
+    assert_int_equal(attach(n, (belay_nats_options){.url = rig_url(t), .tls_ca_file = id.cert}),
                      BELAY_ESYSTEM);
-    options.tls_ca_file = cert;
-    assert_ok(attach(n, options));
-    unlink(cert), unlink(key), rmdir(folder);
+    assert_ok(attach(n, options_with(t, &id)));
+    discard(&id);
+
     assert_works(n);
+    send_numbers(n, place(n, "plain", (belay_props){0}), 0, NUMBERS);
+    expect_receipts(n, 0, NUMBERS);
+    assert_int_equal(node_stats(n).reconnects, 0);
+}
+
+static void a_trusted_certificate_for_another_host_is_refused(void **state)
+{
+    rig *t = *state;
+    identity id;
+    start_tls_server(t, &id, "DNS:other.invalid");
+    assert_refused(attach(rig_system(t), options_with(t, &id)), BELAY_ESYSTEM, "TLS");
+    discard(&id);
 }
 
 static void a_tls_url_never_falls_back_to_plain_text(void **state)
@@ -194,7 +231,8 @@ int main(void)
         RIG_TEST(a_node_that_was_locked_out_comes_back),
         RIG_TEST(a_user_who_may_not_subscribe_is_told),
         RIG_TEST(other_settings_pass_through_to_nats),
-        RIG_TEST(tls_checks_both_sides),
+        RIG_TEST(tls_checks_both_sides_and_carries_traffic_both_ways),
+        RIG_TEST(a_trusted_certificate_for_another_host_is_refused),
         RIG_TEST(a_tls_url_never_falls_back_to_plain_text),
         RIG_TEST(bad_settings_are_refused_by_name),
         RIG_TEST(bad_frames_are_counted_and_do_no_harm),

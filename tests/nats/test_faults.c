@@ -208,17 +208,26 @@ static void start_cluster(rig *t)
 }
 
 /* The nodes are told of one server each, and learn of the others from it. */
-static void a_cluster_that_loses_a_server_loses_nothing(void **state)
+static void lose_a_server(rig *t, int signo, unsigned lost_ms)
 {
-    rig *t = *state;
     start_cluster(t);
-    rig_worker(t, t->servers[1].url, NEVER_LOST_MS);
-    node *host = rig_node(t, (belay_nats_options){.url = t->servers[0].url});
+    rig_worker(t, t->servers[1].url, lost_ms);
+    node *host = rig_node(t, (belay_nats_options){.url = t->servers[0].url, .lost_ms = lost_ms});
     run *r = begin(host, (belay_props){.wrapper = &restart});
-    server_kill(&t->servers[0]);
+    assert_int_equal(kill(t->servers[0].pid, signo), 0);
     send_the_rest(r);
     assert_unharmed(r);
     assert_int_equal(node_stats(host).reconnects, 1);
+}
+
+static void a_cluster_that_loses_a_server_loses_nothing(void **state)
+{
+    lose_a_server(*state, SIGKILL, NEVER_LOST_MS);
+}
+
+static void a_server_that_hangs_is_left_before_any_node_is_lost(void **state)
+{
+    lose_a_server(*state, SIGSTOP, 5000);
 }
 
 int main(void)
@@ -232,6 +241,7 @@ int main(void)
         RIG_TEST(a_restart_of_the_server_loses_nothing),
         RIG_TEST(a_long_outage_loses_the_instance_but_not_the_mailbox),
         RIG_TEST(a_cluster_that_loses_a_server_loses_nothing),
+        RIG_TEST(a_server_that_hangs_is_left_before_any_node_is_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -68,6 +68,56 @@ static void an_ask_that_timed_out_is_over_on_the_other_node_too(void **state)
     assert_soon(p.owner->dead_letters == 1);
 }
 
+static void forward_twice(belay_ctx *ctx, void *to, const belay_msg *msg)
+{
+    belay_post(ctx, *(belay_ref *)to, msg, 0);
+    belay_post(ctx, *(belay_ref *)to, msg, 0);
+}
+
+static void keep_ref(belay_ctx *ctx, void *state, const void *args)
+{
+    (void)ctx;
+    *(belay_ref *)state = *(const belay_ref *)args;
+}
+
+static void an_ask_that_crosses_twice_takes_the_first_reply(void **state)
+{
+    pair p = export_to_client(*state, true);
+    belay_props props = {.start = keep_ref, .receive = forward_twice, .state_size = sizeof p.far};
+    belay_ref hedge;
+    assert_ok(belay_spawn(p.client->ctx, &props, NULL, &p.far, sizeof p.far, &hedge));
+    for (int i = 0; i < 20; i++)
+        ask_status(p.client, hedge);
+    assert_soon(p.client->dead_letters == 20);
+    assert_int_equal(node_stats(p.client).malformed, 0);
+}
+
+static void a_message_of_the_runtime_fails_alone_in_either_direction(void **state)
+{
+    pair p = export_to_client(*state, false);
+    assert_refused(ask(p.client, p.far, BELAY_TICK, NULL, NULL), BELAY_EFAILED, "node.refused");
+
+    const uint32_t replies[] = {BELAY_TICK, BELAY_NO_REPLY};
+    for (size_t i = 0; i < sizeof replies / sizeof replies[0]; i++) {
+        assert_ok(belay_request(p.client->ctx, p.far, &(belay_msg){.type = ECHO}, BELAY_FOREVER));
+        assert_ok(belay_send(p.owner->ctx, expect(p.owner, ECHO)->sender, replies[i], NULL, 0));
+        const belay_no_reply *none = expect(p.client, BELAY_NO_REPLY)->data;
+        assert_string_equal(none->cause.kind, "node.refused");
+    }
+}
+
+static void a_named_actor_can_be_a_quarantine(void **state)
+{
+    pair p = export_to_client(*state, false);
+    belay_props props = subject_props;
+    props.quarantine = p.far;
+    belay_ref actor;
+    assert_ok(belay_spawn(p.client->ctx, &props, NULL, NULL, 0, &actor));
+    assert_ok(belay_send(p.client->ctx, actor, FAIL, "parse", 6));
+    const belay_quarantined *failed = expect(p.owner, BELAY_QUARANTINED)->data;
+    assert_string_equal(failed->cause.kind, "parse");
+}
+
 static void a_watcher_gets_the_last_message_and_then_the_stop(void **state)
 {
     pair p = export_to_client(*state, true);
@@ -159,6 +209,9 @@ int main(void)
         RIG_TEST(sends_and_replies_cross_once_and_in_order),
         RIG_TEST(an_ask_ends_as_it_would_locally),
         RIG_TEST(an_ask_that_timed_out_is_over_on_the_other_node_too),
+        RIG_TEST(an_ask_that_crosses_twice_takes_the_first_reply),
+        RIG_TEST(a_message_of_the_runtime_fails_alone_in_either_direction),
+        RIG_TEST(a_named_actor_can_be_a_quarantine),
         RIG_TEST(a_watcher_gets_the_last_message_and_then_the_stop),
         RIG_TEST(a_watcher_learns_the_cause),
         RIG_TEST(a_sender_can_be_kept_asked_and_watched_from_the_other_side),

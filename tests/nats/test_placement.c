@@ -108,6 +108,53 @@ static void a_crash_in_an_isolated_offer_fails_one_message_and_spares_the_node(v
     assert_int_equal(rig_end_worker(t, t->workers[0], SIGTERM), 0);
 }
 
+static void an_isolated_offer_has_a_deadline(void **state)
+{
+    node *host = host_with_worker(*state);
+    belay_ref actor = place(host, "hasty", (belay_props){.quarantine = host->self});
+    assert_ok(belay_send(host->ctx, actor, HANG, NULL, 0));
+    expect(host, HANG);
+    const belay_quarantined *failed = expect(host, BELAY_QUARANTINED)->data;
+    assert_string_equal(failed->cause.kind, "timeout");
+}
+
+static void a_replacement_may_name_another_offer(void **state)
+{
+    rig *t = *state;
+    node *host = host_with_worker(t);
+    belay_ref actor = place(host, "plain", (belay_props){0});
+    send_numbers(host, actor, 0, 20000);
+    expect_receipts(host, 0, 1000);
+    belay_props props = {.placement = BELAY_OTHER_NODE, .remote_name = "isolated"};
+    assert_ok(belay_replace(host->ctx, actor, &props, NULL, 0));
+    expect_receipts(host, 1000, 20000);
+    assert_int_not_equal(ask_status(host, actor).pid, t->workers[0]);
+}
+
+static void the_loss_of_an_idle_actor_leaves_no_doubt(void **state)
+{
+    static const belay_rule stop_rules[] = {{.decision = BELAY_STOP}};
+    static const belay_strategy stop = {BELAY_RULES(stop_rules)};
+    rig *t = *state;
+    node *host = host_with_worker(t);
+    belay_ref actor = place(host, "atomic", (belay_props){.wrapper = &stop});
+    ask_status(host, actor);
+    assert_ok(belay_watch(host->ctx, actor, 0));
+    rig_end_worker(t, t->workers[0], SIGTERM);
+    const belay_failure *cause = expect(host, BELAY_TERMINATED)->data;
+    assert_string_equal(cause->kind, "node.lost");
+    assert_null(strstr(cause->text, "unknown"));
+}
+
+static void a_worker_shuts_down_although_a_handler_hangs(void **state)
+{
+    rig *t = *state;
+    node *host = host_with_worker(t);
+    assert_ok(ask(host, place(host, "plain", (belay_props){0}), HANG, NULL, NULL));
+    assert_int_equal(rig_end_worker(t, t->workers[0], SIGTERM), 0);
+    assert_soon(node_logged(host, "the node is shutting down; outcome unknown"));
+}
+
 static void mail_waits_for_a_node_that_comes_late(void **state)
 {
     rig *t = *state;
@@ -166,6 +213,8 @@ static void bad_props_are_refused_by_name(void **state)
     belay_props nameless = {.placement = BELAY_OTHER_NODE, .remote_name = ""};
     assert_refused(belay_spawn(n->ctx, &nameless, NULL, NULL, 0, NULL), BELAY_EINVAL,
                    "remote_name");
+    belay_props hasty = {.placement = BELAY_OTHER_NODE, .remote_name = "a", .turn_timeout_ms = 1};
+    assert_refused(belay_spawn(n->ctx, &hasty, NULL, NULL, 0, NULL), BELAY_EINVAL, "in the offer");
     assert_refused(belay_nats_offer(n->nats, "a", &nameless), BELAY_EINVAL, "placement");
     assert_refused(belay_nats_offer(n->nats, "a", &(belay_props){.pool_size = 2}), BELAY_EINVAL,
                    "pool_size");
@@ -183,6 +232,10 @@ int main(void)
         RIG_TEST(messages_past_the_servers_payload_limit_cross_whole),
         RIG_TEST(a_pool_spreads_over_the_nodes),
         RIG_TEST(a_crash_in_an_isolated_offer_fails_one_message_and_spares_the_node),
+        RIG_TEST(an_isolated_offer_has_a_deadline),
+        RIG_TEST(a_replacement_may_name_another_offer),
+        RIG_TEST(the_loss_of_an_idle_actor_leaves_no_doubt),
+        RIG_TEST(a_worker_shuts_down_although_a_handler_hangs),
         RIG_TEST(mail_waits_for_a_node_that_comes_late),
         RIG_TEST(a_node_runs_only_what_it_offers_and_only_for_its_cluster),
         RIG_TEST(a_full_node_takes_the_next_actor_when_one_has_left),

@@ -236,19 +236,50 @@ static void a_record_is_given_only_when_it_is_whole_and_sound(void **state)
     (void)state;
     belay__bytes whole = {0}, part = {0};
     belay__wire wire = {.head = {.kind = BELAY__WIRE_TURN, .turn = 7, .size = 3}, .data = "hi"};
-    assert_true(belay__records_add(&whole, &allocator, &wire));
+    belay__wire_head written = {0}, read = {0};
+    assert_true(belay__records_add(&whole, &allocator, &written, &wire));
     for (size_t i = 0; i < whole.size; i++) {
-        assert_int_equal(belay__records_take(&part, &wire), BELAY__READ_NOTHING);
+        assert_int_equal(belay__records_take(&part, &read, &wire), BELAY__READ_NOTHING);
         assert_true(belay__bytes_add(&part, &allocator, belay__bytes_data(&whole) + i, 1));
     }
-    assert_int_equal(belay__records_take(&part, &wire), BELAY__READ_RECORD);
+    assert_int_equal(belay__records_take(&part, &read, &wire), BELAY__READ_RECORD);
     assert_string_equal(wire.data, "hi");
 
     /* An absurd size is refused at once, not waited for. */
     assert_true(belay__bytes_add(&part, &allocator, &(uint64_t){UINT64_MAX}, sizeof(uint64_t)));
-    assert_int_equal(belay__records_take(&part, &wire), BELAY__READ_END);
+    assert_int_equal(belay__records_take(&part, &read, &wire), BELAY__READ_END);
     belay__bytes_free(&whole, &allocator);
     belay__bytes_free(&part, &allocator);
+}
+
+static void a_message_like_the_last_is_sent_without_its_head(void **state)
+{
+    (void)state;
+    const belay__wire_head heads[] = {
+        {.kind = BELAY__WIRE_TURN, .turn = 1, .size = 8, .type = 5},
+        {.kind = BELAY__WIRE_TURN, .turn = 2, .size = 8, .type = 5},
+        {.kind = BELAY__WIRE_DONE, .turn = 2},
+        {.kind = BELAY__WIRE_TURN, .turn = 3, .size = 8, .type = 5},
+        {.kind = BELAY__WIRE_TURN, .turn = 4, .size = 8, .type = 6},
+    };
+    const size_t sizes[] = {56, 16, 24, 16, 56};
+    belay__bytes bytes = {0};
+    belay__wire_head written = {0}, read = {0};
+    belay__wire wire;
+    for (uint64_t i = 0; i < sizeof heads / sizeof heads[0]; i++) {
+        wire = (belay__wire){.head = heads[i], .data = &i};
+        assert_true(belay__records_add(&bytes, &allocator, &written, &wire));
+        assert_int_equal(bytes.size, sizes[i]);
+        assert_int_equal(belay__records_take(&bytes, &read, &wire), BELAY__READ_RECORD);
+        assert_memory_equal(&wire.head, &heads[i], sizeof wire.head);
+        assert_memory_equal(wire.data, &i, wire.head.size);
+    }
+
+    /* A sequel must follow a message, and be of its size. */
+    assert_true(belay__bytes_add(&bytes, &allocator, &(uint64_t){BELAY__RECORD_SEQUEL}, 8));
+    assert_int_equal(belay__records_take(&bytes, &read, &wire), BELAY__READ_END);
+    assert_int_equal(belay__records_take(&bytes, &(belay__wire_head){0}, &wire), BELAY__READ_END);
+    belay__bytes_free(&bytes, &allocator);
 }
 
 #define STREAM_TEST(name) cmocka_unit_test_setup_teardown(name, connect_ends, free_ends)
@@ -265,6 +296,7 @@ int main(void)
         cmocka_unit_test(bytes_arrive_once_and_in_order_whatever_the_network_does),
         cmocka_unit_test(the_reader_tells_malformed_oversized_and_foreign_frames_apart),
         cmocka_unit_test(a_record_is_given_only_when_it_is_whole_and_sound),
+        cmocka_unit_test(a_message_like_the_last_is_sent_without_its_head),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,12 @@
 /* usage: nats-worker URL LOST_MS LEDGER_FD
- * A node for the tests to kill. It offers the subject as "plain", "atomic" and "isolated", exports
- * one as "named", prints a line when it is ready, and ends on SIGTERM. */
+ * A node for the tests to kill. It offers the subject as "plain", "atomic", "isolated" and "hasty",
+ * exports one as "named", prints a line when it is ready, and ends on SIGTERM. */
 #include "subject.h"
 
 #include <belay/nats.h>
 
 #include <err.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,13 +40,18 @@ int main(int argc, char **argv)
     check(belay_nats_offer(nats, "plain", &subject_props));
     check(belay_nats_offer(nats, "atomic", &atomic));
     check(belay_nats_offer(nats, "isolated", &isolated));
+    isolated.turn_timeout_ms = 500;
+    check(belay_nats_offer(nats, "hasty", &isolated));
     check(belay_spawn(ctx, &subject_props, NULL, NULL, 0, &named));
     check(belay_nats_export(nats, "named", named));
     puts("ready");
     fflush(stdout);
 
-    const belay_msg *msg;
-    check(belay_receive(ctx, BELAY_FOREVER, &msg));
+    /* ThreadSanitizer holds a signal back from a thread that waits in belay_receive(). */
+    struct pollfd mail = {.events = POLLIN};
+    check(belay_ctx_fd(ctx, &mail.fd));
+    for (const belay_msg *msg; belay_receive(ctx, 0, &msg) == BELAY_ETIMEOUT;)
+        poll(&mail, 1, -1);
     belay_system_destroy(system);
     return 0;
 }
