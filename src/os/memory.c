@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* The kernel's numbers, spelled out because musl ships no kernel headers. */
-enum { FUTEX_WAIT_SHARED = 0, FUTEX_WAKE_SHARED = 1 };
+enum { FUTEX_WAIT_SHARED = 0, FUTEX_WAKE_SHARED = 1, POPULATE_FOR_WRITING = 23 };
 
 enum { FIXED = F_SEAL_SHRINK | F_SEAL_GROW, FROZEN = FIXED | F_SEAL_WRITE };
 
@@ -72,6 +72,7 @@ int belay__memory_freeze(size_t size, void (*fill)(void *memory, const void *arg
     void *memory = belay__memory_map(fd, size);
     if (!memory)
         return give_up(fd);
+    madvise(memory, size, POPULATE_FOR_WRITING); /* Saves a fault a page, from Linux 5.14 on. */
     fill(memory, arg);
     munmap(memory, size);
     return fcntl(fd, F_ADD_SEALS, FROZEN) < 0 ? give_up(fd) : fd;
