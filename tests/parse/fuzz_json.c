@@ -41,6 +41,8 @@ static void check_row(void *context, logs_text record, const logs_row *row)
     (void)context;
     if (row->cause.data || row->escaped > 0 || row->raw.size == 0)
         return;
+    if (logs_has(record, '\033')) /* It is JSON only without its colour codes. */
+        return;
     json_object *whole = parse_object(record);
     json_object *fields = parse_object(row->fields.data ? row->fields : LOGS_TEXT("{}"));
     struct json_object_iterator end = json_object_iter_end(whole);

@@ -2,6 +2,8 @@
  * U+10FFFF. Every byte of every log passes through here, so ASCII goes eight bytes at a time. */
 #include "text.h"
 
+#include <endian.h>
+
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 static const char hex_digits[] = "0123456789abcdef";
@@ -10,10 +12,11 @@ static uint64_t load_word(const char *bytes)
 {
     uint64_t word;
     memcpy(&word, bytes, sizeof word);
-    return word;
+    return le64toh(word);
 }
 
-/* Not zero if any byte is below `limit`, which is at most 0x80. */
+/* Not zero if any byte is below `limit`, which is at most 0x80. The lowest bit that is set lies in
+ * the first such byte. */
 static uint64_t any_below(uint64_t word, unsigned limit)
 {
     return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
@@ -141,8 +144,10 @@ logs_text logs_take_json_plain(logs_text *text)
     logs_text rest = *text;
     for (; rest.size >= 8; logs_take_size(&rest, 8)) {
         uint64_t word = load_word(rest.data);
-        if (any_below(word, ' ') | any_equal(word, '"') | any_equal(word, '\\'))
-            break;
+        uint64_t stops = any_below(word, ' ') | any_equal(word, '"') | any_equal(word, '\\');
+        if (stops)
+            return logs_take_size(text,
+                                  text->size - rest.size + (size_t)__builtin_ctzll(stops) / 8);
     }
     logs_take_while(&rest, is_json_plain);
     return logs_take_size(text, text->size - rest.size);
