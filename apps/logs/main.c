@@ -55,7 +55,10 @@ int main(int argc, char **argv)
     static tally t;
     options_parse(&o, argc, argv);
     prepare_process();
-    if (belay_isolation_start() != BELAY_OK)
+    if (!can_isolate())
+        fputs("belay-logs: warning: under this limit on file size, parsing is not isolated\n",
+              stderr);
+    else if (belay_isolation_start() != BELAY_OK)
         return cannot_start();
 
     const belay_config config = {

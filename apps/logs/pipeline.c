@@ -1,5 +1,23 @@
 #include "pipeline.h"
 
+#include <sys/resource.h>
+
+enum { MESSAGE_MAX = 32 * MIB }; /* a part with the longest records, every byte escaped */
+
+bool can_isolate(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= MESSAGE_MAX;
+}
+
+belay_props isolated(belay_props props, uint64_t timeout_ms)
+{
+    bool apart = can_isolate();
+    props.placement = apart ? BELAY_OWN_PROCESS : BELAY_OWN_THREAD;
+    props.turn_timeout_ms = apart ? timeout_ms : 0;
+    return props;
+}
+
 void keep_wiring(belay_ctx *ctx, void *state, const void *args)
 {
     (void)ctx;

@@ -27,7 +27,8 @@ enum {
     FETCH,     /* see store/courier.h */
     INFLATE,   /* see read/inflater.h */
     INFLATE_ANEW,
-    PRIVATE, /* from here on, an actor's notes to itself */
+    CHECKPOINT, /* see store/checkpointer.h */
+    PRIVATE,    /* from here on, an actor's notes to itself */
 };
 
 /* Counts for people to read. Nothing is decided by them until the actors have stopped. */
@@ -62,6 +63,14 @@ extern const belay_props triage_props;
 extern const belay_props batcher_props;
 extern const belay_props writer_props;
 extern const belay_props courier_props;
+
+/* Whether messages can pass to another process. They do so in memory that counts as a file, so a
+ * low limit on file size, which is meant for the database, rules it out. */
+bool can_isolate(void);
+
+/* The props in a process of their own, where a turn may take `timeout_ms`; failing that, on a
+ * thread. */
+belay_props isolated(belay_props props, uint64_t timeout_ms);
 
 /* A `start` for an actor whose state begins with its wiring. */
 void keep_wiring(belay_ctx *ctx, void *state, const void *args);

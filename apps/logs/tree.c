@@ -7,6 +7,7 @@
  *         triage        finds the line that did it, which goes to `rejects`
  *         batcher
  *         writer        an outage: back off and retry, or replace it by one on the next database
+ *             checkpointer  for a SQLite file
  *             courier       one for each fallback, while the first database catches up
  *         scout         waits for the first database to return
  *
@@ -39,8 +40,7 @@ static void start(belay_ctx *ctx, void *state, const void *args)
 
     belay_props writer = writer_props;
     writer.placement = BELAY_OWN_THREAD;
-    writer.mailbox_mark_bytes =
-        7 * MIB; /* With its database down, each stage pauses the next up. */
+    writer.mailbox_mark_bytes = 7 * MIB; /* In an outage, each stage pauses the one before. */
     w.next = f->writer = spawn_wired(ctx, &writer, "writer", w);
 
     belay_props batcher = batcher_props;
@@ -50,9 +50,7 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     belay_props triage = triage_props;
     triage.placement = BELAY_OWN_THREAD;
 
-    belay_props processor = processor_props;
-    processor.placement = BELAY_OWN_PROCESS;
-    processor.turn_timeout_ms = HANG_MS;
+    belay_props processor = isolated(processor_props, HANG_MS);
     processor.wrapper = &(belay_strategy){BELAY_RULES(processor_rules)};
     processor.quarantine = spawn_wired(ctx, &triage, "triage", w);
     w.next = spawn_wired(ctx, &processor, "processor", w);

@@ -65,6 +65,16 @@ test_with_its_database_down_it_stops_reading_and_then_loses_nothing() {
     has_rows 500000
 }
 
+test_a_small_size_limit_is_an_outage_that_ends_when_it_is_lifted() {
+    lines 1 20000 | gzip >a.gz
+    prlimit --fsize=300000:unlimited "$program" --follow a.gz 2>said &
+    pid=$!
+    eventually said db.outage
+    prlimit --pid "$pid" --fsize=unlimited
+    eventually has_lines 20000
+    stop
+}
+
 test_an_outage_that_lasts_ends_a_single_run_with_a_clear_error() {
     ship /dev/null
     lines 1 10 >a.log

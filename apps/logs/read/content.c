@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { TAKE_SIZE = 64 * KIB, KEEP_BEHIND = RECORD_MAX + 2 * PROOF_SIZE, SIGNATURE_MAX = 16 };
+enum { INFLATE_TIMEOUT_MS = 10000 };
 
 static void close_descriptor(void *c)
 {
@@ -115,8 +116,10 @@ static void hire_inflater(belay_ctx *ctx, content *c)
 {
     c->inflater = *c->spare_inflater;
     c->spare_inflater->id = 0;
-    if (!c->inflater.id)
-        must(ctx, belay_spawn(ctx, &inflater_props, NULL, NULL, 0, &c->inflater));
+    if (c->inflater.id)
+        return;
+    belay_props props = isolated(inflater_props, INFLATE_TIMEOUT_MS);
+    must(ctx, belay_spawn(ctx, &props, NULL, NULL, 0, &c->inflater));
 }
 
 /* Decompresses a little more into the window. False if nothing can be done now. */

@@ -6,7 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { PLAIN_MAX = 256 * KIB, GZIP_ONLY = 16 + MAX_WBITS, INFLATE_TIMEOUT_MS = 10000 };
+enum { PLAIN_MAX = 256 * KIB, GZIP_ONLY = 16 + MAX_WBITS };
 
 typedef struct inflater {
     z_stream stream;
@@ -75,7 +75,5 @@ const belay_props inflater_props = {
     .start = start,
     .receive = receive,
     .state_size = sizeof(inflater),
-    .placement = BELAY_OWN_PROCESS,
-    .turn_timeout_ms = INFLATE_TIMEOUT_MS,
     .wrapper = &(const belay_strategy){BELAY_RULES(rules)},
 };

@@ -1,4 +1,5 @@
 /* The store on SQLite, in WAL mode so that queries and the writer do not block each other. */
+#include "store/checkpointer.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -23,6 +24,7 @@ typedef struct sqlite_store {
     store base;
     sqlite3 *db;
     inserts inserts[TABLES_MAX];
+    checkpoints checkpoints;
     bytes sql;
 } sqlite_store;
 
@@ -76,6 +78,7 @@ static void begin(belay_ctx *ctx, store *base, uint64_t lock)
     sqlite3_file_control(s->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
     if (moved)
         THROW(ctx, "db.outage", "%s: the file was moved or deleted", base->name);
+    checkpoints_keep_up(ctx, &s->checkpoints, s->db);
     execute(ctx, s, "BEGIN IMMEDIATE");
 }
 
@@ -223,5 +226,6 @@ store *sqlite_connect(belay_ctx *ctx, const database *db, int patience_ms)
     /* A power cut may undo the latest commits, but rows and positions alike. */
     execute(ctx, s,
             "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+    checkpoints_attach(&s->checkpoints, s->db);
     return &s->base;
 }
