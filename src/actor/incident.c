@@ -7,16 +7,33 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define STAND_IN(start, lost, up)                                                                  \
+    [start][lost][up] = {                                                                          \
+        .levels_up = (up),                                                                         \
+        .path = "?",                                                                               \
+        .failure = {                                                                               \
+            .kind = "memory", .text = "out of memory", .at_start = (start), .state_lost = (lost)}}
+
+/* A verdict depends on more than the kind: a failed start that was taken for a failed turn would be
+ * restarted without end. */
+static belay__incident *stand_in(const belay_failure *like, bool escalated)
+{
+    static const belay__incident all[2][2][2] = {
+        STAND_IN(0, 0, 0), STAND_IN(0, 0, 1), STAND_IN(0, 1, 0), STAND_IN(0, 1, 1),
+        STAND_IN(1, 0, 0), STAND_IN(1, 0, 1), STAND_IN(1, 1, 0), STAND_IN(1, 1, 1),
+    };
+    return (belay__incident *)&all[like->at_start][like->state_lost][escalated];
+}
+
 belay__incident *belay__incident_no_memory(void)
 {
-    static const belay__incident stand_in = {.failure = {.kind = "memory", .text = "out of memory"},
-                                             .path = "?"};
-    return (belay__incident *)&stand_in;
+    static const belay_failure plain;
+    return stand_in(&plain, false);
 }
 
 static bool is_real(const belay__incident *incident)
 {
-    return incident && incident != belay__incident_no_memory();
+    return incident && incident->actor.id;
 }
 
 belay__incident *belay__incident_create(belay__runner *r, const belay__letter *letter,
@@ -24,7 +41,7 @@ belay__incident *belay__incident_create(belay__runner *r, const belay__letter *l
 {
     belay__incident *incident = belay__malloc(belay__allocator_of(r->system), sizeof *incident);
     if (!incident)
-        return belay__incident_no_memory();
+        return stand_in(&r->ctx.failure, false);
     atomic_init(&incident->holders, 1);
     incident->attempts = attempts;
     incident->msg_type = letter ? r->ctx.msg.type : 0;
@@ -64,10 +81,12 @@ belay__step *belay__incident_add(belay__incident *incident, bool by_parent)
     return step;
 }
 
-void belay__incident_escalate(belay__incident *incident)
+belay__incident *belay__incident_escalate(belay__incident *incident)
 {
-    if (is_real(incident))
-        incident->levels_up++;
+    if (!is_real(incident))
+        return stand_in(&incident->failure, true);
+    incident->levels_up++;
+    return belay__incident_retain(incident);
 }
 
 size_t belay__step_path_size(const belay__incident *incident, const belay__step *step)

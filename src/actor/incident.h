@@ -23,7 +23,7 @@ typedef struct belay__step {
 } belay__step;
 
 struct belay__incident {
-    _Atomic uint32_t holders; /* 0 for the one that stands in when there is no memory */
+    _Atomic uint32_t holders; /* 0 for one that stands in when there is no memory */
     uint32_t attempts;        /* at the failed message; 0 if there is none */
     uint32_t msg_type;
     uint32_t step_count; /* beyond BELAY__STEPS_MAX, each new step replaces the last */
@@ -39,7 +39,7 @@ struct belay__incident {
 belay__incident *belay__incident_create(belay__runner *r, const belay__letter *letter,
                                         uint32_t attempts);
 
-/* The stand-in, of kind "memory". It is immutable, and has no steps. */
+/* A stand-in, of kind "memory". It is immutable, and has no steps. */
 belay__incident *belay__incident_no_memory(void);
 
 /* Both ignore NULL. */
@@ -50,8 +50,8 @@ BELAY_API void belay__incident_release(belay_system *system, belay__incident *in
  * has the incident as its failure now, or else by its wrapper. */
 belay__step *belay__incident_add(belay__incident *incident, bool by_parent);
 
-/* The incident moves on to the failed actor's parent. */
-void belay__incident_escalate(belay__incident *incident);
+/* The incident moves on to the failed actor's parent, which holds the result. */
+belay__incident *belay__incident_escalate(belay__incident *incident);
 
 /* Nobody else will decide: logs the whole story. `ending` says why, if the last step does not. */
 void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending);

@@ -291,8 +291,7 @@ static void escalate(belay__runner *r, belay__cell *child)
 {
     belay__cell *cell = r->cell;
     child->notes |= BELAY__NOTE_ESCALATED;
-    cell->incident = belay__incident_retain(child->incident);
-    belay__incident_escalate(cell->incident);
+    cell->incident = belay__incident_escalate(child->incident);
     if (belay__extra_get(r))
         belay__pulse_fail(&cell->extra->pulse, belay__incident_time(r->system, cell->incident));
     belay__emit_life(r, BELAY_EVENT_FAILED, &cell->incident->failure, 0);
