@@ -157,6 +157,19 @@ static belay_err start_system(belay_kit *kit)
     return belay_ctx_open(kit->system, &kit->probe);
 }
 
+static bool close_kit(belay_kit *kit)
+{
+    kit->is_calm = kit->is_closing = true;
+    belay_system_destroy(kit->system);
+    bool passed = !kit->has_finding;
+    belay__offers_free(kit);
+    belay__roles_free(kit);
+    belay__trace_free(&kit->trace);
+    belay__text_free(&kit->faults);
+    free(kit);
+    return passed;
+}
+
 belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule)
 {
     belay_kit *kit = malloc(sizeof *kit);
@@ -169,11 +182,8 @@ belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule)
     if ((kit ? start_system(kit) : belay__no_memory()) == BELAY_OK)
         return kit;
     refuse(&settings->options);
-    if (kit) {
-        kit->is_closing = true;
-        belay_system_destroy(kit->system);
-    }
-    free(kit);
+    if (kit)
+        close_kit(kit);
     return NULL;
 }
 
@@ -193,16 +203,7 @@ bool belay_kit_destroy(belay_kit *kit)
     if (!kit->has_finding)
         belay__kit_settle(kit);
     belay__scripts_close(kit);
-    kit->is_calm = kit->is_closing = true;
-    belay_system_destroy(kit->system);
-
-    bool passed = !kit->has_finding;
-    belay__offers_free(kit);
-    belay__roles_free(kit);
-    belay__trace_free(&kit->trace);
-    belay__text_free(&kit->faults);
-    free(kit);
-    return passed;
+    return close_kit(kit);
 }
 
 /* == Driving == */
