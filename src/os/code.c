@@ -59,13 +59,20 @@ static int remember(struct dl_phdr_info *info, size_t size, void *unused)
     return 0;
 }
 
-bool belay__code_remember(void)
+static void forget(void)
 {
     for (module *next; modules; modules = next) {
         next = modules->next;
         free(modules);
     }
-    return dl_iterate_phdr(remember, NULL) == 0;
+}
+
+bool belay__code_remember(void)
+{
+    forget();
+    if (dl_iterate_phdr(remember, NULL) != 0)
+        forget();
+    return modules;
 }
 
 static module *module_at(uintptr_t address)
