@@ -68,6 +68,12 @@ static inline size_t belay__incident_steps_kept(const belay__incident *incident)
     return incident->step_count < BELAY__STEPS_MAX ? incident->step_count : BELAY__STEPS_MAX;
 }
 
+/* Whether it happened in `holder` itself, and not below it. */
+static inline bool belay__incident_is_of(const belay__incident *incident, belay_ref holder)
+{
+    return incident->actor.id ? incident->actor.id == holder.id : incident->levels_up == 0;
+}
+
 /* When it happened. The stand-in has no time of its own. */
 static inline uint64_t belay__incident_time(belay_system *system, const belay__incident *incident)
 {

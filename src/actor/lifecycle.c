@@ -55,6 +55,14 @@ static void set_backoff(belay__runner *r, uint64_t until_ns)
     r->system->ops->alarm(r->system, &extra->backoff, until_ns ? until_ns : BELAY__NEVER);
 }
 
+bool belay__life_put_off(belay__runner *r, uint64_t delay_ns)
+{
+    if (!belay__extra_get(r))
+        return false;
+    set_backoff(r, belay__later(belay__now(r->system), delay_ns));
+    return true;
+}
+
 /* A further restart never shortens a backoff, but a replacement on request ends it. */
 static belay__life_event back_off(belay__runner *r)
 {

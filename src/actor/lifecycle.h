@@ -35,4 +35,7 @@ void belay__life_abandon(belay__runner *r, belay__runner *stuck, belay__remains 
 /* The stuck callback has returned after all. */
 void belay__remains_free(belay__runner *r, belay__remains *remains);
 
+/* Has the coming restart wait for at least `delay_ns`. False if there is no memory for that. */
+bool belay__life_put_off(belay__runner *r, uint64_t delay_ns);
+
 #endif

@@ -10,8 +10,33 @@
 #include "actor/pool.h"
 #include "actor/supervise.h"
 
+static belay__outcome obey_stop(belay__runner *r, const belay__signal *signal)
+{
+    if (signal->order)
+        belay__cause_adopt(r, signal->order);
+    if (signal->bits & BELAY__ORDER_VERDICT)
+        belay__case_close(r, false);
+    return belay__life_advance(r, BELAY__ON_STOP);
+}
+
+/* Without memory an order loses its delay, or the delay cannot be timed. False if the actor has
+ * failed to start, and would so go round without rest. */
+static bool can_pace(belay__runner *r, const belay__signal *signal)
+{
+    enum { LOST_DELAY_MS = 100 };
+    if (signal->event != BELAY__ON_RESTART || belay__cell_life(r->cell).phase != BELAY__UNSTARTED)
+        return true;
+    if (!signal->order)
+        return belay__life_put_off(r, belay__ms_to_ns(LOST_DELAY_MS));
+    return !signal->order->delay_ns || belay__extra_get(r);
+}
+
 static belay__outcome obey_restart(belay__runner *r, const belay__signal *signal)
 {
+    if (!can_pace(r, signal)) {
+        belay__log_here(r, BELAY_ERROR, "there is no memory to time its backoff, so it stops");
+        return obey_stop(r, signal);
+    }
     belay__cause_adopt(r, signal->order);
     if (signal->event == BELAY__ON_RESTART)
         belay__case_close(r, signal->bits & BELAY__ORDER_RETRY);
@@ -32,7 +57,8 @@ static belay__outcome obey_resume(belay__runner *r, const belay__signal *signal)
     if (!life.awaiting)
         return BELAY__MORE;
     /* Where there is no instance to go on with, Resume means starting one. */
-    bool lost = incident->failure.state_lost && incident->actor.id == belay__cell_ref(cell).id;
+    bool lost =
+        incident->failure.state_lost && belay__incident_is_of(incident, belay__cell_ref(cell));
     if (lost || life.phase == BELAY__UNSTARTED) {
         belay__order *order = belay__order_create(r, &(belay__order){.cause = incident});
         return obey_restart(r, &(belay__signal){BELAY__ON_RESTART, signal->bits, order, NULL});
@@ -40,15 +66,6 @@ static belay__outcome obey_resume(belay__runner *r, const belay__signal *signal)
     belay__emit_life(r, BELAY_EVENT_RESUMED, &incident->failure, 0);
     belay__case_close(r, signal->bits & BELAY__ORDER_RETRY);
     return belay__life_advance(r, BELAY__ON_RESUME);
-}
-
-static belay__outcome obey_stop(belay__runner *r, const belay__signal *signal)
-{
-    if (signal->order)
-        belay__cause_adopt(r, signal->order);
-    if (signal->bits & BELAY__ORDER_VERDICT)
-        belay__case_close(r, false);
-    return belay__life_advance(r, BELAY__ON_STOP);
 }
 
 static belay__outcome check_children(belay__runner *r)
