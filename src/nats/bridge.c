@@ -1,36 +1,18 @@
 /* Named actors. A lookup is a channel with a bridge at each end: an ordinary actor that writes its
  * mail to the channel and posts what it reads. On the looking side the bridge is the ref that the
- * user holds, and stands for the exported actor.
- *
- * Every other actor that sends over the channel gets a stand-in on the far side, a child of the
- * bridge there, so that replies find their way back. It stops when its original does. An ask needs
- * none: the far bridge makes a request, and passes on its one outcome.
+ * user holds, and stands for the exported actor. Other senders get stand-ins (contacts.h). An ask
+ * needs none: the far bridge makes a request, and passes on its one outcome.
  *
  * Two records (core/wire.h) are used. An EFFECT is a send or a request. A DONE says that `turn`, an
- * actor or an ask, is over, with the error in `op` and the failure behind it as its data. Refs in
- * them are those of their own system, or EXPORTED. */
+ * actor or an ask, is over, with the error in `op` and the failure behind it as its data. */
 #include "nats/node.h"
 
 #include "actor/ask.h"
 #include "core/error.h"
+#include "nats/contacts.h"
 #include "os/poller.h"
 
-enum { EXPORTED = 0, READ_BATCH = 256 };
-
-/* No user's message has this type, and a bridge watches no signals. So it is free for the mail of
- * a stand-in, in an envelope, and without one for a bridge's own reminder to flush. */
-enum { INSIDE = BELAY_SIGNAL };
-
-typedef struct envelope {
-    uint64_t to;
-    uint64_t type; /* then the message's bytes */
-} envelope;
-
-typedef struct entry {
-    belay__map_node by_id;
-    belay_ref stand_in;
-    size_t answers_due; /* to an ask, which may have been passed on more than once */
-} entry;
+enum { READ_BATCH = 256 };
 
 typedef struct bridge_args {
     belay_nats *node;
@@ -39,132 +21,12 @@ typedef struct bridge_args {
 } bridge_args;
 
 typedef struct bridge {
-    belay_nats *node;
     belay__channel *channel;
-    belay_ref exported; /* on the exporting side */
+    belay__contacts contacts;
     int flag;
     bool will_flush, is_holding;
-    belay__map disclosed; /* refs that the other side has seen, and so may send to */
-    belay__map stand_ins; /* by the ref that each stands for */
-
-    /* Once the exported actor has stopped, its last messages may still be with stand-ins. */
-    bool is_ending;
-    belay__map awaited;
-    belay_failure cause; /* if it has a kind */
+    belay_failure cause; /* of the exported actor's stop, if it has a kind */
 } bridge;
-
-static const belay_rule stop_rules[] = {{.decision = BELAY_STOP}};
-static const belay_strategy stop_strategy = {BELAY_RULES(stop_rules)};
-
-/* The runtime's other types speak of what only their own system has. */
-static bool may_cross(uint32_t type)
-{
-    return type < BELAY_RESERVED || type == BELAY_QUARANTINED;
-}
-
-static void refuse_reserved(belay_ctx *ctx, const belay_msg *msg)
-{
-    belay_fail(ctx, "node.refused", "the runtime's type %#x cannot go to another node", msg->type);
-}
-
-/* == Stand-ins == */
-
-static void stand_in_start(belay_ctx *ctx, void *state, const void *args)
-{
-    (void)ctx;
-    *(uint64_t *)state = *(const uint64_t *)args;
-}
-
-static void stand_in_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
-{
-    if (!may_cross(msg->type)) {
-        refuse_reserved(ctx, msg);
-        return;
-    }
-    envelope *cover = belay_alloc(ctx, BELAY_TURN, sizeof *cover + msg->size);
-    if (!cover)
-        return;
-    *cover = (envelope){*(const uint64_t *)state, msg->type};
-    if (msg->size)
-        memcpy(cover + 1, msg->data, msg->size);
-    belay_msg wrapped = *msg;
-    wrapped.type = INSIDE;
-    wrapped.data = cover;
-    wrapped.size += (uint32_t)sizeof *cover;
-    if (belay_post(ctx, belay_parent(ctx), &wrapped, BELAY_NO_WAIT))
-        belay_fail(ctx, "node.refused", "%s", belay_last_error());
-}
-
-static const belay_rule resume_rules[] = {{.kind = "node", .decision = BELAY_RESUME}};
-static const belay_strategy resume_strategy = {BELAY_RULES(resume_rules)};
-static const belay_props stand_in_props = {.start = stand_in_start,
-                                           .receive = stand_in_receive,
-                                           .state_size = sizeof(uint64_t),
-                                           .wrapper = &resume_strategy};
-
-/* == Tables == */
-
-static entry *find(belay__map *map, uint64_t id)
-{
-    return (entry *)belay__map_find(map, id);
-}
-
-static entry *add(belay_ctx *ctx, bridge *self, belay__map *map, uint64_t id)
-{
-    entry *e = belay_alloc(ctx, BELAY_INSTANCE, sizeof *e);
-    if (e) {
-        e->by_id.key = id;
-        belay__map_add(map, &self->node->allocator, &e->by_id);
-    }
-    return e;
-}
-
-static bool forget(belay_ctx *ctx, belay__map *map, uint64_t id)
-{
-    entry *e = find(map, id);
-    if (e) {
-        belay__map_remove(map, &e->by_id);
-        belay_free(ctx, e);
-    }
-    return e;
-}
-
-/* The name under which the other side knows a ref of ours. */
-static uint64_t disclose(belay_ctx *ctx, bridge *self, belay_ref ref)
-{
-    if (ref.id == self->exported.id)
-        return EXPORTED;
-    entry *e = find(&self->disclosed, ref.id);
-    if (!e && (e = add(ctx, self, &self->disclosed, ref.id)) && !belay__ref_is_ask(ref))
-        belay_watch(ctx, ref, 0);
-    if (e)
-        e->answers_due += belay__ref_is_ask(ref);
-    return ref.id;
-}
-
-/* Counts one answer to an ask of ours. False if none was due. */
-static bool count_answer(belay_ctx *ctx, bridge *self, belay_ref ask)
-{
-    entry *e = find(&self->disclosed, ask.id);
-    if (!e || !e->answers_due)
-        return false;
-    if (--e->answers_due == 0)
-        forget(ctx, &self->disclosed, ask.id);
-    return true;
-}
-
-/* Our ref for an actor of the other side. Nobody, which makes the bridge the sender, if none. */
-static belay_ref stand_in_for(belay_ctx *ctx, bridge *self, uint64_t id)
-{
-    if (id == EXPORTED || self->is_ending)
-        return (belay_ref){0};
-    entry *e = find(&self->stand_ins, id);
-    if (!e && !(e = add(ctx, self, &self->stand_ins, id)))
-        return (belay_ref){0};
-    if (!e->stand_in.id || !belay__actor_lives(self->node->system, e->stand_in))
-        belay_spawn(ctx, &stand_in_props, NULL, &id, sizeof id, &e->stand_in);
-    return e->stand_in;
-}
 
 /* == From the mailbox to the channel == */
 
@@ -188,7 +50,7 @@ static void write_record(belay_ctx *ctx, bridge *self, const belay__wire *wire)
         belay_fail(ctx, err == BELAY_ENOMEM ? "memory" : "node.refused", "%s", belay_last_error());
     /* The reminder comes behind the mail that waits, which so shares a frame. */
     if (!self->will_flush)
-        self->will_flush = belay_send(ctx, belay_self(ctx), INSIDE, NULL, 0) == BELAY_OK;
+        self->will_flush = belay_send(ctx, belay_self(ctx), BELAY__INSIDE, NULL, 0) == BELAY_OK;
     regulate(ctx, self);
 }
 
@@ -209,7 +71,7 @@ static void write_message(belay_ctx *ctx, bridge *self, uint64_t to, const belay
                                  .ref = {to},
                                  .time_ms = is_ask ? timeout_of(ctx, msg->sender) : 0}};
     belay__wire_carry(&wire, msg);
-    wire.head.sender.id = disclose(ctx, self, msg->sender);
+    wire.head.sender.id = belay__contacts_disclose(&self->contacts, ctx, msg->sender);
     write_record(ctx, self, &wire);
 }
 
@@ -228,19 +90,19 @@ static void write_over(belay_ctx *ctx, bridge *self, uint64_t id, belay_err erro
 static void write_answer(belay_ctx *ctx, bridge *self, const belay_msg *msg)
 {
     const belay_no_reply *none = msg->data;
-    if (may_cross(msg->type))
+    if (belay__may_cross(msg->type))
         write_message(ctx, self, msg->tag, msg);
     else if (msg->type == BELAY_NO_REPLY && msg->size == sizeof *none && none->error)
         write_over(ctx, self, msg->tag, none->error, &none->cause);
     else
-        refuse_reserved(ctx, msg);
+        belay__refuse_type(ctx, msg->type);
     if (ctx->alerts & BELAY__ALERT_FAILED)
         write_over(ctx, self, msg->tag, BELAY_EFAILED, &ctx->failure);
 }
 
 static void open_envelope(belay_ctx *ctx, bridge *self, const belay_msg *msg)
 {
-    const envelope *cover = msg->data;
+    const belay__envelope *cover = msg->data;
     belay_msg inner = *msg;
     inner.type = (uint32_t)cover->type;
     inner.data = cover + 1;
@@ -248,55 +110,25 @@ static void open_envelope(belay_ctx *ctx, bridge *self, const belay_msg *msg)
     write_message(ctx, self, cover->to, &inner);
 }
 
-static void dismiss_stand_ins(belay_ctx *ctx, bridge *self)
-{
-    belay__map_node *at = belay__map_clear(&self->stand_ins, &self->node->allocator);
-    for (belay__map_node *next; at; at = next) {
-        next = at->next;
-        belay_ref stand_in = ((entry *)at)->stand_in;
-        at->key = stand_in.id;
-        if (belay_watch(ctx, stand_in, 0) == BELAY_OK &&
-            belay_drain(ctx, stand_in, BELAY_FOREVER) == BELAY_OK)
-            belay__map_add(&self->awaited, &self->node->allocator, at);
-    }
-}
-
 static void note_stop(belay_ctx *ctx, bridge *self, const belay_msg *msg)
 {
-    const belay_failure *cause = msg->size == sizeof *cause ? msg->data : NULL;
-    bool is_exported = msg->sender.id == self->exported.id;
-    if (forget(ctx, &self->disclosed, msg->sender.id))
+    if (msg->sender.id == self->contacts.exported.id && msg->size == sizeof self->cause)
+        self->cause = *(const belay_failure *)msg->data;
+    if (belay__contacts_withdraw(&self->contacts, ctx, msg->sender))
         write_over(ctx, self, msg->sender.id, BELAY_OK, NULL);
-    if (is_exported) {
-        self->is_ending = true;
-        self->cause = cause ? *cause : self->cause;
-        dismiss_stand_ins(ctx, self);
-    }
-    if ((is_exported || forget(ctx, &self->awaited, msg->sender.id)) && !self->awaited.count)
-        write_over(ctx, self, EXPORTED, BELAY_OK, &self->cause);
+    if (belay__contacts_wind_down(&self->contacts, ctx, msg->sender))
+        write_over(ctx, self, BELAY__EXPORTED, BELAY_OK, &self->cause);
 }
 
 /* == From the channel to mailboxes == */
-
-/* A message for nobody, or for an actor that has stopped, goes on to be a dead letter here. */
-static bool find_receiver(belay_ctx *ctx, bridge *self, belay_ref *to)
-{
-    if (to->id == EXPORTED) {
-        *to = self->exported;
-        return true;
-    }
-    if (belay__ref_is_ask(*to))
-        return count_answer(ctx, self, *to);
-    return find(&self->disclosed, to->id) || !belay__actor_lives(self->node->system, *to);
-}
 
 static bool take_message(belay_ctx *ctx, bridge *self, const belay__wire *wire)
 {
     const belay__wire_head *head = &wire->head;
     bool is_ask = head->op == BELAY__OP_REQUEST;
     belay_ref to = head->ref;
-    if (!may_cross(head->type) || (is_ask ? !head->sender.id : head->op != BELAY__OP_SEND) ||
-        !find_receiver(ctx, self, &to))
+    if (!belay__may_cross(head->type) || (is_ask ? !head->sender.id : head->op != BELAY__OP_SEND) ||
+        !belay__contacts_admit(&self->contacts, ctx, &to))
         return false;
 
     belay_msg msg = {.type = head->type, .size = head->size, .data = wire->data};
@@ -313,7 +145,7 @@ static bool take_message(belay_ctx *ctx, bridge *self, const belay__wire *wire)
         if (err)
             write_over(ctx, self, msg.tag, err, NULL);
     } else {
-        msg.sender = stand_in_for(ctx, self, head->sender.id);
+        msg.sender = belay__contacts_stand_in(&self->contacts, ctx, head->sender.id);
         belay_post(ctx, to, &msg, 0); /* the runtime reports a refusal */
     }
     return true;
@@ -324,8 +156,7 @@ static bool take_over(belay_ctx *ctx, bridge *self, const belay__wire *wire)
 {
     const belay_failure *cause = wire->head.size ? wire->data : NULL;
     belay_ref ref = {wire->head.turn};
-    entry *e;
-    if (ref.id == EXPORTED) {
+    if (ref.id == BELAY__EXPORTED) {
         if (cause)
             belay__fail_with(ctx, cause);
         else
@@ -336,11 +167,10 @@ static bool take_over(belay_ctx *ctx, bridge *self, const belay__wire *wire)
         belay_no_reply none = {.error = wire->head.op <= BELAY_ESYSTEM ? (belay_err)wire->head.op
                                                                        : BELAY_EFAILED};
         none.cause = cause ? *cause : none.cause;
-        if (count_answer(ctx, self, ref))
+        if (belay__contacts_count_answer(&self->contacts, ctx, ref))
             belay_send(ctx, ref, BELAY_NO_REPLY, &none, sizeof none);
-    } else if ((e = find(&self->stand_ins, ref.id))) {
-        belay_drain(ctx, e->stand_in, BELAY_FOREVER);
-        forget(ctx, &self->stand_ins, ref.id);
+    } else {
+        belay__contacts_dismiss(&self->contacts, ctx, ref.id);
     }
     return true;
 }
@@ -349,7 +179,7 @@ static void take_end(belay_ctx *ctx, bridge *self)
 {
     belay_failure failure;
     belay__channel_failure(self->channel, true, &failure);
-    if (self->exported.id)
+    if (self->contacts.exported.id)
         belay_stop(ctx, belay_self(ctx));
     else
         belay__fail_with(ctx, &failure);
@@ -387,11 +217,11 @@ static void bridge_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     bridge *self = state;
     if (msg->tag) {
         write_answer(ctx, self, msg);
-    } else if (may_cross(msg->type)) {
-        write_message(ctx, self, EXPORTED, msg);
-    } else if (msg->type == INSIDE && msg->size >= sizeof(envelope)) {
+    } else if (belay__may_cross(msg->type)) {
+        write_message(ctx, self, BELAY__EXPORTED, msg);
+    } else if (msg->type == BELAY__INSIDE && msg->size >= sizeof(belay__envelope)) {
         open_envelope(ctx, self, msg);
-    } else if (msg->type == INSIDE) {
+    } else if (msg->type == BELAY__INSIDE) {
         self->will_flush = false;
         belay__channel_flush(self->channel);
     } else if (msg->type == BELAY_READY) {
@@ -399,17 +229,14 @@ static void bridge_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     } else if (msg->type == BELAY_TERMINATED) {
         note_stop(ctx, self, msg);
     } else {
-        refuse_reserved(ctx, msg);
+        belay__refuse_type(ctx, msg->type);
     }
 }
 
-/* The entries are the instance's, and may be gone by now. */
 static void bridge_release(void *state)
 {
     bridge *self = state;
-    belay__map *maps[] = {&self->disclosed, &self->stand_ins, &self->awaited};
-    for (size_t i = 0; i < sizeof maps / sizeof maps[0]; i++)
-        belay__free(&self->node->allocator, maps[i]->buckets);
+    belay__contacts_free(&self->contacts);
     if (self->channel)
         belay__channel_close(self->channel, NULL);
     belay__close(self->flag);
@@ -419,8 +246,9 @@ static void bridge_start(belay_ctx *ctx, void *state, const void *args)
 {
     bridge *self = state;
     const bridge_args *given = args;
-    self->node = given->node;
-    self->channel = given->channel ? given->channel : belay__channel_dial(self->node, &given->name);
+    self->contacts.system = given->node->system;
+    self->channel =
+        given->channel ? given->channel : belay__channel_dial(given->node, &given->name);
     self->flag = belay__flag_open();
     if (!belay_defer(ctx, BELAY_INSTANCE, bridge_release, self))
         return;
@@ -431,9 +259,9 @@ static void bridge_start(belay_ctx *ctx, void *state, const void *args)
     if (self->flag < 0 || belay_fd_watch(ctx, self->flag, BELAY_READABLE))
         belay_throw(ctx, "node.lost", "the process has no descriptor left for a lookup");
 
-    self->exported = self->channel->service.actor;
-    if (self->exported.id)
-        belay_watch(ctx, self->exported, 0);
+    self->contacts.exported = self->channel->service.actor;
+    if (self->contacts.exported.id)
+        belay_watch(ctx, self->contacts.exported, 0);
     belay__channel_listen(self->channel, (belay__bell){.flag = &self->flag});
     belay__flag_raise(self->flag);
     regulate(ctx, self);
@@ -445,10 +273,12 @@ static belay_err spawn_bridge(belay_ctx *ctx, const bridge_args *args, belay_ref
     static const belay_rule rules[] = {{.kind = "node.refused", .decision = BELAY_RESUME},
                                        {.decision = BELAY_STOP}};
     static const belay_strategy wrapper = {BELAY_RULES(rules)};
+    static const belay_rule stand_in_rules[] = {{.decision = BELAY_STOP}};
+    static const belay_strategy strategy = {BELAY_RULES(stand_in_rules)};
     const belay_props props = {.start = bridge_start,
                                .receive = bridge_receive,
                                .state_size = sizeof(bridge),
-                               .strategy = &stop_strategy,
+                               .strategy = &strategy,
                                .wrapper = &wrapper,
                                .temporary = args->channel != NULL};
     return belay_spawn(ctx, &props, NULL, args, sizeof *args, ref);

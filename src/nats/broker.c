@@ -2,22 +2,17 @@
 #include "nats/broker.h"
 
 #include "core/error.h"
+#include "nats/settings.h"
 #include "os/sync.h"
 #include "os/thread.h"
 
 #include <inttypes.h>
-#include <nats/nats.h>
 #include <stdio.h>
-#include <unistd.h>
 
 enum {
-    SERVERS_MAX = 64,
     SUBJECT_MAX = 96,
     PAYLOAD_MIN = 512, /* for a name, or the reason for a reset */
-    RECONNECT_WAIT_MS = 50,
-    RECONNECT_BUFFER_BYTES = 4096,
     MEND_WAIT_MS = 1000,
-    PATIENCE_MS = 2000,
 };
 
 struct belay__broker {
@@ -132,110 +127,21 @@ static void on_closed(natsConnection *connection, void *user)
     on_last_callback(broker);
 }
 
-/* == Settings == */
-
-static belay_err refusal(natsStatus status, const char *field)
-{
-    if (status == NATS_NO_MEMORY)
-        return belay__no_memory();
-    return belay__error(BELAY_EINVAL, "%s: %s", field, nats_GetLastError(NULL));
-}
-
-static belay_err set_servers(belay__broker *broker, const char *url, bool *secure)
-{
-    size_t size = strlen(url) + 1;
-    char *copy = belay__malloc(&broker->allocator, size), *rest;
-    if (!copy)
-        return belay__no_memory();
-    memcpy(copy, url, size);
-
-    const char *servers[SERVERS_MAX];
-    int count = 0;
-    char *server = strtok_r(copy, ", \t\r\n", &rest);
-    for (; server && count < SERVERS_MAX; server = strtok_r(NULL, ", \t\r\n", &rest)) {
-        *secure |= strncasecmp(server, "tls://", strlen("tls://")) == 0;
-        servers[count++] = server;
-    }
-    belay_err err = BELAY_OK;
-    if (server || !count)
-        err = belay__error(BELAY_EINVAL, "url: must name 1 to %d servers", SERVERS_MAX);
-    else if (natsOptions_SetServers(broker->options, servers, count))
-        err = belay__no_memory();
-    belay__free(&broker->allocator, copy);
-    return err;
-}
-
-static belay_err set_login(natsOptions *to, const belay_nats_options *from)
-{
-    natsStatus status;
-    if (from->password && !from->user)
-        return belay__error(BELAY_EINVAL, "password: needs a user");
-    if (from->user && (status = natsOptions_SetUserInfo(to, from->user, from->password)))
-        return refusal(status, "user");
-    if (from->token && (status = natsOptions_SetToken(to, from->token)))
-        return refusal(status, "token");
-    /* nats.c reads it at each login, and would report it as a server that is out of reach. */
-    if (from->credentials_file && access(from->credentials_file, R_OK) < 0)
-        return belay__error(BELAY_EINVAL, "credentials_file: cannot be read");
-    if (from->credentials_file &&
-        (status = natsOptions_SetUserCredentialsFromFiles(to, from->credentials_file, NULL)))
-        return refusal(status, "credentials_file");
-    return BELAY_OK;
-}
-
-static belay_err set_tls(natsOptions *to, const belay_nats_options *from, bool secure)
-{
-    natsStatus status;
-    if (!from->tls_cert_file != !from->tls_key_file)
-        return belay__error(BELAY_EINVAL, "tls_cert_file and tls_key_file: need each other");
-    if ((secure || from->tls_ca_file || from->tls_cert_file) &&
-        (status = natsOptions_SetSecure(to, true)))
-        return refusal(status, "url");
-    if (from->tls_ca_file &&
-        (status = natsOptions_LoadCATrustedCertificates(to, from->tls_ca_file)))
-        return refusal(status, "tls_ca_file");
-    if (from->tls_cert_file &&
-        (status = natsOptions_LoadCertificatesChain(to, from->tls_cert_file, from->tls_key_file)))
-        return refusal(status, "tls_cert_file or tls_key_file");
-    return BELAY_OK;
-}
-
-/* These calls refuse only values that are out of range. */
-static void set_pace(natsOptions *options, uint64_t lost_ms)
-{
-    /* The streams batch, and would only be delayed by the millisecond that nats.c gathers for. */
-    natsOptions_SetSendAsap(options, true);
-    natsOptions_SetWriteDeadline(options, PATIENCE_MS);
-    natsOptions_SetMaxReconnect(options, -1);
-    natsOptions_SetReconnectWait(options, RECONNECT_WAIT_MS);
-    natsOptions_SetReconnectBufSize(options, RECONNECT_BUFFER_BYTES);
-    /* A server that hangs is left after three pings, before other nodes take this one for lost. */
-    natsOptions_SetPingInterval(options, (int64_t)(lost_ms < 600000 ? lost_ms / 5 : 120000));
-    natsOptions_SetMaxPingsOut(options, 2);
-    natsOptions_SetName(options, "belay");
-}
+/* == Connecting == */
 
 static belay_err set_options(belay__broker *broker, const belay_nats_options *from)
 {
     if (natsOptions_Create(&broker->options))
         return belay__error(BELAY_ESYSTEM, "nats.c could not start: %s", nats_GetLastError(NULL));
-    natsOptions *to = broker->options;
-    bool secure = false;
-    belay_err err;
-    if ((err = set_servers(broker, from->url, &secure)) || (err = set_login(to, from)) ||
-        (err = set_tls(to, from, secure)))
+    belay_err err = belay__settings_apply(broker->options, from, &broker->allocator);
+    if (err)
         return err;
-    set_pace(to, from->lost_ms);
-    if (from->configure && !from->configure(from->context, to))
-        return belay__error(BELAY_EINVAL, "configure: refused");
-    natsOptions_SetErrorHandler(to, on_error, broker);
-    natsOptions_SetDisconnectedCB(to, on_disconnected, broker);
-    natsOptions_SetReconnectedCB(to, on_reconnected, broker);
-    natsOptions_SetClosedCB(to, on_closed, broker);
+    natsOptions_SetErrorHandler(broker->options, on_error, broker);
+    natsOptions_SetDisconnectedCB(broker->options, on_disconnected, broker);
+    natsOptions_SetReconnectedCB(broker->options, on_reconnected, broker);
+    natsOptions_SetClosedCB(broker->options, on_closed, broker);
     return BELAY_OK;
 }
-
-/* == Connecting == */
 
 /* The details that nats.c gives may quote a URL, and so a password; those of TLS do not. */
 static belay_err explain_connect(natsStatus status)
@@ -311,7 +217,7 @@ static belay_err connect_now(belay__broker *broker)
     if (!status)
         status = subscribe(broker, BELAY__ALL_NODES, &broker->subscriptions[1]);
     if (!status)
-        status = natsConnection_FlushTimeout(connection, 5 * PATIENCE_MS);
+        status = natsConnection_FlushTimeout(connection, 5 * BELAY__SERVER_PATIENCE_MS);
     /* The server's refusal of a subscription comes before its answer to the flush. */
     const char *details;
     if (!status && natsConnection_GetLastError(connection, &details) == NATS_NOT_PERMITTED) {
@@ -361,7 +267,7 @@ void belay__broker_close(belay__broker *broker)
     belay__poke(broker->closing, true);
     /* A socket closed with mail unread is reset, and the server may lose the last frames. */
     if (belay__peek(broker->online))
-        natsConnection_FlushTimeout(broker->connection, PATIENCE_MS / 4);
+        natsConnection_FlushTimeout(broker->connection, BELAY__SERVER_PATIENCE_MS / 4);
     disconnect(broker);
     natsOptions_Destroy(broker->options);
     pthread_mutex_destroy(&broker->mutex);

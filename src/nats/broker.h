@@ -1,4 +1,4 @@
-/* The connection to NATS, and the only file that knows nats.c. It carries frames at most once: one
+/* The connection to NATS, which hides nats.c from the rest. It carries frames at most once: one
  * that is sent while the server is away is dropped, and the streams repair that. */
 #ifndef BELAY_NATS_BROKER_H
 #define BELAY_NATS_BROKER_H

@@ -1,5 +1,5 @@
 /* The worker's side of BELAY_OTHER_NODE. Each actor that another node places here gets a thread,
- * which either runs its callbacks (isolate/guest.h) or relays its records to a process that does.
+ * which either runs its callbacks (isolate/guest.h) or has a process do so (relay.c).
  *
  * A thread is joined by the next one to finish, or when the node closes. */
 #include "nats/node.h"
@@ -58,100 +58,6 @@ static bool guest_begin(belay__guest_link *link, uint64_t turn)
 
 static const belay__guest_link_ops guest_ops = {guest_send, guest_next, guest_begin};
 
-/* == Relaying to a process == */
-
-typedef struct relay {
-    belay__guest_thread *guest;
-    belay__link *process;
-    belay__wire down; /* waits for room, if it has a kind */
-    bool is_lost;
-    belay__loss loss;
-    uint64_t called, finished;
-} relay;
-
-static void wake_relay(belay__runner *r, uint64_t gate)
-{
-    (void)r;
-    belay__gate_wake(belay__gate_open((belay__gate *)(uintptr_t)gate));
-}
-
-static belay_err relay_down(relay *self)
-{
-    belay__wire *wire = &self->down;
-    while (wire->head.kind ||
-           belay__channel_read(self->guest->channel, wire) == BELAY__READ_RECORD) {
-        belay__sent sent = self->process->ops->send(self->process, wire);
-        if (sent != BELAY__SENT)
-            return sent == BELAY__UNFIT ? BELAY_EINVAL : BELAY_OK;
-        if (belay__records_is_call(wire))
-            self->called = wire->head.turn;
-        wire->head.kind = 0;
-    }
-    wire->head.kind = 0;
-    return BELAY_OK;
-}
-
-static belay_err relay_up(relay *self)
-{
-    belay__channel *channel = self->guest->channel;
-    for (belay__arrival arrival; belay__channel_has_room(channel);) {
-        belay__news news = self->process->ops->next(self->process, &arrival, &self->loss);
-        self->is_lost = news == BELAY__LOST;
-        if (news != BELAY__ARRIVED)
-            break;
-        const belay__wire_head *head = &arrival.wire.head;
-        if (head->kind == BELAY__WIRE_DONE || head->kind == BELAY__WIRE_HALTED)
-            self->finished = head->turn;
-        belay_err err = belay__channel_report(channel, &arrival.wire);
-        if (err)
-            return err;
-    }
-    return BELAY_OK;
-}
-
-/* Sleeps unless one side has records for which the other has room. */
-static void relay_rest(relay *self)
-{
-    belay__channel *channel = self->guest->channel;
-    bool process_idle = self->process->ops->rest(self->process, self->finished < self->called);
-    bool host_idle = belay__channel_rest(channel);
-    if ((process_idle || !belay__channel_has_room(channel)) && (host_idle || self->down.head.kind))
-        sleep_on(self->guest);
-}
-
-static belay_err report_loss(relay *self)
-{
-    const belay__loss *loss = &self->loss;
-    belay__channel *channel = self->guest->channel;
-    if (loss->detail)
-        belay__node_log(channel->node, BELAY_ERROR, "\"%s\" failed with %s: %s",
-                        channel->name.bytes + 1, loss->failure.kind, loss->detail);
-    belay__wire lost = {
-        .head = {.kind = BELAY__WIRE_LOST, .turn = loss->begun, .size = sizeof loss->failure},
-        .data = &loss->failure};
-    return guest_send(&self->guest->link, &lost);
-}
-
-static belay_err run_relay(belay__guest_thread *guest)
-{
-    belay__channel *channel = guest->channel;
-    relay self = {.guest = guest};
-    self.process = belay__process_open(channel->node->system, channel->service.props, wake_relay,
-                                       (uintptr_t)&guest->gate);
-    if (!self.process)
-        return BELAY_ESYSTEM;
-    belay_err err = BELAY_OK;
-    while (!belay__peek(channel->over) && !(err = relay_down(&self)) && !(err = relay_up(&self))) {
-        if (self.is_lost) {
-            err = report_loss(&self);
-            break;
-        }
-        relay_rest(&self);
-    }
-    self.process->ops->close(self.process);
-    return err;
-}
-
 /* == Threads == */
 
 static void unlist(belay__guest_thread *guest)
@@ -175,8 +81,8 @@ static void *run_thread(void *arg)
     belay_nats *node = channel->node;
     belay__thread_name("belay-guest");
     belay__channel_listen(channel, (belay__bell){.gate = &guest->gate});
-    belay_err err =
-        guest->relays ? run_relay(guest) : belay__guest_run(&guest->link, channel->service.props);
+    belay_err err = guest->relays ? belay__relay_run(channel, &guest->gate)
+                                  : belay__guest_run(&guest->link, channel->service.props);
     belay__channel_close(channel, err ? belay_last_error() : NULL);
 
     pthread_mutex_lock(&node->lock);

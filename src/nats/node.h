@@ -122,7 +122,7 @@ void belay__courier_remind(belay_nats *node, uint64_t due_ns);
 void belay__reception_receive(void *node, const char *bytes, size_t size);
 void belay__reception_reconnected(void *node);
 
-/* == The two sides of a placement (placement.c, guests.c) == */
+/* == The two sides of a placement (placement.c, guests.c, relay.c) == */
 
 static inline bool belay__limits_process(const belay_props *props)
 {
@@ -132,6 +132,9 @@ static inline bool belay__limits_process(const belay_props *props)
 belay_err belay__remote_check(belay__placer *placer, belay_system *system,
                               const belay_props *props);
 belay__executor *belay__remote_open(belay__placer *placer, belay__runner *r);
+
+/* Serves the channel, whose bell is `gate`, from a process of its own until one of them ends. */
+belay_err belay__relay_run(belay__channel *channel, belay__gate *gate);
 
 /* Under `lock`, once all channels have ended: joins the guests' threads, and abandons those that
  * are still in a callback at the deadline. */
