@@ -4,6 +4,14 @@
 
 enum { NAME_BYTES_MAX = 255 };
 
+/* A name goes when its actor stops, although the entry stays until the parent has reaped it. */
+static bool is_vacated(const belay__extra *extra)
+{
+    /* Relaxed: whoever has heard of the stop comes after it. */
+    uint64_t key = belay__peek(extra->waiter.cell->key);
+    return !extra->name_hidden && belay__key_owner(key) == BELAY__OWNER_CLOSED;
+}
+
 static belay__extra *find(belay_system *system, uint32_t parent, const char *name, size_t size)
 {
     belay__map_node *node =
@@ -11,7 +19,7 @@ static belay__extra *find(belay_system *system, uint32_t parent, const char *nam
     for (; node; node = belay__map_find_next(node)) {
         belay__extra *extra = belay__container(node, belay__extra, name_node);
         if (extra->waiter.cell->parent == parent && strncmp(extra->name, name, size) == 0 &&
-            !extra->name[size])
+            !extra->name[size] && !is_vacated(extra))
             return extra;
     }
     return NULL;
