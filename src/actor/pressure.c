@@ -184,13 +184,13 @@ void belay__pressure_release(belay__runner *r, belay__cell *cell)
 bool belay__pressure_relieve(belay__runner *r)
 {
     belay__cell *cell = r->cell;
-    uint64_t low = cell->blueprint->props.mailbox_mark_bytes / 2;
-    if (low && belay__load_bytes(belay__peek(cell->load)) > low)
+    uint64_t mark = cell->blueprint->props.mailbox_mark_bytes, low = mark / 2;
+    if (mark && belay__load_bytes(belay__peek(cell->load)) > low)
         return false;
     bool collects = belay__cell_key(cell) & BELAY__HAS_MAIL;
     if (collects)
         belay__mailbox_collect(r, cell);
-    if (!low || belay__load_bytes(belay__peek(cell->load)) <= low)
+    if (!mark || belay__load_bytes(belay__peek(cell->load)) <= low)
         belay__pressure_release(r, cell);
     return collects;
 }
