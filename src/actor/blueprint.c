@@ -24,10 +24,12 @@ static char *copy_text(const copier *c, const char *text)
     return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
-/* Puts where it happened in front of the explanation. */
+/* Puts where it happened in front of the explanation, while there is room for both. */
 static belay_err within(belay_err err, const char *field, size_t index)
 {
-    char inner[320];
+    char inner[256];
+    if (strlen(belay_last_error()) >= sizeof inner)
+        return err;
     (void)snprintf(inner, sizeof inner, "%s", belay_last_error());
     return err == BELAY_EINVAL ? belay__error(err, "%s.rules[%zu].%s", field, index, inner) : err;
 }
