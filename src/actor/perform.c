@@ -2,6 +2,7 @@
 
 #include "actor/ask.h"
 #include "actor/events.h"
+#include "actor/executor.h"
 #include "actor/family.h"
 #include "actor/mail.h"
 #include "actor/mailbox.h"
@@ -353,6 +354,8 @@ belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect)
     belay_err err = prepare(r, effect, &staged);
     if (!err)
         err = commit(r, &staged, 0);
+    if (ctx->outside && (effect->op == BELAY__OP_HOLD || effect->op == BELAY__OP_UNSTASH))
+        belay__actor_wake(r, belay__cell_ref(r->cell)); /* for belay_ctx_fd() */
     if (ctx->outside && r->pause_for.id)
         belay__pressure_pause(r);
     return err;
