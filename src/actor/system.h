@@ -160,11 +160,11 @@ BELAY__INLINE belay__cell *belay__cell_at(const belay_system *system, uint32_t i
 /* The cell that `ref` points to, whoever has it now; NULL if the ref is none of ours. */
 BELAY__INLINE belay__cell *belay__cell_find(const belay_system *system, belay_ref ref)
 {
-    uint32_t index = (uint32_t)(ref.id & BELAY__INDEX_MASK);
+    uint64_t index = ref.id & (BELAY__INDEX_MASK | ~BELAY__REF_MASK); /* a spare bit is too much */
     /* Acquire: pairs with the release that publishes a new chunk, in table.c. */
     if (belay__unlikely(index >= atomic_load_explicit(&system->table.size, memory_order_acquire)))
         return NULL;
-    return belay__cell_at(system, index);
+    return belay__cell_at(system, (uint32_t)index);
 }
 
 /* NULL for BELAY__NO_CELL. */
