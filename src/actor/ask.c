@@ -193,6 +193,8 @@ static belay_err await(belay__runner *r, const ask *self, belay_ref target, uint
         belay_err err = system->ops->wait(r, &r->gate, in_part ? BREATH_NS : timeout_ns);
         if (!belay__ask_is_open(system, self->address) || err == BELAY_EDEADLOCK)
             return err;
+        if (belay__actor_is_forced(r, belay__cell_ref(r->cell)))
+            return BELAY_ESTOPPED;
         /* A child that has failed waits for its parent, who decides only between turns. */
         if (asks_child && kinship_of(r, target) == CHILD_AWAITING_VERDICT)
             return BELAY_EDEADLOCK;

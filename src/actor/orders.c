@@ -21,6 +21,15 @@ belay__cell *belay__actor_lock(belay__runner *r, belay_ref ref)
     return NULL;
 }
 
+bool belay__actor_is_forced(belay__runner *r, belay_ref actor)
+{
+    belay__cell *cell = belay__actor_lock(r, actor);
+    bool forced = cell && cell->order_bits & BELAY__ORDER_FORCE;
+    if (cell)
+        belay__cell_unlock(cell);
+    return forced;
+}
+
 void belay__order_unlock(belay__runner *r, belay__cell *cell, unsigned bits)
 {
     cell->order_bits |= (uint16_t)bits;

@@ -34,6 +34,9 @@ static inline bool belay__cell_is_actor(const belay__cell *cell)
 /* The cell of `ref`, locked; NULL unless it is a living actor. */
 belay__cell *belay__actor_lock(belay__runner *r, belay_ref ref);
 
+/* Whether it lives, and has the order to stop by force. */
+bool belay__actor_is_forced(belay__runner *r, belay_ref actor);
+
 /* Gives a locked actor orders, and unlocks it. */
 void belay__order_unlock(belay__runner *r, belay__cell *cell, unsigned bits);
 

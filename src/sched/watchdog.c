@@ -145,15 +145,6 @@ static void watch_worker(belay__threaded *s, belay__runner *r, belay__thread *t,
     let_go(t);
 }
 
-static bool is_forced(belay__runner *r, belay_ref actor)
-{
-    belay__cell *cell = belay__actor_lock(r, actor);
-    bool forced = cell && cell->order_bits & BELAY__ORDER_FORCE;
-    if (cell)
-        belay__cell_unlock(cell);
-    return forced;
-}
-
 /* The thread stays revoked for good, and is on its own: it frees what it keeps if it ever returns.
  */
 static void abandon(belay__threaded *s, belay__runner *r, belay__thread *t)
@@ -170,8 +161,9 @@ static void abandon(belay__threaded *s, belay__runner *r, belay__thread *t)
 /* For a thread without a post. Returns whether its actor is being stopped by force. */
 static bool watch_bound(belay__threaded *s, belay__runner *r, belay__thread *t, uint64_t now_ns)
 {
-    if (!is_forced(r, t->bound_to))
+    if (!belay__actor_is_forced(r, t->bound_to))
         return false;
+    belay__gate_wake(belay__gate_open(&t->runner.gate)); /* ends a blocking ask */
     if (turn_age_ns(t, now_ns) < belay__ms_to_ns(s->system->config.stuck_ms) || !revoke_thread(t))
         return true;
     if (t->runner.deciding)
