@@ -71,6 +71,8 @@ enum {
     BELAY__REPORT_FAILED = 1 << 2,
     BELAY__REPORT_IDLE = 1 << 3, /* a pool's worker wants mail */
     BELAY__REPORT_DEAD = 1 << 4,
+    BELAY__REPORT_REPLACED = 1 << 5,
+    BELAY__REPORT_RENEWED = 1 << 6, /* replaced on request, which gives fresh budgets */
 };
 
 /* What a parent notes about a child. */

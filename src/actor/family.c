@@ -53,10 +53,21 @@ void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *ca
 
 void belay__child_restart(belay__runner *r, belay__cell *child, const belay__order *detail)
 {
-    if (child->notes & BELAY__NOTE_TEMPORARY)
+    if (child->notes & BELAY__NOTE_TEMPORARY && !detail->replacement)
         belay__child_stop(r, child, detail->cause, detail->bits & BELAY__ORDER_VERDICT);
     else if (!(child->notes & BELAY__NOTE_STOPPED))
         belay__order_give(r, belay__cell_ref(child), detail);
+}
+
+void belay__child_replaced(belay__runner *r, belay__cell *child, bool renewed)
+{
+    if (renewed && child->record)
+        belay__record_renew(child->record);
+    child->notes &= (uint8_t)~BELAY__NOTE_TEMPORARY;
+    belay__cell_lock(r, child);
+    if (child->blueprint->props.temporary)
+        child->notes |= BELAY__NOTE_TEMPORARY;
+    belay__cell_unlock(child);
 }
 
 void belay__readiness_check(belay__runner *r)

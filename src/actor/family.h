@@ -14,10 +14,9 @@ void belay__spawn_abort(belay__runner *r, belay__cell *child);
 /* Prepares a pool's worker. */
 belay_err belay__spawn_worker(belay__runner *r, belay__cell **child);
 
-/* Errors: BELAY_ENOTFOUND; BELAY_EINVAL; BELAY_ENOMEM. */
+/* The order goes to belay__order_queue. Errors: BELAY_ENOTFOUND; BELAY_EINVAL; BELAY_ENOMEM. */
 belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
                                  belay__order **order);
-void belay__replace_commit(belay__runner *r, belay_ref child, belay__order *order);
 
 /* Whether an actor made from `present` can take `next`. */
 bool belay__replacement_fits(const belay__blueprint *present, const belay__blueprint *next);
@@ -37,8 +36,11 @@ static inline belay__cell *belay__next_child(const belay__runner *r, const belay
 void belay__child_link(belay__runner *r, belay__cell *child);
 void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *cause, unsigned bits);
 
-/* Restarts it, or stops it if it is temporary. */
+/* Restarts it, or stops it if it is temporary and is not being replaced. */
 void belay__child_restart(belay__runner *r, belay__cell *child, const belay__order *detail);
+
+/* The child has other props or arguments now. */
+void belay__child_replaced(belay__runner *r, belay__cell *child, bool renewed);
 
 /* The child is ready, or will never be. */
 void belay__child_ready(belay__runner *r, belay__cell *child);

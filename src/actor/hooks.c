@@ -30,6 +30,13 @@ void belay__hook_finish(belay__runner *r)
     r->cell->extra->hook_result = finish(r);
 }
 
+static void announce_replacement(belay__runner *r, bool on_request)
+{
+    if (on_request && r->cell->extra->wrapper_record)
+        belay__record_renew(r->cell->extra->wrapper_record);
+    belay__report(r, r->cell, BELAY__REPORT_REPLACED | (on_request ? BELAY__REPORT_RENEWED : 0));
+}
+
 /* It stays in the order, for a later attempt, if there is no memory for it now. */
 static void apply_replacement(belay__runner *r, belay__order *order)
 {
@@ -47,8 +54,10 @@ static void apply_replacement(belay__runner *r, belay__order *order)
     } else if (!belay__cell_refit(r, next, args, args_size)) {
         belay__out_of_memory(&r->ctx);
         return;
-    } else if (next->worker) {
-        return; /* the workers are still to get it */
+    } else {
+        announce_replacement(r, !order->cause);
+        if (next->worker)
+            return; /* the workers are still to get it */
     }
     belay__replacement_release(r->system, order->replacement);
     order->replacement = NULL;

@@ -103,6 +103,8 @@ static belay__outcome hear(belay__runner *r, belay__cell *child, unsigned report
     }
     if (report & BELAY__REPORT_READY)
         belay__child_ready(r, child);
+    if (report & BELAY__REPORT_REPLACED)
+        belay__child_replaced(r, child, report & BELAY__REPORT_RENEWED);
     if (report & BELAY__REPORT_FAILED)
         child->notes |= BELAY__NOTE_UNDECIDED;
     if (report & BELAY__REPORT_DEAD) {

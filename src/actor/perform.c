@@ -164,7 +164,7 @@ static belay_err commit(belay__runner *r, const belay__staged *staged, unsigned 
         belay__spawn_commit(r, staged->child);
         break;
     case BELAY__OP_REPLACE:
-        belay__replace_commit(r, staged->ref, staged->order);
+        belay__order_queue(r, staged->ref, staged->order);
         break;
     case BELAY__OP_STOP:
         belay__order_ref(r, staged->ref, BELAY__ORDER_STOP);

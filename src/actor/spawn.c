@@ -174,12 +174,3 @@ belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
     belay__replacement_release(r->system, detail.replacement);
     return err;
 }
-
-void belay__replace_commit(belay__runner *r, belay_ref ref, belay__order *order)
-{
-    /* The record is the parent's, so an outside context cannot renew it. */
-    belay__cell *child = r->ctx.outside ? NULL : belay__cell_find(r->system, ref);
-    if (child && child->record)
-        belay__record_renew(child->record);
-    belay__order_queue(r, ref, order);
-}
