@@ -110,7 +110,7 @@ static uint64_t backoff_ns(uint64_t min_ns, uint64_t max_ns, uint32_t step, uint
     uint64_t delay_ns = step >= 64 || min_ns > max_ns >> step ? max_ns : min_ns << step;
     uint64_t jitter_ns = chance % (delay_ns / 4 + 1);
     if (belay__later(delay_ns, jitter_ns) <= max_ns)
-        return delay_ns + jitter_ns;
+        return belay__later(delay_ns, jitter_ns);
     /* At the cap jitter goes downwards, so that actors which failed together still spread out. */
     return max_ns - jitter_ns < min_ns ? min_ns : max_ns - jitter_ns;
 }
