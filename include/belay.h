@@ -333,7 +333,7 @@ typedef struct belay_event {
 typedef struct belay_config {
     uint32_t workers; /* default: one per available core; at most 255 */
 
-    /* Not zero: there are no threads. Actors run in an order drawn from the seed, while an outside
+    /* Not zero: actors run one at a time, in an order drawn from the seed, while an outside
      * context waits, and time is virtual: it jumps ahead when nothing can run. */
     uint64_t seed;
 

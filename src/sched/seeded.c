@@ -1,14 +1,17 @@
-/* The seeded scheduler: no threads, one step at a time, in an order drawn from the seed, and only
+/* The seeded scheduler: one step at a time, in an order drawn from the seed, and only
  * while somebody waits. Time jumps ahead when nothing can run.
  *
  * A uniform choice seldom keeps an actor waiting for long, so each seed also picks a bias. An actor
- * that blocks in an ask runs the others from within its turn, with a runner of the next depth. */
+ * that blocks in an ask runs the others from within its turn, with a runner of the next depth.
+ * One that blocked above it on the stack would keep it from going on, so meanwhile those that may
+ * block take their steps aside, on a fiber, which is parked while they wait. */
 #include "sched/sched.h"
 
 #include "actor/mailbox.h"
 #include "core/error.h"
 #include "os/thread.h"
 #include "sched/agenda.h"
+#include "sched/fiber.h"
 
 enum { UNIFORM, OLDEST_FIRST, NEWEST_FIRST, BY_RANK, BIASES };
 
@@ -16,6 +19,11 @@ typedef struct frame {
     belay__runner runner;
     struct frame *deeper;
     bool in_use;
+    bool aside; /* its step is on the fiber */
+    belay__fiber fiber;
+    belay__gate *gate; /* while it is parked */
+    uint64_t deadline_ns;
+    belay_err result;
 } frame;
 
 typedef struct seeded {
@@ -25,6 +33,7 @@ typedef struct seeded {
     unsigned bias;
     uint64_t rank_salt;
     int busy;
+    unsigned parked;
     belay__cell **runnable; /* has room for every cell, so ringing cannot fail */
     size_t count, room;
     frame top;
@@ -89,32 +98,24 @@ static size_t choose(seeded *s)
     return choice;
 }
 
-/* An actor that blocks above another one on the stack keeps that one from going on, so while one
- * is blocked, those that may block come last. */
-static size_t prefer_shared(const seeded *s, size_t choice)
-{
-    for (size_t i = 0; i < s->count; i++) {
-        size_t other = (choice + i) % s->count;
-        if (s->runnable[other]->blueprint->props.placement != BELAY_OWN_THREAD)
-            return other;
-    }
-    return choice;
-}
-
-static void step(seeded *s, frame *f)
+static belay__cell *take_next(seeded *s)
 {
     enum { SHIFT_MAX = 64 };
-    size_t choice = f == &s->top ? choose(s) : prefer_shared(s, choose(s));
+    size_t choice = choose(s);
     belay__cell *cell = s->runnable[choice];
     if (--s->count <= SHIFT_MAX)
         memmove(s->runnable + choice, s->runnable + choice + 1,
                 (s->count - choice) * sizeof(belay__cell *));
     else
         s->runnable[choice] = s->runnable[s->count];
+    return cell;
+}
 
+static void step_in(frame *f)
+{
+    belay__cell *cell = f->runner.cell;
     belay__runner *outer = belay__runner_current();
     belay__runner_set_current(&f->runner);
-    f->runner.cell = cell;
     f->runner.ctx.tap = f->runner.system->tap;
     f->in_use = true;
     belay__outcome outcome = belay__actor_step(&f->runner);
@@ -141,11 +142,81 @@ static frame *free_frame(belay_system *system)
     return f;
 }
 
+static void step_aside(belay__fiber *fiber)
+{
+    frame *f = belay__container(fiber, frame, fiber);
+    f->aside = true;
+    step_in(f);
+    f->aside = false;
+}
+
+static void step(seeded *s, frame *f)
+{
+    belay__cell *cell = take_next(s);
+    if (f != &s->top && cell->blueprint->props.placement == BELAY_OWN_THREAD) {
+        f->in_use = true;
+        frame *other = free_frame(f->runner.system);
+        f->in_use = false;
+        if (other && belay__fiber_open(&other->fiber, step_aside)) {
+            other->runner.cell = cell;
+            belay__fiber_resume(&other->fiber);
+            return;
+        }
+    }
+    f->runner.cell = cell;
+    step_in(f);
+}
+
+static void unpark(seeded *s, frame *f, belay_err result)
+{
+    s->parked--;
+    f->gate = NULL;
+    f->result = result;
+    belay__fiber_resume(&f->fiber);
+}
+
+static bool unpark_answered(seeded *s)
+{
+    for (frame *f = s->parked ? &s->top : NULL; f; f = f->deeper) {
+        if (f->gate && belay__gate_try(f->gate)) {
+            unpark(s, f, BELAY_OK);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The parked frame with the earliest deadline, or NULL. */
+static frame *least_patient(seeded *s)
+{
+    frame *found = NULL;
+    for (frame *f = s->parked ? &s->top : NULL; f; f = f->deeper)
+        if (f->gate && (!found || f->deadline_ns < found->deadline_ns))
+            found = f;
+    return found;
+}
+
+/* Ends one parked wait if it is due; or, with `hopeless`, if nothing else can end it. */
+static bool unpark_overdue(seeded *s, bool hopeless)
+{
+    frame *f = least_patient(s);
+    if (f && f->deadline_ns <= belay__peek(s->now_ns))
+        unpark(s, f, BELAY_ETIMEOUT);
+    else if (f && f->deadline_ns == BELAY__NEVER && hopeless)
+        unpark(s, f, BELAY_EDEADLOCK);
+    else
+        return false;
+    return true;
+}
+
 /* Nothing can run. Lets time pass, up to the deadline; false if it is past or nothing can happen.
  */
 static bool pass_time(seeded *s, belay__runner *r, uint64_t next_alarm_ns, uint64_t deadline_ns)
 {
     uint64_t until_ns = next_alarm_ns < deadline_ns ? next_alarm_ns : deadline_ns;
+    const frame *parked = least_patient(s);
+    if (parked && parked->deadline_ns < until_ns)
+        until_ns = parked->deadline_ns;
     if (belay__peek(s->now_ns) >= deadline_ns ||
         (until_ns == BELAY__NEVER && !s->agenda.polls.count))
         return false;
@@ -173,6 +244,8 @@ static belay_err run(belay_system *system, belay__gate *gate, uint64_t timeout_n
         return belay__no_memory();
     uint64_t deadline_ns = belay__later(belay__peek(s->now_ns), timeout_ns), steps = 0;
     while (!gate || !belay__gate_try(gate)) {
+        if (unpark_answered(s))
+            continue;
         if (s->count && ++steps % STEPS_PER_LOOK) {
             step(s, f);
             continue;
@@ -184,9 +257,13 @@ static belay_err run(belay_system *system, belay__gate *gate, uint64_t timeout_n
         if (s->agenda.polls.count)
             belay__agenda_poll(&f->runner, 0);
         uint64_t next_alarm_ns = belay__agenda_fire(&f->runner, belay__peek(s->now_ns));
-        if (s->count || (gate && belay__peek(*gate)))
+        if (s->count && steps > FREE_STEPS)
+            unpark_overdue(s, false);
+        if (s->count || (gate && belay__peek(*gate)) || unpark_answered(s) ||
+            unpark_overdue(s, next_alarm_ns == BELAY__NEVER && !s->agenda.polls.count &&
+                                  (!gate || deadline_ns == BELAY__NEVER)))
             continue;
-        if (!gate && !s->busy)
+        if (!gate && !s->busy && !s->parked)
             break;
         steps = 0;
         if (!pass_time(s, &f->runner, next_alarm_ns, deadline_ns))
@@ -197,7 +274,17 @@ static belay_err run(belay_system *system, belay__gate *gate, uint64_t timeout_n
 
 static belay_err wait(belay__runner *r, belay__gate *gate, uint64_t timeout_ns)
 {
-    return run(r->system, gate, timeout_ns);
+    seeded *s = r->system->scheduler;
+    frame *f = &s->top;
+    while (f && &f->runner != r)
+        f = f->deeper;
+    if (!f || !f->aside)
+        return run(r->system, gate, timeout_ns);
+    s->parked++;
+    f->gate = gate;
+    f->deadline_ns = belay__later(belay__peek(s->now_ns), timeout_ns);
+    belay__fiber_yield(&f->fiber);
+    return f->result;
 }
 
 static belay_err settle(belay_system *system, uint64_t timeout_ns)
@@ -225,6 +312,7 @@ static void close_frames(belay_system *system)
     seeded *s = system->scheduler;
     for (frame *f = &s->top, *deeper; f; f = deeper) {
         deeper = f->deeper;
+        belay__fiber_close(&f->fiber);
         belay__runner_close(&f->runner);
         if (f != &s->top)
             belay__free(belay__allocator_of(system), f);
