@@ -182,6 +182,13 @@ static kinship kinship_of(belay__runner *r, belay_ref target)
     return found;
 }
 
+static void breathe(belay__runner *r)
+{
+    belay__pressure_release(r, r->cell);
+    if (r->cell->flags & BELAY__IS_WORKER)
+        belay__pressure_release(r, belay__cell_at(r->system, r->cell->parent));
+}
+
 static belay_err await(belay__runner *r, const ask *self, belay_ref target, uint64_t timeout_ns)
 {
     belay_system *system = r->system;
@@ -200,7 +207,7 @@ static belay_err await(belay__runner *r, const ask *self, belay_ref target, uint
             return BELAY_EDEADLOCK;
         /* A cycle through a pool or a forward is not in the graph of waits. */
         if (err && in_part && breathes)
-            belay__pressure_release(r, r->cell);
+            breathe(r);
         uint64_t now_ns = belay__now(system);
         if (now_ns >= deadline_ns)
             return BELAY_ETIMEOUT;
