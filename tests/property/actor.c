@@ -111,7 +111,7 @@ static belay_err ask(turn *t, belay_ref to, const belay_msg *msg, bool *accepted
         ledger_sight(answer, belay_self(t->ctx));
         answer->handled++;
     }
-    *accepted = err != BELAY_EFULL && err != BELAY_EPLACEMENT && err != BELAY_EDEADLOCK;
+    *accepted = !err || strncmp(belay_last_error(), "no reply", strlen("no reply")) == 0;
     return err;
 }
 
