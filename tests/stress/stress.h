@@ -7,11 +7,6 @@
 
 #include <stdatomic.h>
 
-/* Slow builds do this many times less work. */
-#ifndef SLOWDOWN
-#define SLOWDOWN 1
-#endif
-
 enum { PATIENCE_MS = 60000 };
 
 extern belay_system *the_system;

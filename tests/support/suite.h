@@ -12,6 +12,11 @@
 
 #include <belay.h>
 
+/* Slow builds do this many times less work. */
+#ifndef SLOWDOWN
+#define SLOWDOWN 1
+#endif
+
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 typedef void test_body(void);
