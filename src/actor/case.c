@@ -65,7 +65,7 @@ void belay__life_blame(belay__runner *r, belay__letter *letter)
     if (belay__cell_life(cell).awaiting) {
         BELAY__ASSERT(!letter);
         belay__incident_conclude(r, incident, "an earlier failure awaits its verdict");
-        belay__incident_release(r->system, incident);
+        belay__incident_release(r, incident);
         return;
     }
     cell->incident = incident;
@@ -87,6 +87,6 @@ void belay__case_close(belay__runner *r, bool retry)
                                               .cause = cell->incident,
                                               .quarantine = cell->blueprint->props.quarantine});
     }
-    belay__incident_release(r->system, cell->incident);
+    belay__incident_release(r, cell->incident);
     cell->incident = NULL;
 }

@@ -85,7 +85,7 @@ void belay__life_die(belay__runner *r)
     belay__cause_forget(r);
     belay__emit_life(r, BELAY_EVENT_STOPPED, belay__failure_of(cause), 0);
     belay__cell_close(r, cause, !is_root);
-    belay__incident_release(r->system, cause);
+    belay__incident_release(r, cause);
     if (is_root) {
         belay__outbox_flush(r);
         end_system(r);
@@ -122,7 +122,7 @@ void belay__life_abandon(belay__runner *r, belay__runner *stuck, belay__remains 
                                                .cause = incident,
                                                .quarantine = cell->blueprint->props.quarantine});
     belay__cause_adopt(r, belay__order_create(r, &(belay__order){.cause = incident}));
-    belay__incident_release(r->system, incident);
+    belay__incident_release(r, incident);
     belay__order_ref(r, belay__cell_ref(cell), BELAY__ORDER_ABANDONED);
 }
 
@@ -136,5 +136,5 @@ void belay__remains_free(belay__runner *r, belay__remains *remains)
         belay__letter_free(r, r->letter);
     if (remains->block)
         belay__cache_free(&r->ctx.cache, remains->block, remains->block_size);
-    belay__incident_release(r->system, remains->cause);
+    belay__incident_release(r, remains->cause);
 }

@@ -105,7 +105,7 @@ void belay__child_reap(belay__runner *r, belay__cell *child)
                                               .cause = child->incident,
                                               .quarantine = child->blueprint->props.quarantine});
     if (child->incident)
-        belay__incident_release(r->system, child->incident);
+        belay__incident_release(r, child->incident);
     if (child->flags & BELAY__IS_WORKER)
         belay__pool_lose(r, child);
     unlink_child(r, child);

@@ -28,10 +28,10 @@ static size_t generalise(char *to, const char *path)
     return (size_t)(end - to);
 }
 
-static void locate(site *at, const belay__incident *incident)
+static void locate(site *at, const belay_failure *failure, const char *path)
 {
-    const belay_failure *failure = at->failure = &incident->failure;
-    at->path_hash = belay__hash(0, at->path, generalise(at->path, incident->path));
+    at->failure = failure;
+    at->path_hash = belay__hash(0, at->path, generalise(at->path, path));
     at->kind_hash = belay__hash(0, failure->kind, strlen(failure->kind));
     at->hash = at->path_hash + 3 * at->kind_hash + failure->line;
 }
@@ -131,11 +131,11 @@ static belay__group *open_group(belay__history *history, const site *at)
 }
 
 /* NULL if memory has run out. */
-static BELAY__NOINLINE belay__group *group_of(belay_system *system, const belay__incident *incident)
+static BELAY__NOINLINE belay__group *group_of(belay_system *system, belay__incident *incident)
 {
     belay__history *history = &system->history;
     site at;
-    locate(&at, incident);
+    locate(&at, &incident->failure, belay__incident_path(system, incident));
     belay__group *group;
     while (!(group = find_group(history->book, &at)) && !has_room(history->book))
         if (!grow(history, belay__allocator_of(system)))
@@ -155,11 +155,14 @@ static belay__entry *next_entry(belay__group *group, bool grave)
 }
 
 /* Copies only what is in use, and skips a path that is there already. */
-static void fill(belay__entry *entry, const belay__incident *incident, size_t step_count)
+static void fill(const belay_system *system, belay__entry *entry, belay__incident *incident,
+                 size_t step_count)
 {
     belay__incident *copy = &entry->incident;
-    if (!entry->id || copy->actor.id != incident->actor.id)
-        memcpy(copy->path, incident->path, strlen(incident->path) + 1);
+    if (!entry->id || copy->actor.id != incident->actor.id) {
+        const char *path = belay__incident_path(system, incident);
+        memcpy(copy->path, path, strlen(path) + 1);
+    }
     copy->attempts = incident->attempts;
     copy->msg_type = incident->msg_type;
     copy->step_count = incident->step_count;
@@ -189,8 +192,7 @@ static void add(belay__score *score, bool restarted)
     score->restarts += restarted;
 }
 
-void belay__history_record(belay_system *system, const belay__incident *incident,
-                           const char *ending)
+void belay__history_record(belay_system *system, belay__incident *incident, const char *ending)
 {
     belay__history *history = &system->history;
     size_t kept = belay__incident_steps_kept(incident);
@@ -210,7 +212,7 @@ void belay__history_record(belay_system *system, const belay__incident *incident
     add(group ? group->actor_score : &history->other_actors, restarted);
     if (group) {
         belay__entry *entry = next_entry(group, grave);
-        fill(entry, incident, kept);
+        fill(system, entry, incident, kept);
         entry->ending = ending;
         entry->id = group->last_id = id;
         entry->incident.time_ns = time_ns;

@@ -28,8 +28,7 @@ typedef struct belay__history {
 } belay__history;
 
 /* Notes an incident that has concluded. `ending` is NULL or a string constant. */
-void belay__history_record(belay_system *system, const belay__incident *incident,
-                           const char *ending);
+void belay__history_record(belay_system *system, belay__incident *incident, const char *ending);
 
 void belay__history_free(belay_system *system);
 

@@ -39,7 +39,10 @@ static bool is_real(const belay__incident *incident)
 belay__incident *belay__incident_create(belay__runner *r, const belay__letter *letter,
                                         uint32_t attempts)
 {
-    belay__incident *incident = belay__malloc(belay__allocator_of(r->system), sizeof *incident);
+    belay__incident *incident = r->spare_incident;
+    r->spare_incident = NULL;
+    if (!incident)
+        incident = belay__malloc(belay__allocator_of(r->system), sizeof *incident);
     if (!incident)
         return stand_in(&r->ctx.failure, false);
     atomic_init(&incident->holders, 1);
@@ -50,8 +53,16 @@ belay__incident *belay__incident_create(belay__runner *r, const belay__letter *l
     incident->actor = belay__cell_ref(r->cell);
     incident->time_ns = belay__roughly_now(r->system);
     incident->failure = r->ctx.failure;
-    belay__path_write(r->system, r->cell, incident->path, sizeof incident->path);
+    incident->path[0] = '\0';
     return incident;
+}
+
+const char *belay__incident_path(const belay_system *system, belay__incident *incident)
+{
+    if (!incident->path[0])
+        belay__path_write(system, belay__cell_find(system, incident->actor), incident->path,
+                          sizeof incident->path);
+    return incident->path;
 }
 
 belay__incident *belay__incident_retain(belay__incident *incident)
@@ -62,13 +73,18 @@ belay__incident *belay__incident_retain(belay__incident *incident)
     return incident;
 }
 
-void belay__incident_release(belay_system *system, belay__incident *incident)
+void belay__incident_release(belay__runner *r, belay__incident *incident)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
-    if (is_real(incident) &&
-        (atomic_load_explicit(&incident->holders, memory_order_acquire) == 1 ||
-         atomic_fetch_sub_explicit(&incident->holders, 1, memory_order_acq_rel) == 1))
-        belay__free(belay__allocator_of(system), incident);
+    if (!is_real(incident) ||
+        (atomic_load_explicit(&incident->holders, memory_order_acquire) > 1 &&
+         atomic_fetch_sub_explicit(&incident->holders, 1, memory_order_acq_rel) > 1))
+        return;
+    /* As with cached blocks, AddressSanitizer should see every one. */
+    if (BELAY__CACHED_BYTES && r->ctx.direct && !r->spare_incident)
+        r->spare_incident = incident;
+    else
+        belay__free(belay__allocator_of(r->system), incident);
 }
 
 belay__step *belay__incident_add(belay__incident *incident, bool by_parent)
@@ -81,10 +97,11 @@ belay__step *belay__incident_add(belay__incident *incident, bool by_parent)
     return step;
 }
 
-belay__incident *belay__incident_escalate(belay__incident *incident)
+belay__incident *belay__incident_escalate(const belay_system *system, belay__incident *incident)
 {
     if (!is_real(incident))
         return stand_in(&incident->failure, true);
+    belay__incident_path(system, incident); /* from now on, its actor may be gone */
     incident->levels_up++;
     return belay__incident_retain(incident);
 }
@@ -155,10 +172,11 @@ static void tell_step(story *out, const belay__incident *incident, const belay__
     tell(out, ")");
 }
 
-static void log_story(belay_system *system, belay_level level, const belay__incident *incident,
+static void log_story(belay_system *system, belay_level level, belay__incident *incident,
                       const char *ending)
 {
     const belay_failure *failure = &incident->failure;
+    const char *path = belay__incident_path(system, incident);
     story out;
     out.size = 0;
     tell(&out, "failed");
@@ -178,7 +196,7 @@ static void log_story(belay_system *system, belay_level level, const belay__inci
     }
     if (ending)
         tell(&out, " -> %s", ending);
-    belay__log_write(system, level, incident->path, out.text);
+    belay__log_write(system, level, path, out.text);
 }
 
 /* The stop of a temporary actor is routine. */

@@ -31,7 +31,7 @@ struct belay__incident {
     belay_ref actor;
     uint64_t time_ns;
     belay_failure failure;
-    char path[BELAY__PATH_BYTES];
+    char path[BELAY__PATH_BYTES]; /* empty until somebody needs it */
     belay__step steps[BELAY__STEPS_MAX];
 };
 
@@ -39,19 +39,22 @@ struct belay__incident {
 belay__incident *belay__incident_create(belay__runner *r, const belay__letter *letter,
                                         uint32_t attempts);
 
+/* The failed actor's path. Only until the incident has concluded. */
+const char *belay__incident_path(const belay_system *system, belay__incident *incident);
+
 /* A stand-in, of kind "memory". It is immutable, and has no steps. */
 belay__incident *belay__incident_no_memory(void);
 
 /* Both ignore NULL. */
 BELAY_API belay__incident *belay__incident_retain(belay__incident *incident);
-BELAY_API void belay__incident_release(belay_system *system, belay__incident *incident);
+BELAY_API void belay__incident_release(belay__runner *r, belay__incident *incident);
 
 /* A further step, for the caller to fill in; NULL for the stand-in. `by_parent` of the actor that
  * has the incident as its failure now, or else by its wrapper. */
 belay__step *belay__incident_add(belay__incident *incident, bool by_parent);
 
 /* The incident moves on to the failed actor's parent, which holds the result. */
-belay__incident *belay__incident_escalate(belay__incident *incident);
+belay__incident *belay__incident_escalate(const belay_system *system, belay__incident *incident);
 
 /* Nobody else will decide: logs the whole story. `ending` says why, if the last step does not. */
 void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending);

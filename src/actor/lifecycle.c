@@ -125,7 +125,7 @@ static belay__life_event run_stop_hook(belay__runner *r)
 static belay__life_event carry_out(belay__runner *r, unsigned commands)
 {
     if (commands & BELAY__DO_REPORT)
-        belay__supervise_self(r);
+        return belay__supervise_self(r);
     if (commands & BELAY__DO_RESUME)
         roll_back(r);
     if (commands & BELAY__DO_RESTART_SURVIVORS)

@@ -10,6 +10,9 @@ belay__outcome belay__life_advance(belay__runner *r, belay__life_event event);
 /* Acts on one of its signals. */
 belay__outcome belay__life_obey(belay__runner *r);
 
+/* Takes a verdict of Resume or Restart that was not queued, and returns the event to apply. */
+belay__life_event belay__verdict_accept(belay__runner *r, const belay__order *verdict);
+
 /* Ends the instance: its sources, its resources, its hold and its stash. */
 void belay__life_end_instance(belay__runner *r);
 

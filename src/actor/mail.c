@@ -106,8 +106,7 @@ void belay__turn_finish(belay__runner *r)
     r->ctx.msg.tag = 0;
     if (failed)
         belay__life_advance(r, BELAY__ON_FAILURE);
-    else
-        belay__path_choose(r->cell);
+    belay__path_choose(r->cell);
 }
 
 static void swallow_pill(belay__runner *r, belay__letter *pill)

@@ -10,13 +10,13 @@
 #include "actor/pool.h"
 #include "actor/supervise.h"
 
-static belay__outcome obey_stop(belay__runner *r, const belay__signal *signal)
+static belay__life_event accept_stop(belay__runner *r, const belay__signal *signal)
 {
     if (signal->order)
         belay__cause_adopt(r, signal->order);
     if (signal->bits & BELAY__ORDER_VERDICT)
         belay__case_close(r, false);
-    return belay__life_advance(r, BELAY__ON_STOP);
+    return BELAY__ON_STOP;
 }
 
 /* Without memory an order loses its delay, or the delay cannot be timed. False if the actor has
@@ -31,11 +31,11 @@ static bool can_pace(belay__runner *r, const belay__signal *signal)
     return !signal->order->delay_ns || belay__extra_get(r);
 }
 
-static belay__outcome obey_restart(belay__runner *r, const belay__signal *signal)
+static belay__life_event accept_restart(belay__runner *r, const belay__signal *signal)
 {
     if (!can_pace(r, signal)) {
         belay__log_here(r, BELAY_ERROR, "there is no memory to time its backoff, so it stops");
-        return obey_stop(r, signal);
+        return accept_stop(r, signal);
     }
     belay__cause_adopt(r, signal->order);
     if (signal->event == BELAY__ON_RESTART)
@@ -46,26 +46,34 @@ static belay__outcome obey_restart(belay__runner *r, const belay__signal *signal
                                       .failure = belay__failure_of(belay__cause_of(r->cell))});
     if (signal->event == BELAY__ON_RESTART)
         belay__notice_loop(r, belay__cause_of(r->cell));
-    return belay__life_advance(r, signal->event);
+    return signal->event;
 }
 
-static belay__outcome obey_resume(belay__runner *r, const belay__signal *signal)
+static belay__life_event accept_resume(belay__runner *r, const belay__signal *signal)
 {
     belay__cell *cell = r->cell;
     belay__incident *incident = cell->incident;
     belay__life life = belay__cell_life(cell);
     if (!life.awaiting)
-        return BELAY__MORE;
+        return BELAY__ON_NOTHING;
     /* Where there is no instance to go on with, Resume means starting one. */
     bool lost =
         incident->failure.state_lost && belay__incident_is_of(incident, belay__cell_ref(cell));
     if (lost || life.phase == BELAY__UNSTARTED) {
         belay__order *order = belay__order_create(r, &(belay__order){.cause = incident});
-        return obey_restart(r, &(belay__signal){BELAY__ON_RESTART, signal->bits, order, NULL});
+        return accept_restart(r, &(belay__signal){BELAY__ON_RESTART, signal->bits, order, NULL});
     }
     belay__emit_life(r, BELAY_EVENT_RESUMED, &incident->failure, 0);
     belay__case_close(r, signal->bits & BELAY__ORDER_RETRY);
-    return belay__life_advance(r, BELAY__ON_RESUME);
+    return BELAY__ON_RESUME;
+}
+
+belay__life_event belay__verdict_accept(belay__runner *r, const belay__order *verdict)
+{
+    if (verdict->bits & BELAY__ORDER_RESUME)
+        return accept_resume(r, &(belay__signal){.bits = verdict->bits});
+    return accept_restart(r, &(belay__signal){BELAY__ON_RESTART, verdict->bits,
+                                              belay__order_create(r, verdict), NULL});
 }
 
 static belay__outcome check_children(belay__runner *r)
@@ -133,11 +141,11 @@ belay__outcome belay__life_obey(belay__runner *r)
     if (signal.event == BELAY__ON_NOTHING)
         return obey_minor(r, signal.bits);
     if (signal.event == BELAY__ON_RESUME)
-        return obey_resume(r, &signal);
+        return belay__life_advance(r, accept_resume(r, &signal));
     if (signal.event == BELAY__ON_RESTART || signal.event == BELAY__ON_RESTART_ALONG)
-        return obey_restart(r, &signal);
+        return belay__life_advance(r, accept_restart(r, &signal));
     if (signal.event == BELAY__ON_STOP)
-        return obey_stop(r, &signal);
+        return belay__life_advance(r, accept_stop(r, &signal));
     if (signal.event == BELAY__ON_BACKOFF_OVER && !backoff_is_over(r))
         return BELAY__MORE;
     return belay__life_advance(r, signal.event);

@@ -71,7 +71,7 @@ void belay__order_free(belay__runner *r, belay__order *order)
 {
     if (!order)
         return;
-    belay__incident_release(r->system, order->cause);
+    belay__incident_release(r, order->cause);
     belay__replacement_release(r->system, order->replacement);
     belay__cache_free(&r->ctx.cache, order, sizeof *order);
 }

@@ -62,6 +62,7 @@ void belay__runner_close(belay__runner *r)
     belay__outbox_flush(r);
     for (size_t i = 0; i < BELAY__BLUEPRINT_SLOTS; i++)
         belay__blueprint_release(r->system, r->blueprints[i]);
+    belay__free(belay__allocator_of(r->system), r->spare_incident);
     belay__cells_flush(r);
     belay__cache_close(&r->ctx.cache);
 }

@@ -19,6 +19,7 @@ typedef struct trial {
     int rule;
     belay__replacement *replacement; /* held */
     belay__verdict verdict;
+    belay__order *in_person; /* where the accused waits for its order; or NULL */
 } trial;
 
 static const belay_rule no_rule = {.decision = BELAY_UNDECIDED};
@@ -197,41 +198,49 @@ static belay__order order_for(const trial *t)
     };
 }
 
-static bool ask_wrapper(belay__runner *r)
+static bool is_undisturbed(const belay__cell *cell)
+{
+    enum {
+        BUSY =
+            BELAY__IS_POSTPONING | BELAY__IS_DEFERRING | BELAY__IS_DISMISSING | BELAY__IS_ESCALATING
+    };
+    return !(belay__cell_key(cell) & BELAY__HAS_SIGNALS) && !(cell->flags & BUSY);
+}
+
+/* False if the order has to be queued. */
+static bool hand_over(const trial *t, const belay__order *order)
+{
+    if (!t->in_person || order->replacement || order->bits & BELAY__ORDER_STOP ||
+        !is_undisturbed(t->accused))
+        return false;
+    *t->in_person = *order;
+    return true;
+}
+
+static bool ask_wrapper(belay__runner *r, belay__order *in_person)
 {
     belay__cell *cell = r->cell;
     const belay_props *props = &cell->blueprint->props;
     /* It wraps the actor's own behaviour, so what a child escalates passes it by. */
     if (!props->wrapper || !cell->extra || cell->flags & BELAY__IS_ESCALATING)
         return false;
-    trial t = {.accused = cell, .incident = cell->incident, .record = &cell->extra->wrapper_record};
+    trial t = {.accused = cell,
+               .incident = cell->incident,
+               .record = &cell->extra->wrapper_record,
+               .in_person = in_person};
     judge(r, &t, props->wrapper, props->temporary);
     if (t.facts.rule->decision)
         announce(r, &t);
     belay__order order = order_for(&t);
     bool decided = t.verdict.decision != BELAY_ESCALATE;
-    if (decided && t.verdict.decision == BELAY_RESUME)
-        belay__order_ref(r, belay__cell_ref(cell), order.bits);
-    else if (decided)
-        belay__order_give(r, belay__cell_ref(cell), &order);
+    if (decided && !hand_over(&t, &order)) {
+        if (t.verdict.decision == BELAY_RESUME)
+            belay__order_ref(r, belay__cell_ref(cell), order.bits);
+        else
+            belay__order_give(r, belay__cell_ref(cell), &order);
+    }
     belay__replacement_release(r->system, t.replacement);
     return decided;
-}
-
-void belay__supervise_self(belay__runner *r)
-{
-    belay__cell *cell = r->cell;
-    if (ask_wrapper(r))
-        return;
-    if (cell->child_count)
-        belay__children_hold(r);
-    if (cell->parent != BELAY__NO_CELL) {
-        belay__report(r, cell, BELAY__REPORT_FAILED);
-        return;
-    }
-    belay__incident_conclude(r, cell->incident, "past the root, so the system stops");
-    r->system->end_cause = belay__incident_retain(cell->incident);
-    belay__order_ref(r, r->system->root, BELAY__ORDER_STOP);
 }
 
 /* The first of the children that the verdict is for; the rest are all that are younger. */
@@ -275,7 +284,8 @@ static void sentence(belay__runner *r, const trial *t)
     belay__order order = order_for(t);
     belay__cell *first = first_in_scope(r, t);
     if (!first) {
-        give(r, t->accused, &order);
+        if (!hand_over(t, &order))
+            give(r, t->accused, &order);
         return;
     }
     belay__order along = order;
@@ -284,14 +294,14 @@ static void sentence(belay__runner *r, const trial *t)
     belay__incident_retain(t->incident);
     for (belay__cell *child = first; child; child = belay__next_child(r, child))
         give(r, child, child == t->accused ? &order : &along);
-    belay__incident_release(r->system, t->incident);
+    belay__incident_release(r, t->incident);
 }
 
 static void escalate(belay__runner *r, belay__cell *child)
 {
     belay__cell *cell = r->cell;
     child->notes |= BELAY__NOTE_ESCALATED;
-    cell->incident = belay__incident_escalate(child->incident);
+    cell->incident = belay__incident_escalate(r->system, child->incident);
     if (belay__extra_get(r))
         belay__pulse_fail(&cell->extra->pulse, belay__incident_time(r->system, cell->incident));
     belay__emit_life(r, BELAY_EVENT_FAILED, &cell->incident->failure, 0);
@@ -300,16 +310,14 @@ static void escalate(belay__runner *r, belay__cell *child)
     cell->flags &= (uint16_t)~BELAY__IS_ESCALATING;
 }
 
-void belay__supervise_child(belay__runner *r, belay__cell *child)
+static void try_child(belay__runner *r, belay__cell *child, belay__order *in_person)
 {
     belay__cell *cell = r->cell;
-    if (!belay__life_is_active(belay__cell_life(cell))) {
-        cell->flags |= BELAY__IS_POSTPONING;
-        return;
-    }
-    child->notes &= (uint8_t)~BELAY__NOTE_UNDECIDED;
     const belay_strategy *strategy = cell->blueprint->props.strategy;
-    trial t = {.accused = child, .incident = child->incident, .record = &child->record};
+    trial t = {.accused = child,
+               .incident = child->incident,
+               .record = &child->record,
+               .in_person = in_person};
     judge(r, &t, strategy ? strategy : &belay__default_strategy,
           child->notes & BELAY__NOTE_TEMPORARY);
     charge_group(r, &t);
@@ -318,7 +326,57 @@ void belay__supervise_child(belay__runner *r, belay__cell *child)
         escalate(r, child);
     else
         sentence(r, &t);
-    belay__replacement_release(r->system, t.replacement);
+    if (t.replacement)
+        belay__replacement_release(r->system, t.replacement);
+}
+
+/* Whether this worker can act for `parent` now. A decider is a callback, so it needs a turn. */
+static bool is_at_hand(const belay__runner *r, const belay__cell *parent)
+{
+    if (belay__key_owner(belay__cell_key(parent)) != r->owner)
+        return false;
+    const belay_strategy *strategy = parent->blueprint->props.strategy;
+    return is_undisturbed(parent) && belay__life_is_active(belay__cell_life(parent)) &&
+           !(strategy && strategy->decide);
+}
+
+static void tell_parent(belay__runner *r, belay__order *in_person)
+{
+    belay__cell *cell = r->cell, *parent = belay__cell_or_null(r->system, cell->parent);
+    if (cell->child_count)
+        belay__children_hold(r);
+    if (!parent) {
+        belay__incident_conclude(r, cell->incident, "past the root, so the system stops");
+        r->system->end_cause = belay__incident_retain(cell->incident);
+        belay__order_ref(r, r->system->root, BELAY__ORDER_STOP);
+    } else if (in_person && is_at_hand(r, parent)) {
+        r->cell = parent;
+        try_child(r, cell, in_person);
+        r->cell = cell;
+    } else {
+        belay__report(r, cell, BELAY__REPORT_FAILED);
+    }
+}
+
+belay__life_event belay__supervise_self(belay__runner *r)
+{
+    const belay__cell *cell = r->cell;
+    bool waits = r->owner < BELAY__WORKERS_MAX && belay__cell_life(cell).phase == BELAY__RUNNING &&
+                 cell->blueprint->props.placement == BELAY_SHARED && is_undisturbed(cell);
+    belay__order verdict = {0};
+    if (!ask_wrapper(r, waits ? &verdict : NULL))
+        tell_parent(r, waits ? &verdict : NULL);
+    return verdict.bits ? belay__verdict_accept(r, &verdict) : BELAY__ON_NOTHING;
+}
+
+void belay__supervise_child(belay__runner *r, belay__cell *child)
+{
+    if (!belay__life_is_active(belay__cell_life(r->cell))) {
+        r->cell->flags |= BELAY__IS_POSTPONING;
+        return;
+    }
+    child->notes &= (uint8_t)~BELAY__NOTE_UNDECIDED;
+    try_child(r, child, NULL);
 }
 
 void belay__supervise_postponed(belay__runner *r)

@@ -4,8 +4,11 @@
 
 #include "actor/system.h"
 
-/* The running actor has failed: asks its wrapper, and failing that tells its parent. */
-void belay__supervise_self(belay__runner *r);
+/* The running actor has failed: asks its wrapper, and failing that tells its parent.
+ *
+ * A verdict is an order like any other. But where the same worker would run judge and accused next,
+ * with no other signal due for either, it does so now, and returns the event that follows. */
+belay__life_event belay__supervise_self(belay__runner *r);
 
 /* Decides about a child with BELAY__NOTE_UNDECIDED, or postpones that while it is not active. */
 void belay__supervise_child(belay__runner *r, belay__cell *child);

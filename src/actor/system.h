@@ -119,6 +119,7 @@ struct belay__runner {
     belay__gate gate;
     uint64_t random;
     uint32_t free_cells, free_cell_count;
+    belay__incident *spare_incident; /* a worker's; too large for the cache */
     belay__blueprint *blueprints[BELAY__BLUEPRINT_SLOTS];
 };
 

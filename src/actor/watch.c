@@ -36,7 +36,7 @@ static void view(const belay__source *source, belay_msg *msg)
 
 static void destroy(belay__runner *r, belay__source *source)
 {
-    belay__incident_release(r->system, ((notice *)source)->cause);
+    belay__incident_release(r, ((notice *)source)->cause);
     if (source->origin)
         belay__source_release(r, (belay__source *)source->origin);
 }

@@ -49,7 +49,7 @@ typedef enum belay__life_event {
 
 /* Carried out in this order. Those marked * lead to an event, at once or later. */
 enum {
-    BELAY__DO_REPORT = 1 << 0,
+    BELAY__DO_REPORT = 1 << 0, /* * */
     BELAY__DO_RESUME = 1 << 1,
     BELAY__DO_RESTART_SURVIVORS = 1 << 2,
     BELAY__DO_HOLD_CHILDREN = 1 << 3,

@@ -66,7 +66,7 @@ void belay__flight_resolve_doubts(belay__proxy *p, belay__runner *r)
             belay__letter_settle(r, letters, &ending);
         }
     }
-    belay__incident_release(r->system, p->doubt);
+    belay__incident_release(r, p->doubt);
     p->doubtful = NULL;
     p->doubt = NULL;
 }

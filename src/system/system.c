@@ -179,8 +179,8 @@ void belay_system_destroy(belay_system *system)
     belay__log_flush(system);
 
     belay__cell *root = belay__cell_find(system, system->root);
-    belay__incident_release(system, root->incident);
-    belay__incident_release(system, system->end_cause);
+    belay__incident_release(&r, root->incident);
+    belay__incident_release(&r, system->end_cause);
     belay__cell_destroy(&r, root);
     belay__runner_close(&r);
     belay__system_release(system);
