@@ -25,8 +25,10 @@ void belay__life_end_instance(belay__runner *r)
     if (extra->executor)
         extra->executor->ops->end(extra->executor, r);
     belay__instance_end(&r->ctx.cache, &extra->instance);
-    belay__mail_hold(r, false);
-    belay__mail_unstash(r);
+    if (extra->holding || extra->held.last)
+        belay__mail_hold(r, false);
+    if (extra->stash.last)
+        belay__mail_unstash(r);
 }
 
 void belay__cell_close(belay__runner *r, belay__incident *cause, bool tell_parent)

@@ -121,6 +121,8 @@ static void swallow_pill(belay__runner *r, belay__letter *pill)
     else
         belay__order_ref(r, belay__cell_ref(cell), BELAY__ORDER_STOP);
     belay__turn_finish(r);
+    if (kill) /* it may have its verdict already, and more mail to take */
+        belay__actor_wake(r, belay__cell_ref(cell));
 }
 
 static bool passes_hold(const belay__cell *cell, const belay__letter *letter)

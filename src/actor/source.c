@@ -42,10 +42,8 @@ void belay__source_cancel(belay__runner *r, belay__source *source)
     belay__source_release(r, source);
 }
 
-void belay__sources_cancel(belay__runner *r, belay__map *map)
+void belay__sources_clear(belay__runner *r, belay__map *map)
 {
-    if (!map->count && !map->buckets)
-        return;
     belay__map_node *node = belay__map_clear(map, belay__allocator_of(r->system));
     for (belay__map_node *next; node; node = next) {
         next = node->next;

@@ -47,7 +47,14 @@ void belay__source_register(belay__runner *r, belay__source *source, belay__map 
 
 /* Also for one that was never registered. NULL is ignored. */
 void belay__source_cancel(belay__runner *r, belay__source *source);
-void belay__sources_cancel(belay__runner *r, belay__map *map);
+
+/* Cancel all in the map. Most maps were never used, so call the second. */
+void belay__sources_clear(belay__runner *r, belay__map *map);
+static inline void belay__sources_cancel(belay__runner *r, belay__map *map)
+{
+    if (map->only || map->buckets)
+        belay__sources_clear(r, map);
+}
 
 belay__source *belay__source_retain(belay__source *source);
 void belay__source_release(belay__runner *r, belay__source *source);

@@ -120,7 +120,6 @@ static void judge(belay__runner *r, trial *t, const belay_strategy *strategy, bo
     t->facts = (belay__facts){
         .strategy = strategy,
         .now_ns = *t->record || strategy->decide ? belay__now(r->system) : 0,
-        .chance = belay__random(&r->random),
         .attempts = its_own ? incident->attempts : 0,
         .at_start = its_own && incident->failure.at_start,
         .state_lost = its_own && incident->failure.state_lost,
@@ -130,6 +129,7 @@ static void judge(belay__runner *r, trial *t, const belay_strategy *strategy, bo
     belay__record clean = {0}, *record = *t->record;
     if (belay__policy_needs_record(&t->facts)) {
         t->facts.now_ns = record ? t->facts.now_ns : belay__now(r->system);
+        t->facts.chance = belay__random(&r->random);
         record = record_for(r, t->record, strategy);
     } else if (!record) {
         record = &clean;
