@@ -18,6 +18,7 @@ static bool is_text(const unsigned char *bytes, size_t size)
 /* The type is not known, so it shows the likeliest reading beside the bytes. */
 static void print_data(belay__text *out, const unsigned char *bytes, size_t size)
 {
+    size = bytes ? size : 0;
     size_t shown = size < BYTES_SHOWN ? size : BYTES_SHOWN;
     belay__text_print(out, " with %zu bytes%s", size, size ? ":" : "");
     for (size_t i = 0; i < shown; i++)
