@@ -20,7 +20,8 @@ typedef struct guest {
     bool is_halted;
     bool is_stashing;
     belay__hook hook;
-    belay__wire done; /* kept, since zeroing it would cost as much as a light turn */
+    belay__wire quiet; /* a DONE; kept, since making one would cost as much as a light turn */
+    _Alignas(max_align_t) char small_data[BELAY__CACHED_BYTES + 1]; /* of the running message */
 } guest;
 
 /* == Effects == */
@@ -191,12 +192,15 @@ static void run(guest *g, belay__call *call)
 static belay_err report(guest *g, uint64_t turn, bool failed)
 {
     g->is_halted |= failed;
-    g->done.head.turn = turn;
-    g->done.head.size = failed ? sizeof g->ctx.failure : 0;
-    g->done.head.flags = (uint8_t)((g->is_halted ? BELAY__WIRE_HALTS : 0) |
-                                   (g->is_stashing ? BELAY__WIRE_STASHED : 0));
+    g->quiet.head.turn = turn;
+    if (!g->is_halted)
+        return g->link->ops->send(g->link, &g->quiet);
+    belay__wire done = g->quiet;
+    done.head.flags = BELAY__WIRE_HALTS | (g->is_stashing ? BELAY__WIRE_STASHED : 0);
+    done.head.size = failed ? sizeof g->ctx.failure : 0;
+    done.data = &g->ctx.failure;
     g->is_stashing = false;
-    return g->link->ops->send(g->link, &g->done);
+    return g->link->ops->send(g->link, &done);
 }
 
 /* Having no children to wait for, an instance ends as soon as its last callback has. */
@@ -247,8 +251,8 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
     }
     /* The link's bytes would not outlive a question. */
     belay_ctx *ctx = &g->ctx;
-    size_t room = head->size ? head->size : 1;
-    void *data = belay__cache_alloc(&ctx->cache, room);
+    bool is_small = head->size < sizeof g->small_data;
+    void *data = is_small ? g->small_data : belay__malloc(&g->depot.allocator, head->size);
     bool has_buffer = head->flags & BELAY__WIRE_BUFFER;
     belay__shared *shared = has_buffer ? belay__arrival_buffer(arrival, &g->depot.allocator) : NULL;
     if (data && (shared || !has_buffer)) {
@@ -265,8 +269,8 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
     bool failed = belay__turn_end(ctx);
     if (shared)
         belay__shared_release(shared);
-    if (data)
-        belay__cache_free(&ctx->cache, data, room);
+    if (!is_small)
+        belay__free(&g->depot.allocator, data);
     return report(g, head->turn, failed);
 }
 
@@ -292,7 +296,7 @@ belay_err belay__guest_run(belay__guest_link *link, const belay_props *props)
 {
     static const belay__host host = {perform, query, instance_of};
     guest g = {.ctx = {.host = &host, .cache.depot = &g.depot}, .link = link, .props = props};
-    g.done = (belay__wire){.head.kind = BELAY__WIRE_DONE, .data = &g.ctx.failure};
+    g.quiet.head.kind = BELAY__WIRE_DONE;
     belay_err err = BELAY_OK;
     for (belay__arrival arrival; !err && link->ops->next(link, &arrival);)
         err = obey(&g, &arrival);

@@ -1,6 +1,6 @@
 #include "isolate/ring.h"
 
-enum { WORD = sizeof(uint64_t) };
+enum { WORD = sizeof(uint64_t), LINE_BYTES = 64, CLAIM_BYTES = 2048 };
 
 static uint64_t mix(uint64_t sum, uint64_t word)
 {
@@ -16,11 +16,28 @@ uint64_t belay__ring_seal(uint64_t at, const uint64_t *record, size_t size)
     return (mix(sum, size) ^ sum >> 32) << 32 | size;
 }
 
-void belay__ring_find_room(belay__ring_writer *writer)
+/* The reader's core has these cache lines from the lap before. Stores in a burst wait for them all
+ * at once; those of a record would wait for each in turn, and a prefetch does not take them. */
+static void claim(belay__ring_writer *writer, uint64_t from)
 {
-    /* A reader that lies can only have its own records overwritten, or wait for ever. */
-    uint64_t read = atomic_load(writer->read);
-    writer->room_until = (read < writer->at ? read : writer->at) + BELAY__RING_BYTES;
+    uint64_t until =
+        from + CLAIM_BYTES < writer->room_until ? from + CLAIM_BYTES : writer->room_until;
+    for (uint64_t at = from; at < until; at += LINE_BYTES)
+        writer->ring->words[at % BELAY__RING_BYTES / WORD] = 0;
+    writer->claimed_until = until;
+}
+
+bool belay__ring_find_room(belay__ring_writer *writer, uint64_t end)
+{
+    if (end > writer->room_until) {
+        /* A reader that lies can only have its own records overwritten, or wait for ever. */
+        uint64_t read = atomic_load(writer->read);
+        writer->room_until = (read < writer->at ? read : writer->at) + BELAY__RING_BYTES;
+    }
+    if (end > writer->room_until)
+        return false;
+    claim(writer, end);
+    return true;
 }
 
 belay__ring_result belay__ring_take(belay__ring_reader *reader, belay__wire *wire)

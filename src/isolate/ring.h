@@ -25,7 +25,7 @@ typedef struct belay__ring_writer {
     bool is_checked;
     belay__ring *ring;
     const _Atomic uint64_t *read; /* as the reader publishes it */
-    uint64_t at, room_until;
+    uint64_t at, room_until, claimed_until;
 } belay__ring_writer;
 
 /* Zero all but the first three. */
@@ -37,16 +37,14 @@ typedef struct belay__ring_reader {
     uint64_t copy[BELAY__RING_RECORD_MAX / 8];
 } belay__ring_reader;
 
-/* Sets room_until from what the reader has published. */
-BELAY_API void belay__ring_find_room(belay__ring_writer *writer);
+/* Makes room up to `end`, if the reader has left that much. */
+BELAY_API bool belay__ring_find_room(belay__ring_writer *writer, uint64_t end);
 
 /* Whether a record of `size` bytes can be put now; size 0 stands for a mark. */
 static inline bool belay__ring_has_room(belay__ring_writer *writer, size_t size)
 {
     uint64_t end = writer->at + sizeof(uint64_t) + size;
-    if (end > writer->room_until)
-        belay__ring_find_room(writer);
-    return end <= writer->room_until;
+    return end <= writer->claimed_until || belay__ring_find_room(writer, end);
 }
 
 /* The first word of a checked frame at position `at`. */
