@@ -27,8 +27,13 @@ bench_family(timers.c TEST timers)
 
 bench_family(isolated.c TEST isolated-counting isolated-ask isolated-blocking isolated-crash)
 add_executable(bench-segfault segfault.c) # without sanitizers, which would catch the fault
-add_dependencies(belay-bench bench-segfault)
-target_compile_definitions(belay-bench PRIVATE BENCH_SEGFAULT="$<TARGET_FILE:bench-segfault>")
+belay_program(bench-isolated main.c harness.c isolated.c)
+target_link_options(bench-isolated PRIVATE LINKER:-z,now) # as docs/placement.md advises
+add_dependencies(belay-bench bench-isolated)
+add_dependencies(bench-isolated bench-segfault)
+set(segfault BENCH_SEGFAULT="$<TARGET_FILE:bench-segfault>")
+target_compile_definitions(bench-isolated PRIVATE ${segfault})
+target_compile_definitions(belay-bench PRIVATE ${segfault} BENCH_ALONE="$<TARGET_FILE:bench-isolated>")
 
 if(TARGET Belay::monitor)
   bench_family(scraping.c TEST scrape monitor-million LINK Belay::monitor)

@@ -18,6 +18,23 @@ static void start_isolation(bench *b)
     bench_check(belay_isolation_start());
 }
 
+/* A fork costs more with each library that is loaded, and belay-bench has those of the monitor and
+ * of NATS. So crashes are timed in a build of this file that, like their baseline, has only libc.
+ */
+static void start_isolation_alone(bench *b)
+{
+#ifdef BENCH_ALONE
+    char threads[16], scale[32];
+    (void)snprintf(threads, sizeof threads, "%u", b->config.workers);
+    (void)snprintf(scale, sizeof scale, "%g", b->scale);
+    execl(BENCH_ALONE, BENCH_ALONE, "isolated-crash", threads, "--scale", scale,
+          b->once ? "--once" : NULL, (char *)NULL);
+    bench_die("cannot run %s", BENCH_ALONE);
+#else
+    start_isolation(b);
+#endif
+}
+
 static uint64_t triangle(uint64_t count)
 {
     return count * (count + 1) / 2;
@@ -256,6 +273,6 @@ static const bench_workload workloads[] = {
     {"isolated-blocking", "blocking requests from the driver to an isolated actor",
      .round = blocking_ask, .unit = "round-trips/s", .prepare = start_isolation},
     {"isolated-crash", "a segfault and the next message, and posix_spawn() of a segfault",
-     .run = run_crash, .prepare = start_isolation},
+     .run = run_crash, .prepare = start_isolation_alone},
 };
 BENCH_FAMILY(workloads);

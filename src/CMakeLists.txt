@@ -2,6 +2,9 @@ file(GLOB sources CONFIGURE_DEPENDS
   core/*.c os/*.c turn/*.c actor/*.c sched/*.c isolate/*.c system/*.c)
 belay_library(belay ${sources} DESCRIPTION ${PROJECT_DESCRIPTION})
 
+# A symbol that is bound lazily would be looked up again in every child process.
+target_compile_options(belay PRIVATE -fno-plt)
+
 # The hot paths read fields that were written a moment before. Vector moves over such fields, and
 # `rep` prefixes for short copies, stall for longer than the work takes.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)

@@ -5,6 +5,7 @@
 #include "isolate/port.h"
 #include "os/poller.h"
 #include "os/process.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -15,10 +16,13 @@ typedef struct child {
     int gauge;
     size_t memory_ceiling;
     uint64_t page_faults;
-    bool is_in_turn;
+    unsigned call;  /* the kind of the record that began the latest */
     uint64_t quiet; /* the latest quiet turn, unless a record has told of it */
     belay__port port;
 } child;
+
+/* Static: it is zero without being touched, and out of the way of an overrun on the stack. */
+static child self;
 
 static void wake_host(child *c)
 {
@@ -76,8 +80,8 @@ static BELAY__NOINLINE belay_err put(child *c, const belay__wire *wire)
 
 static BELAY__NOINLINE belay_err send_record(child *c, const belay__wire *wire)
 {
-    /* The host may let go as soon as it sees the end of a hook, or a failure. */
-    if (wire->head.kind == BELAY__WIRE_DONE && (!c->is_in_turn || wire->head.size))
+    /* The host may let go as soon as it sees the end of a stop, or a failure. */
+    if (wire->head.kind == BELAY__WIRE_DONE && (c->call == BELAY__WIRE_STOP || wire->head.size))
         (void)fflush(NULL);
     if (c->quiet)
         put(c, &(belay__wire){.head = {.kind = BELAY__WIRE_DONE, .turn = c->quiet}});
@@ -93,7 +97,7 @@ static belay_err child_send(belay__guest_link *link, const belay__wire *wire)
     child *c = (child *)link;
     if (c->memory_ceiling && wire->head.kind == BELAY__WIRE_DONE)
         check_memory(c);
-    if (!c->is_in_turn || !belay__wire_is_quiet(&wire->head))
+    if (c->call != BELAY__WIRE_TURN || !belay__wire_is_quiet(&wire->head))
         return send_record(c, wire);
     /* Release: pairs with quiet_turn() in process.c. A host that falls asleep just now may miss it
      * until the next record or wait, but it has no effect for anybody to wait for. */
@@ -118,7 +122,8 @@ static bool child_next(belay__guest_link *link, belay__arrival *arrival)
         c->port.own->begun++;
         belay__process_end(errno == EPROTO ? BELAY__EXIT_CORRUPT : BELAY__EXIT_NO_MEMORY);
     }
-    c->is_in_turn = arrival->wire.head.kind == BELAY__WIRE_TURN;
+    if (arrival->wire.head.kind != BELAY__WIRE_ANSWER)
+        c->call = arrival->wire.head.kind;
     return true;
 }
 
@@ -132,12 +137,23 @@ static bool child_begin(belay__guest_link *link, uint64_t turn)
     return true;
 }
 
+/* The host need not wait while the kernel takes a dead child's memory apart. What the successor may
+ * want, such as a port or a file's lock, is given up first. */
+static void take_leave(void)
+{
+    if (!belay__process_close_all_but(self.doorbell))
+        return;
+    /* Sequentially consistent, as belay__ring_publish; pairs with belay__warden_has_news. */
+    atomic_store(&self.port.own->child.left, BELAY__LEFT);
+    wake_host(&self);
+    belay__thread_yield(); /* the host may be waiting for this very core */
+}
+
 void belay__child_run(const belay__errand *errand)
 {
     static const belay__guest_link_ops ops = {child_send, child_next, child_begin};
     static const belay__allocator allocator;
-    /* Static: it is zero without being touched, and out of the way of an overrun on the stack. */
-    static child c;
+    child *c = &self;
 
     belay__brief brief;
     memcpy(&brief, errand->bytes, sizeof brief);
@@ -146,21 +162,22 @@ void belay__child_run(const belay__errand *errand)
         belay__process_end(BELAY__EXIT_NO_MEMORY);
     belay__close(errand->fds[BELAY__FD_MEMORY]);
 
-    c.link.ops = &ops;
-    c.doorbell = errand->fds[BELAY__FD_DOORBELL];
-    c.memory_ceiling = brief.memory_ceiling;
-    c.gauge = brief.memory_ceiling ? belay__gauge_open(0) : -1;
-    c.port.channel = errand->fds[BELAY__FD_CHANNEL];
-    belay__channel_narrow(c.port.channel); /* each packet may pin a large buffer */
-    c.port.allocator = &allocator;
-    c.port.vigil.is_allowed = brief.spins;
-    belay__port_attach(&c.port, memory, false);
-    belay__faults_catch(&c.port.own->child.fault, brief.core_dumps);
+    c->link.ops = &ops;
+    c->doorbell = errand->fds[BELAY__FD_DOORBELL];
+    c->memory_ceiling = brief.memory_ceiling;
+    c->gauge = brief.memory_ceiling ? belay__gauge_open(0) : -1;
+    c->port.channel = errand->fds[BELAY__FD_CHANNEL];
+    belay__channel_narrow(c->port.channel); /* each packet may pin a large buffer */
+    c->port.allocator = &allocator;
+    c->port.vigil.is_allowed = brief.spins;
+    belay__port_attach(&c->port, memory, false);
+    belay__faults_catch(&c->port.own->child.fault, brief.legacy, take_leave);
 
-    belay_err err = belay__guest_run(&c.link, &(belay_props){.start = brief.start,
-                                                             .receive = brief.receive,
-                                                             .stop = brief.stop,
-                                                             .state_size = brief.state_size,
-                                                             .transactional = brief.transactional});
+    belay_err err =
+        belay__guest_run(&c->link, &(belay_props){.start = brief.start,
+                                                  .receive = brief.receive,
+                                                  .stop = brief.stop,
+                                                  .state_size = brief.state_size,
+                                                  .transactional = brief.transactional});
     belay__process_end(err == BELAY_ENOMEM ? BELAY__EXIT_NO_MEMORY : BELAY__EXIT_CORRUPT);
 }

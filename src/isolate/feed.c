@@ -22,7 +22,8 @@ static void send_owed(belay__proxy *p, belay__runner *r)
 /* `wire` is zeroed once for many turns, as that would cost more than all the rest. */
 static belay__sent send_turn(belay__proxy *p, belay__letter *letter, belay__wire *wire)
 {
-    belay_msg msg = {letter->type, belay__plain_size(letter->size), letter->sender, .data = letter + 1};
+    belay_msg msg = {letter->type, belay__plain_size(letter->size), letter->sender,
+                     .data = letter + 1};
     if (belay__parcel_of(letter))
         msg = belay__letter_view(letter);
     wire->head.flags = p->next_flags;

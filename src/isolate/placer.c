@@ -8,8 +8,9 @@
 #include "os/poller.h"
 #include "os/process.h"
 
-/* Written while the program has one thread. Zero if memory cannot be measured. */
-static size_t base_bytes;
+/* Written while the program has one thread. */
+static size_t base_bytes; /* zero if memory cannot be measured */
+static uint64_t identity;
 
 size_t belay__child_base_bytes(void)
 {
@@ -25,6 +26,7 @@ belay_err belay_isolation_start(void)
                                               "belay_isolation_start() first in main()");
     if (!belay__code_remember())
         return belay__no_memory();
+    identity = belay__process_identity();
     int gauge = belay__gauge_open(0);
     base_bytes = belay__gauge_read(gauge);
     belay__close(gauge);
@@ -48,6 +50,10 @@ static belay_err check(belay__placer *placer, belay_system *system, const belay_
     if (!belay__forker_is_started())
         return belay__error(BELAY_EPLACEMENT, "props.placement: BELAY_OWN_PROCESS needs a call of "
                                               "belay_isolation_start(), first in main()");
+    if (identity != belay__process_identity())
+        return belay__error(BELAY_EPLACEMENT,
+                            "props.placement: a child would keep the user and group that the "
+                            "program has given up; change them before belay_isolation_start()");
     if (props->memory_limit_bytes && !base_bytes)
         return belay__error(BELAY_EPLACEMENT, "props.memory_limit_bytes: needs /proc");
     belay_err err = check_code("receive", (uintptr_t)props->receive);

@@ -22,6 +22,7 @@ typedef struct belay__half {
             _Atomic uint64_t halt;  /* begin no turn up to this one */
         } host;
         struct {
+            _Atomic uint64_t left; /* BELAY__LEFT once it is as good as dead */
             belay__fault fault;
             uint64_t excess; /* its memory, if it ended for being past the limit */
         } child;
@@ -50,6 +51,8 @@ static inline uint64_t belay__unstamp(uint64_t stamp)
     return stamp * UINT64_C(0xf1de83e19937733d);
 }
 
+#define BELAY__LEFT belay__stamp(1)
+
 /* What a child is told at birth. */
 typedef struct belay__brief {
     belay_start_fn *start;
@@ -58,7 +61,7 @@ typedef struct belay__brief {
     size_t state_size;
     size_t memory_ceiling; /* as belay__gauge_read counts; 0 for none */
     bool transactional;
-    bool core_dumps;
+    belay__legacy legacy;
     bool spins;
 } belay__brief;
 _Static_assert(sizeof(belay__brief) <= BELAY__ERRAND_BYTES, "a brief is an errand's bytes");

@@ -108,8 +108,8 @@ static bool flush(process *p)
 
 static bool has_news(process *p)
 {
-    return is_dead(p) || belay__ring_has_news(&p->port.reader) || quiet_turn(p) ||
-           (p->wanted_room && belay__port_has_room(&p->port, p->wanted_room));
+    return belay__warden_has_news(&p->warden) || belay__ring_has_news(&p->port.reader) ||
+           quiet_turn(p) || (p->wanted_room && belay__port_has_room(&p->port, p->wanted_room));
 }
 
 static bool process_rest(belay__link *link, bool expecting)
@@ -150,7 +150,8 @@ static bool order_child(process *p, const belay_props *props, int doorbell)
                           .state_size = props->state_size,
                           .memory_ceiling = p->warden.memory_ceiling,
                           .transactional = props->transactional,
-                          .core_dumps = props->core_dumps,
+                          .legacy = {.backtrace = p->warden.system->config.log_level <= BELAY_ERROR,
+                                     .core = props->core_dumps},
                           .spins = p->port.vigil.is_allowed};
     belay__errand errand = {.fds[BELAY__FD_DOORBELL] = doorbell};
     memcpy(errand.bytes, &brief, sizeof brief);

@@ -87,7 +87,9 @@ bool belay__warden_adopt(belay__warden *w, int lifeline)
 
 void belay__warden_close(belay__warden *w)
 {
-    belay__process_kill(w->senses[HANDLE].poll.fd);
+    /* If it only seems dead, the closing of its lifeline kills it. */
+    if (w->health != BELAY__CHILD_DEAD || *w->cause.kind)
+        belay__process_kill(w->senses[HANDLE].poll.fd);
     for (int which = 0; which < BELAY__SENSES; which++)
         drop_sense(w, which);
     belay__close(w->gauge);
@@ -200,11 +202,20 @@ static void read_lifeline(belay__warden *w)
     }
 }
 
+bool belay__warden_has_news(const belay__warden *w)
+{
+    return w->health == BELAY__CHILD_DEAD ||
+           atomic_load(&w->port->other->child.left) == BELAY__LEFT;
+}
+
 void belay__warden_examine(belay__warden *w, bool expecting)
 {
     unsigned stirred = belay__peek(w->stirred) ? atomic_exchange(&w->stirred, 0) : 0;
-    if (stirred & (1U << LIFELINE | 1U << HANDLE))
+    bool has_left = belay__warden_has_news(w);
+    if (stirred & (1U << LIFELINE | 1U << HANDLE) || (has_left && !w->evidence.pid))
         read_lifeline(w);
+    if (has_left)
+        w->health = BELAY__CHILD_DEAD;
     if (stirred & 1U << BELL)
         on_tick(w, expecting);
     if (stirred & 1U << HANDLE && w->health != BELAY__CHILD_DEAD) {

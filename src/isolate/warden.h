@@ -59,6 +59,9 @@ int belay__warden_open(belay__warden *w, const belay_props *props);
 /* Takes over the lifeline of the child that was ordered. False is explained. */
 bool belay__warden_adopt(belay__warden *w, int lifeline);
 
+/* Whether the child is dead, or has said so. */
+bool belay__warden_has_news(const belay__warden *w);
+
 /* Acts on what the senses have brought. `expecting` says whether a call is unfinished. */
 void belay__warden_examine(belay__warden *w, bool expecting);
 

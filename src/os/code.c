@@ -20,6 +20,14 @@ typedef struct symbols {
     size_t names_size;
 } symbols;
 
+/* A function that was looked up lately: crashes repeat, and a table is searched from end to end. */
+typedef struct memo {
+    uintptr_t address;
+    const char *name;
+} memo;
+
+enum { MEMOS = 251 };
+
 typedef struct module {
     struct module *next;
     uintptr_t base, begin, end;
@@ -29,6 +37,7 @@ typedef struct module {
 } module;
 
 static module *modules;
+static memo memos[MEMOS]; /* under `reading` */
 static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
 
 static void measure(const struct dl_phdr_info *info, uintptr_t *begin, uintptr_t *end)
@@ -151,14 +160,11 @@ static symbols read_symbols(const char *path)
     return file == MAP_FAILED ? (symbols){0} : find_symbols(file, (size_t)status.st_size);
 }
 
-static const char *function_at(module *m, uintptr_t offset)
+static const char *search_function(module *m, uintptr_t offset)
 {
-    pthread_mutex_lock(&reading);
     if (!m->is_read)
         m->symbols = read_symbols(m->path);
     m->is_read = true;
-    pthread_mutex_unlock(&reading);
-
     for (size_t i = 0; i < m->symbols.count; i++) {
         const ElfW(Sym) *entry = &m->symbols.entries[i];
         if (offset - entry->st_value < entry->st_size &&
@@ -166,6 +172,18 @@ static const char *function_at(module *m, uintptr_t offset)
             return m->symbols.names + entry->st_name;
     }
     return "?";
+}
+
+static const char *function_at(module *m, uintptr_t offset)
+{
+    uintptr_t address = m->base + offset;
+    memo *known = &memos[address % MEMOS];
+    pthread_mutex_lock(&reading);
+    if (known->address != address || !known->name)
+        *known = (memo){address, search_function(m, offset)};
+    const char *name = known->name;
+    pthread_mutex_unlock(&reading);
+    return name;
 }
 
 void belay__code_describe(uintptr_t address, bool is_return, char *out, size_t room)

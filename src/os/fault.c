@@ -109,7 +109,9 @@ static void *give_handler_stack(void)
 static struct {
     belay__fault *fault;
     pid_t pid; /* its own children have no say */
-    bool core_dumps;
+    pthread_t thread;
+    void (*take_leave)(void);
+    belay__legacy legacy;
     uintptr_t stack_top;
     size_t stack_bytes;
     atomic_flag ending;
@@ -130,9 +132,13 @@ static void on_child_fault(int signo, siginfo_t *info, void *context)
         fault->is_overflow = child.stack_top - fault->address < child.stack_bytes + OVERSHOOT_BYTES;
         fault->is_set = true;
         /* Unwinding a damaged stack may fault or hang; the rest is written by then. */
-        alarm(LAST_WORDS_S);
-        note_frames(fault, __builtin_return_address(0));
-        if (!child.core_dumps)
+        if (child.legacy.backtrace) {
+            alarm(LAST_WORDS_S);
+            note_frames(fault, __builtin_return_address(0));
+        }
+        if (!child.legacy.core && pthread_equal(child.thread, pthread_self()))
+            child.take_leave();
+        if (!child.legacy.core)
             _exit(128 + signo);
     }
     pass_on(info);
@@ -143,7 +149,8 @@ static void on_child_exit(int status, void *unused)
     (void)unused;
     if (may_speak()) {
         *child.fault = (belay__fault){.status = status, .is_set = true};
-        note_frames(child.fault, __builtin_return_address(0));
+        if (child.legacy.backtrace)
+            note_frames(child.fault, __builtin_return_address(0));
     }
     belay__process_end(status);
 }
@@ -191,15 +198,17 @@ void belay__faults_prepare(void)
     child.stack_bytes = stack.rlim_cur;
 }
 
-void belay__faults_catch(belay__fault *fault, bool core_dumps)
+void belay__faults_catch(belay__fault *fault, belay__legacy legacy, void (*take_leave)(void))
 {
+    child.take_leave = take_leave;
+    child.thread = pthread_self();
     child.fault = fault;
     child.pid = getpid();
-    child.core_dumps = core_dumps;
+    child.legacy = legacy;
     child.stack_top = (uintptr_t)__builtin_frame_address(0);
     struct rlimit core = {0};
     getrlimit(RLIMIT_CORE, &core);
-    core.rlim_cur = core_dumps ? core.rlim_max : 0;
+    core.rlim_cur = legacy.core ? core.rlim_max : 0;
     setrlimit(RLIMIT_CORE, &core);
 }
 

@@ -27,8 +27,15 @@ typedef struct belay__fault {
  * whole service. Children that are forked later inherit this. */
 void belay__faults_prepare(void);
 
-/* From now on a fault, an interrupt or exit() is written to `fault` and ends the process. */
-void belay__faults_catch(belay__fault *fault, bool core_dumps);
+/* What a process is to leave beside its last words; each costs more than the crash itself. */
+typedef struct belay__legacy {
+    bool backtrace;
+    bool core;
+} belay__legacy;
+
+/* From now on a fault, an interrupt or exit() is written to `fault` and ends the process. If the
+ * calling thread faults and no core is to be dumped, its handler calls `take_leave` last of all. */
+void belay__faults_catch(belay__fault *fault, belay__legacy legacy, void (*take_leave)(void));
 
 /* == For the host == */
 

@@ -20,6 +20,9 @@
 
 enum { RETRY_MS = 100, ORDER_PATIENCE_S = 2 };
 
+/* With one, each fork would have to wait until the spare before it had taken an order. */
+enum { SPARES = 2 };
+
 /* The host's. Written while it has one thread. */
 static int orders = -1;
 static _Atomic pid_t first_server;
@@ -36,10 +39,13 @@ typedef struct server {
     int deaths;     /* a signalfd */
     int twin;       /* hangs up when the other server dies; -1 until there is one */
     pid_t twin_pid; /* if it is this one's child */
-    child spare;    /* in place of a lifeline, the channel on which it will pass that; or pid 0 */
+    /* Each has, in place of a lifeline, the channel on which it will pass that. */
+    child spares[SPARES];
+    size_t spare_count;
     child *children;
     size_t count, room;
     struct rlimit descriptors; /* as the program had it */
+    sigset_t no_signals;       /* made once, as each page that a child touches costs a fault */
 } server;
 
 static int announce(int lifeline, belay__tidings tidings, int fd)
@@ -54,9 +60,8 @@ static void forget_children(server *s)
 {
     while (s->count)
         close(s->children[--s->count].lifeline);
-    if (s->spare.pid)
-        close(s->spare.lifeline);
-    s->spare.pid = 0;
+    while (s->spare_count)
+        close(s->spares[--s->spare_count].lifeline);
 }
 
 /* Gives the lifeline, or -1. */
@@ -82,16 +87,15 @@ static int await_order(const server *s, int parent, belay__errand *errand)
     return lifeline;
 }
 
-static void arm(int lifeline)
+static void arm(int lifeline, int handle)
 {
     pid_t self = getpid();
-    if (setpgid(0, 0) < 0 || fcntl(lifeline, F_SETOWN, -self) < 0 ||
-        fcntl(lifeline, F_SETSIG, SIGKILL) < 0 || fcntl(lifeline, F_SETFL, O_ASYNC) < 0) {
+    if (fcntl(lifeline, F_SETOWN, -self) < 0 || fcntl(lifeline, F_SETSIG, SIGKILL) < 0 ||
+        fcntl(lifeline, F_SETFL, O_ASYNC) < 0) {
         announce(lifeline, (belay__tidings){BELAY__UNBORN, errno}, -1);
         _exit(1);
     }
     /* This fails if the host let go before the lifeline was armed. */
-    int handle = belay__process_handle(self);
     belay__tidings born = {BELAY__BORN, self};
     if (announce(lifeline, born, handle) < 0 && announce(lifeline, born, -1) < 0)
         _exit(1);
@@ -104,18 +108,18 @@ static _Noreturn void live(server *s, int parent)
     close(s->deaths);
     belay__close(s->twin);
     belay__thread_name("belay-spare");
+    setpgid(0, 0); /* which only a session's leader is refused */
+    int handle = belay__process_handle(getpid());
     belay__errand errand;
     int lifeline = await_order(s, parent, &errand);
-    arm(lifeline);
+    arm(lifeline, handle);
     announce(parent, (belay__tidings){BELAY__BORN, 0}, lifeline);
     close(parent);
     close(s->orders);
 
     belay__thread_name("belay-child");
     setrlimit(RLIMIT_NOFILE, &s->descriptors);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigprocmask(SIG_SETMASK, &s->no_signals, NULL);
     s->run(&errand);
     _exit(0);
 }
@@ -124,7 +128,7 @@ static _Noreturn void live(server *s, int parent)
 
 static bool make_room(server *s)
 {
-    if (s->count < s->room)
+    if (s->count + s->spare_count < s->room)
         return true;
     size_t room = s->room * 2 + 16;
     child *children = realloc(s->children, room * sizeof *children);
@@ -150,19 +154,19 @@ static int make_spare(server *s)
         close(ends[0]);
         return error;
     }
-    s->spare = (child){pid, ends[0]};
+    s->spares[s->spare_count++] = (child){pid, ends[0]};
     return 0;
 }
 
 /* The spare has taken an order, or died. */
-static void adopt_spare(server *s)
+static void adopt_spare(server *s, child *spare)
 {
     belay__tidings tidings;
     belay__packet packet = {.bytes = &tidings, .size = sizeof tidings};
-    if (belay__channel_receive(s->spare.lifeline, &packet) == 0 && packet.fd_count)
-        s->children[s->count++] = (child){s->spare.pid, packet.fds[0]};
-    close(s->spare.lifeline);
-    s->spare.pid = 0;
+    if (belay__channel_receive(spare->lifeline, &packet) == 0 && packet.fd_count)
+        s->children[s->count++] = (child){spare->pid, packet.fds[0]};
+    close(spare->lifeline);
+    *spare = s->spares[--s->spare_count];
 }
 
 static void refuse_order(const server *s, int error)
@@ -179,8 +183,9 @@ static void refuse_order(const server *s, int error)
 
 static void bury(server *s, const siginfo_t *death)
 {
-    if (death->si_pid == s->spare.pid)
-        adopt_spare(s);
+    for (size_t i = s->spare_count; i-- > 0;)
+        if (s->spares[i].pid == death->si_pid)
+            adopt_spare(s, &s->spares[i]);
     for (size_t i = 0; i < s->count; i++) {
         child *c = &s->children[i];
         if (c->pid != death->si_pid)
@@ -241,9 +246,9 @@ static void make_twin(server *s)
 
 static _Noreturn void retire(server *s)
 {
-    if (s->spare.pid) {
-        kill(s->spare.pid, SIGKILL);
-        bury(s, &(siginfo_t){.si_pid = s->spare.pid});
+    while (s->spare_count) {
+        kill(s->spares[0].pid, SIGKILL);
+        bury(s, &(siginfo_t){.si_pid = s->spares[0].pid});
     }
     for (size_t i = 0; i < s->count; i++)
         kill(s->children[i].pid, SIGKILL);
@@ -256,26 +261,32 @@ static _Noreturn void retire(server *s)
 
 static _Noreturn void serve(server *s)
 {
+    enum { ORDERS, DEATHS, TWIN, FIRST_SPARE };
     for (;;) {
         if (s->twin < 0)
             make_twin(s);
-        int error = s->serving && !s->spare.pid ? make_spare(s) : 0;
-        struct pollfd events[] = {
-            {.fd = s->orders, .events = error ? POLLIN : 0},
-            {.fd = s->deaths, .events = POLLIN},
-            {.fd = s->twin},
-            {.fd = s->spare.pid ? s->spare.lifeline : -1, .events = POLLIN},
+        while (s->serving && s->spare_count < SPARES && make_spare(s) == 0)
+            continue;
+        struct pollfd events[FIRST_SPARE + SPARES] = {
+            [ORDERS] = {.fd = s->orders, .events = s->serving && !s->spare_count ? POLLIN : 0},
+            [DEATHS] = {.fd = s->deaths, .events = POLLIN},
+            [TWIN] = {.fd = s->twin},
         };
-        poll(events, 4, s->twin < 0 ? RETRY_MS : -1);
-        if (events[0].revents & ~POLLIN)
+        for (size_t i = 0; i < s->spare_count; i++)
+            events[FIRST_SPARE + i] = (struct pollfd){s->spares[i].lifeline, .events = POLLIN};
+        poll(events, FIRST_SPARE + s->spare_count, s->twin < 0 ? RETRY_MS : -1);
+
+        if (events[ORDERS].revents & ~POLLIN)
             retire(s);
-        if (events[0].revents && (error = make_spare(s)) != 0)
+        for (size_t i = s->spare_count; i-- > 0;)
+            if (events[FIRST_SPARE + i].revents)
+                adopt_spare(s, &s->spares[i]);
+        int error = events[ORDERS].revents ? make_spare(s) : 0;
+        if (error)
             refuse_order(s, error);
-        if (events[3].revents)
-            adopt_spare(s);
-        if (events[1].revents)
+        if (events[DEATHS].revents)
             reap(s);
-        if (events[2].revents) {
+        if (events[TWIN].revents) {
             close(s->twin);
             s->twin = -1;
         }
@@ -288,6 +299,7 @@ static _Noreturn void become_server(server *s, void (*prepare)(void))
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
+    sigemptyset(&s->no_signals);
     (void)signal(SIGCHLD, SIG_DFL);
     prepare();
 

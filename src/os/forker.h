@@ -1,7 +1,7 @@
 /* The fork server, which makes children from the program as it was when it had one thread.
  *
  * It is two processes, each of which replaces the other if that dies: one serves, one stands by.
- * The first keeps a spare child, which takes the next order, so that nobody waits for a fork.
+ * The first keeps spare children, which take the next orders, so that nobody waits for a fork.
  * They end when the last holder of the request socket has. Neither they nor the children are seen
  * by the host's wait() or SIGCHLD. There is one server per process, so this state is global.
  *

@@ -3,6 +3,7 @@
 #include "os/fault.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 /* The same on every architecture, and missing from older C libraries. */
-enum { PIDFD_SEND_SIGNAL = 424, PIDFD_OPEN = 434 };
+enum { PIDFD_SEND_SIGNAL = 424, PIDFD_OPEN = 434, CLOSE_RANGE = 436 };
 
 int belay__process_handle(int pid)
 {
@@ -65,6 +66,17 @@ bool belay__process_has_threads(void)
     /* A directory has two links, and one more for each directory in it. */
     struct stat threads;
     return stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 3;
+}
+
+uint64_t belay__process_identity(void)
+{
+    return (uint64_t)geteuid() << 32 | getegid();
+}
+
+bool belay__process_close_all_but(int kept)
+{
+    return syscall(CLOSE_RANGE, kept + 1L, (long)INT_MAX, 0L) == 0 &&
+           (kept == 0 || syscall(CLOSE_RANGE, 0L, kept - 1L, 0L) == 0);
 }
 
 void belay__process_end(int status)

@@ -24,6 +24,12 @@ uint64_t belay__process_page_faults(void);
 
 bool belay__process_has_threads(void);
 
+/* A number that changes with this process's effective user or group. */
+uint64_t belay__process_identity(void);
+
+/* Closes each descriptor but `kept`, if the kernel can do that at once. Safe in a handler. */
+bool belay__process_close_all_but(int kept);
+
 /* Flushes the C library's streams and ends this process, without its exit handlers. */
 _Noreturn void belay__process_end(int status);
 
