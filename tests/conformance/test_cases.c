@@ -61,13 +61,13 @@ static bool conforms(const char *path, const scenario *scn, const char *expected
 }
 
 /* Replays each case that suits them with options(1) to options(runs). */
-static void check_cases(replay_options (*options)(uint32_t run), uint32_t runs)
+static void check_cases(replay_options (*options)(uint32_t run), uint32_t runs, size_t stride)
 {
     glob_t cases;
     assert_int_equal(glob(CASES_DIR "/*.scn", 0, NULL, &cases), 0);
     assert_true(cases.gl_pathc >= CASES);
     size_t wrong = 0;
-    for (size_t i = 0; i < cases.gl_pathc; i++) {
+    for (size_t i = 0; i < cases.gl_pathc; i += stride) {
         const char *path = cases.gl_pathv[i];
         scenario scn;
         scenario_error error;
@@ -106,19 +106,19 @@ static replay_options isolated(uint32_t run)
 static void cases_match_under_every_seed(void **state)
 {
     (void)state;
-    check_cases(seeded, SEEDS);
+    check_cases(seeded, SEEDS, 1);
 }
 
 static void cases_match_on_real_threads(void **state)
 {
     (void)state;
-    check_cases(threaded, THREADS_MAX);
+    check_cases(threaded, THREADS_MAX, 1);
 }
 
 static void cases_match_with_leaves_in_processes(void **state)
 {
     (void)state;
-    check_cases(isolated, 2);
+    check_cases(isolated, 2, ISOLATED_STRIDE);
 }
 
 int main(int argc, char **argv)

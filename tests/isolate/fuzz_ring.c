@@ -199,7 +199,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static belay__placer placer = {check, open_fuzz};
+    static belay__placer placer = {.check = check, .open = open_fuzz};
     static const belay_rule rules[] = {
         {.kind = "fuzz", .decision = BELAY_RESUME},
         {.decision = BELAY_RESTART, .max_restarts = 8, .retries = 1},

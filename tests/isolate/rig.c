@@ -232,3 +232,20 @@ long process_status(int64_t pid, const char *field)
         fclose(file);
     return value;
 }
+
+static bool is_asleep(int64_t pid)
+{
+    char path[32], state = 0;
+    (void)snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    FILE *file = fopen(path, "r");
+    assert_non_null(file);
+    assert_int_equal(fscanf(file, "%*s %*s %c", &state), 1);
+    fclose(file);
+    return state == 'S';
+}
+
+int server_descriptor_count(int64_t pid)
+{
+    assert_eventually(is_asleep(pid));
+    return descriptor_count(pid);
+}

@@ -96,6 +96,9 @@ const char *rig_log(void);
 bool process_exists(int64_t pid);
 int descriptor_count(int64_t pid);
 
+/* Waits until the fork server sleeps, and so has all its spares. */
+int server_descriptor_count(int64_t pid);
+
 /* A field of /proc/PID/status, such as "PPid:". */
 long process_status(int64_t pid, const char *field);
 

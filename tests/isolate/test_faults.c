@@ -1,13 +1,16 @@
 /* What becomes of a fault in an isolated actor. example-crashes covers the kinds one by one. */
 #include "rig.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 
 /* Shared with the children, as it is mapped before the fork server starts. */
 static _Atomic int64_t *shared_sum;
+static int lock_file;
 
 TEST(only_the_running_message_fails_and_the_rest_keep_their_order)
 {
@@ -57,6 +60,28 @@ TEST(a_retry_rule_runs_the_message_again_in_a_fresh_process)
     assert_int_equal(((const belay_quarantined *)rig_expect(t, BELAY_QUARANTINED)->data)->attempts,
                      3);
     assert_int_equal(rig_number(t), 1);
+}
+
+static void lock_and_crash(belay_ctx *ctx, puppet *self, int64_t size)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", lock_file);
+    say(ctx, self, flock(open(path, O_RDONLY), LOCK_EX | LOCK_NB));
+    /* The kernel takes long over this memory, and closes descriptors only afterwards. */
+    self->heap = memset(malloc((size_t)size), 1, (size_t)size);
+    act_segfault(ctx, self, 0);
+}
+
+TEST(a_successor_finds_the_locks_of_a_crashed_process_free)
+{
+    enum { CRASHES = 5 };
+    belay_ref actor = rig_spawn(t, (belay_props){0});
+    for (int i = 0; i < CRASHES; i++)
+        rig_do(t, actor, lock_and_crash, 32 << 20);
+    for (int i = 0; i < CRASHES; i++) {
+        assert_int_equal(rig_number(t), 0);
+        rig_failure(t, "crash.segv");
+    }
 }
 
 TEST(the_report_names_message_signal_address_and_function)
@@ -304,6 +329,7 @@ int main(void)
         SEEDED(only_the_running_message_fails_and_the_rest_keep_their_order),
         THREADED(turns_without_effects_are_not_run_again_after_a_crash),
         THREADED(a_retry_rule_runs_the_message_again_in_a_fresh_process),
+        THREADED(a_successor_finds_the_locks_of_a_crashed_process_free),
         THREADED(the_report_names_message_signal_address_and_function),
         THREADED(resume_after_a_crash_restarts),
         THREADED(a_throw_keeps_the_process),
@@ -320,6 +346,7 @@ int main(void)
         THREADED(a_child_that_scribbles_on_its_rings_harms_nobody_else),
         THREADED(a_child_that_closes_its_descriptors_is_still_ended),
     };
+    lock_file = memfd_create("lock", 0);
     shared_sum =
         mmap(NULL, sizeof *shared_sum, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     return shared_sum == MAP_FAILED || belay_isolation_start()

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -35,7 +36,8 @@ static ending run_host(void (*host)(void))
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     (void)fflush(NULL);
-    pid_t pid = fork();
+    /* After fork(), ThreadSanitizer would start a thread of its own. */
+    pid_t pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (pid == 0) {
         dup2(ends[1], STDOUT_FILENO);
         dup2(ends[1], STDERR_FILENO);
@@ -91,6 +93,17 @@ HOST_TEST(code_that_was_loaded_later_is_refused_at_spawn)
     memcpy(&props.receive, &function, sizeof function);
     assert_int_equal(belay_spawn(t->ctx, &props, NULL, NULL, 0, NULL), BELAY_EPLACEMENT);
     assert_contains(belay_last_error(), "props.receive");
+}
+
+HOST_TEST(a_child_cannot_keep_privileges_that_the_host_has_dropped)
+{
+    enum { NOBODY = 65534 };
+    rig *t = open_isolating_rig();
+    belay_props props = rig_props(t, (belay_props){0});
+    /* Only root can, and for others nothing changes. */
+    bool has_dropped = geteuid() != NOBODY && seteuid(NOBODY) == 0;
+    assert_int_equal(belay_spawn(t->ctx, &props, NULL, &t->probe, sizeof t->probe, NULL),
+                     has_dropped ? BELAY_EPLACEMENT : BELAY_OK);
 }
 
 static void start_grandchild(belay_ctx *ctx, puppet *self, int64_t arg)
@@ -157,18 +170,21 @@ HOST_TEST(killing_either_fork_server_does_not_end_isolation)
     belay_ref elder = rig_spawn(t, (belay_props){0}), actor = rig_spawn(t, (belay_props){0});
     assert_int_equal(rig_call(t, elder, act_count, 1), 1);
     for (int round = 0; round < 3; round++) {
-        kill((pid_t)process_status(rig_call(t, actor, act_say_pid, 0), "PPid:"), SIGKILL);
+        long victim = process_status(rig_call(t, actor, act_say_pid, 0), "PPid:");
+        kill((pid_t)victim, SIGKILL);
+        /* Or one of its spares might take the next order, and be left to the standby. */
+        assert_eventually(!process_exists(victim));
         rig_do(t, actor, act_segfault, 0);
         rig_failure(t, "crash.segv");
     }
     int64_t child = rig_call(t, actor, act_say_pid, 0);
     long server = process_status(child, "PPid:"), standby = process_status(server, "PPid:");
     assert_int_equal(process_status(standby, "PPid:"), getpid());
-    int descriptors = descriptor_count(server);
+    int descriptors = server_descriptor_count(server);
     kill((pid_t)standby, SIGKILL);
     assert_eventually(process_status(server, "PPid:") != standby);
-    /* The server has a new twin by the time that it has served again. */
-    for (int round = 0; round < 2; round++) {
+    /* The server has a new twin by the time that its spares are used up and it has forked again. */
+    for (int round = 0; round < 4; round++) {
         rig_do(t, actor, act_segfault, 0);
         rig_failure(t, "crash.segv");
         rig_call(t, actor, act_say_pid, 0);
@@ -348,6 +364,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(forgetting_the_fork_server_is_an_error_that_names_the_call),
         cmocka_unit_test(code_that_was_loaded_later_is_refused_at_spawn),
+        cmocka_unit_test(a_child_cannot_keep_privileges_that_the_host_has_dropped),
         cmocka_unit_test(a_stopped_actor_leaves_no_process_or_descriptor),
         cmocka_unit_test(the_hosts_own_children_and_sigchld_are_undisturbed),
         cmocka_unit_test(a_host_that_ignores_sigchld_still_learns_how_a_child_ended),

@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 
 enum {
-    MESSAGES = 100000,
-    KILLS = 1000,
+    MESSAGES = IS_SANITIZED ? 10000 : 100000, /* a sanitized process is slow to fork */
+    KILLS = MESSAGES / 100,
     WORKERS = 4,
     IN_FLIGHT = 64,
     PIDFD_OPEN = 434,
@@ -92,7 +92,8 @@ TEST(each_message_is_settled_once_and_nothing_piles_up)
     rig_expect_silence(t);
     server = process_status(board->pids[0], "PPid:");
     long early_kib = 0;
-    int descriptors = descriptor_count(getpid()), server_descriptors = descriptor_count(server);
+    int descriptors = descriptor_count(getpid()),
+        server_descriptors = server_descriptor_count(server);
     pthread_t killer;
     assert_int_equal(pthread_create(&killer, NULL, kill_at_random, t), 0);
 
