@@ -1,7 +1,7 @@
 /* Tests for actors, under any test framework. Link with libbelay-testkit.
  *
- * A kit is a seeded system: there are no threads, time is virtual, and actors run only while the
- * test waits. Their props need no change; another process or node is simulated.
+ * A kit is a seeded system: one actor runs at a time, only while the test waits, and time is
+ * virtual. Props need no change; another process or node is simulated.
  *
  * - Whatever goes wrong is a finding: it is reported at once, the first one with the trace, and
  *   belay_kit_destroy() then returns false. So a test may check each call, or only that one.

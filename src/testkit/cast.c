@@ -40,12 +40,8 @@ static void write_name(belay_kit *kit, belay_ref ref, char out[static BELAY__PAT
 /* Nothing acts on what is noted in it: it is not audited, and the test has failed already. */
 static belay__role *stand_in(belay_kit *kit)
 {
-    static _Thread_local union {
-        belay__role role;
-        char room[sizeof(belay__role) + 1];
-    } nameless;
     belay__finding_no_memory(kit);
-    return &nameless.role;
+    return kit->nameless;
 }
 
 belay__role *belay__role_of(belay_kit *kit, belay_ref ref)

@@ -212,38 +212,39 @@ static void play_turn(belay_kit *kit, belay__scene *scene, const belay__call *ca
     belay__audit_after(kit, scene->actor, r);
 }
 
+static belay__role *running_role(belay_kit *kit, const belay_ctx *ctx)
+{
+    return belay__role_of(kit, belay__cell_ref(((const belay__runner *)ctx)->cell));
+}
+
 static void around_callback(belay_ctx *ctx, const belay__call *call)
 {
     belay_kit *kit = belay__kit_of(ctx);
     belay__runner *r = (belay__runner *)ctx;
-    belay__scene *outer = kit->scene, scene = {
-                                          .runner = r,
-                                          .actor = belay__role_of(kit, belay__cell_ref(r->cell)),
-                                          .is_start = call->hook == BELAY__HOOK_START,
-                                      };
+    belay__scene scene = {
+        .runner = r, .actor = running_role(kit, ctx), .is_start = call->hook == BELAY__HOOK_START};
     bool is_root = r->cell->parent == BELAY__NO_CELL;
     bool is_open = !is_root && (scene.is_start || call->hook == BELAY__HOOK_RECEIVE);
-    kit->scene = is_open ? &scene : NULL;
     if (is_open) {
+        scene.actor->scene = &scene;
         find_due_scripts(kit, &scene);
         (scene.is_start ? play_start : play_turn)(kit, &scene, call);
+        scene.actor->scene = NULL;
     } else if (call->hook != BELAY__HOOK_STOP || !scene.actor->is_lost) {
         belay__turn_run(ctx, call);
     }
-    kit->scene = outer;
 }
 
 static belay_err before_call(belay_ctx *ctx, const belay__effect *effect)
 {
     belay_kit *kit = belay__kit_of(ctx);
-    const belay__cell *cell = ((belay__runner *)ctx)->cell;
+    const belay__role *actor = running_role(kit, ctx);
     if (effect && effect->op == BELAY__OP_LOG) {
         if (effect->flags < BELAY_ERROR && !kit->is_closing)
-            belay__trace_note(kit, belay__role_of(kit, belay__cell_ref(cell)), "logs",
-                              effect->text);
+            belay__trace_note(kit, actor, "logs", effect->text);
         return BELAY_OK;
     }
-    belay__scene *scene = kit->scene;
+    belay__scene *scene = actor->scene;
     if (scene && &scene->runner->ctx == ctx) {
         scene->calls++;
         bool is_struck = strikes(kit, scene, BELAY_AT_CALL);
@@ -253,7 +254,8 @@ static belay_err before_call(belay_ctx *ctx, const belay__effect *effect)
         if (is_struck || scene->actor->is_lost)
             return belay__error(BELAY_EFAILED, "the test kit has failed the turn");
     }
-    return effect && belay__is_placed(cell) ? belay__placed_check(effect) : BELAY_OK;
+    return effect && belay__is_placed(((belay__runner *)ctx)->cell) ? belay__placed_check(effect)
+                                                                    : BELAY_OK;
 }
 
 const belay__tap belay__kit_tap = {around_callback, before_call};

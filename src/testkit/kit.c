@@ -172,11 +172,12 @@ static bool close_kit(belay_kit *kit)
 
 belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule)
 {
-    belay_kit *kit = malloc(sizeof *kit);
+    belay_kit *kit = calloc(1, sizeof *kit + sizeof *kit->nameless + 1);
     if (kit) {
         *kit = (belay_kit){.tap = belay__kit_tap,
                            .placer = belay__kit_placer,
                            .settings = *settings,
+                           .nameless = (belay__role *)(kit + 1),
                            .seed = schedule};
     }
     if ((kit ? start_system(kit) : belay__no_memory()) == BELAY_OK)

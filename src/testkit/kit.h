@@ -1,6 +1,7 @@
 /* The kit, as its own files see it. It reaches into the system through three seams: the tap, for
- * callbacks and their calls; the stream of events; and the placers. There is one thread, so it
- * reads cells without their locks. Its memory is the C library's, and a lack of it is a finding. */
+ * callbacks and their calls; the stream of events; and the placers. One thread runs at a time, so
+ * it reads cells without their locks. Its memory is the C library's, and a lack of it is a finding.
+ */
 #ifndef BELAY_TESTKIT_KIT_H
 #define BELAY_TESTKIT_KIT_H
 
@@ -15,6 +16,7 @@ enum { BELAY__FAULTS_MAX = 8, BELAY__TYPE_NAME_BYTES = 16 };
 typedef struct belay__role {
     belay__map_node node; /* by ref */
     struct belay__role *older;
+    struct belay__scene *scene; /* its running callback, if faults may hit that */
     uint32_t turns;
     bool is_audited;
     bool may_fail; /* in an exploration */
@@ -74,12 +76,12 @@ struct belay_kit {
 
     belay__map roles;
     belay__role *youngest;
+    belay__role *nameless; /* stands in when there is no memory for a role; follows this struct */
     unsigned probes;
 
     struct belay__script *scripts;
     struct belay__offer *offers;
-    struct belay__scene *scene; /* the innermost callback that faults may hit */
-    belay__lottery *lottery;    /* in an exploration */
+    belay__lottery *lottery; /* in an exploration */
     bool is_calm;
     bool is_closing;
 

@@ -121,17 +121,25 @@ static void relay(belay_ctx *ctx, void *state, const belay_msg *msg)
         belay_reply(ctx, reply->type, NULL, 0);
 }
 
-static void calls_are_counted_apart_while_an_actor_blocks(void **state)
+static void block_in_any_order(belay_kit *kit, void *user)
 {
-    (void)state;
-    belay_kit *kit = rig_kit((belay_kit_options){0});
+    (void)user;
     rig_clerk(kit, &clerk_props);
     belay_props props = {.receive = relay, .placement = BELAY_OWN_THREAD};
-    belay_kit_inject(kit, &(belay_fault){"/relay", BELAY_AT_CALL, .call = 3});
-    rig_tell(kit, belay_kit_spawn(kit, &props, "relay", NULL, 0), COUNT);
+    for (char path[] = "/a"; path[1] <= 'd'; path[1]++) {
+        belay_kit_inject(kit, &(belay_fault){path, BELAY_AT_CALL, .call = 3});
+        rig_tell(kit, belay_kit_spawn(kit, &props, path + 1, NULL, 0), COUNT);
+    }
     belay_expect_silence(belay_kit_probe(kit), 5000);
-    assert_int_equal(rig_state(kit).second, 1);
-    rig_assert_passes(kit);
+    assert_int_equal(rig_state(kit).second, 4);
+}
+
+static void calls_are_counted_apart_while_actors_block(void **state)
+{
+    (void)state;
+    belay_kit_options options =
+        rig_options((belay_kit_options){.runs = 50, .max_faults = BELAY_NO_FAULTS});
+    assert_true(belay_explore(block_in_any_order, &options, NULL));
 }
 
 int placement_tests(void)
@@ -143,7 +151,7 @@ int placement_tests(void)
         cmocka_unit_test(an_isolated_actor_cannot_spawn_and_is_recycled),
         cmocka_unit_test(an_offer_stands_in_for_a_node),
         cmocka_unit_test(a_pool_outlives_a_crash_in_each_placement),
-        cmocka_unit_test(calls_are_counted_apart_while_an_actor_blocks),
+        cmocka_unit_test(calls_are_counted_apart_while_actors_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
