@@ -1,7 +1,8 @@
-/* usage: allocation-PROGRAM RUNS [ARGUMENT...]
+/* usage: allocation-PROGRAM RUNS|FIRST-LAST [ARGUMENT...]
  *
  * After a run in which nothing fails, each allocation fails in two runs: alone, and together with
- * all later ones. If that makes more than RUNS, they are spread evenly; 0 means no limit. */
+ * all later ones. If that makes more than RUNS, they are spread evenly; 0 means no limit. A range
+ * fails only those allocations. */
 #include "sweep.h"
 
 #include <dirent.h>
@@ -135,8 +136,11 @@ WRAP(int, main, int argc, char **argv)
 {
     enum { FAILURES_MAX = 3 };
     if (argc < 2)
-        sweep_fail("usage: %s RUNS [ARGUMENT...]", argv[0]);
-    uint64_t runs_max = strtoull(argv[1], NULL, 10), runs = 0, failures = 0;
+        sweep_fail("usage: %s RUNS|FIRST-LAST [ARGUMENT...]", argv[0]);
+    char *dash;
+    uint64_t number = strtoull(argv[1], &dash, 10), runs = 0, failures = 0;
+    bool is_range = *dash == '-';
+    uint64_t last = is_range ? strtoull(dash + 1, NULL, 10) : UINT64_MAX;
     argv[1] = argv[0];
     argv++;
 
@@ -144,10 +148,10 @@ WRAP(int, main, int argc, char **argv)
     run.descriptors_kept = sweep_share(sizeof(int));
     if (!survives(argv, 0, 0))
         return 1;
-    uint64_t count = heap_count(), stride = runs_max ? 2 * count / runs_max + 1 : 1;
+    uint64_t count = heap_count(), stride = number && !is_range ? 2 * count / number + 1 : 1;
     /* With threads the count varies a little, so it goes on for as long as something fails. */
-    for (uint64_t n = 1; (n <= count || heap_has_failed()) && failures < FAILURES_MAX;
-         n += stride) {
+    for (uint64_t n = is_range ? number : 1;
+         n <= last && (n <= count || heap_has_failed()) && failures < FAILURES_MAX; n += stride) {
         failures += !survives(argv, n, UINT64_MAX);
         failures += !survives(argv, n, n);
         runs += 2;
