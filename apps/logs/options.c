@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { RETRY_FOR_MS = 30000 };
@@ -89,6 +90,9 @@ static void add_database(options *o, char *address)
     if (!db->postgres) {
         if (!*address || looks_like_connection(address) || strcmp(address, ":memory:") == 0)
             refuse("--db takes the path of a SQLite file, or a postgresql:// URL");
+        struct stat status;
+        if (stat(address, &status) == 0 && S_ISDIR(status.st_mode))
+            refuse("--db: %s is a folder; name a file in it", address);
         snprintf(db->name, sizeof db->name, "%s", address);
         return;
     }

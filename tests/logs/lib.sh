@@ -68,7 +68,7 @@ ends() {
 
 stop() {
     kill -TERM "$pid"
-    ends "${1:-0}"
+    ends 0
 }
 
 crash() {

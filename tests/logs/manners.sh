@@ -31,6 +31,7 @@ test_a_mistake_is_named_before_anything_is_touched() {
     refuses '--encoding' --encoding nonsense a.log
     refuses '--retry-for' --retry-for soon a.log
     refuses '--monitor' --monitor 127.0.0.1:99999 a.log
+    refuses '. is a folder' --db . a.log
     refuses 'cannot write in nowhere' --db nowhere/logs.db a.log
 }
 
@@ -70,7 +71,8 @@ test_the_monitor_serves_the_tally() {
     eventually serves "$url" 'belay_logs_lines_stored_total 2'
     eventually serves "$url" 'belay_logs_rejects_total 1'
     eventually serves "$url" 'belay_logs_bytes_behind 0'
-    stop 1
+    kill -TERM "$pid"
+    ends 1
 }
 
 test_the_demonstration_shows_decisions_and_rows() {
