@@ -14,12 +14,15 @@
 
 typedef struct family family;
 
+enum { HOLDERS_MAX = 4 }; /* the log, its copy, and their gzip */
+
 typedef struct source {
     mark mark;
-    char *real_path; /* where it was last read */
-    bool stream;     /* it cannot be read again, so our mark stands */
-    bool moved;      /* the database's mark turned out to differ from ours */
-    bool confirmed;  /* the database's latest list had it */
+    char *real_path;               /* where it was last read */
+    bool stream;                   /* it cannot be read again, so our mark stands */
+    bool moved;                    /* the database's mark turned out to differ from ours */
+    bool confirmed;                /* the database's latest list had it */
+    uint64_t holders[HOLDERS_MAX]; /* the keys of the files that were last found to hold it */
     struct source *next_in_family;
     struct source *next_alike; /* with the same first line */
 } source;

@@ -17,6 +17,8 @@ typedef struct inquiry {
     size_t head_size;
     size_t first_size;
     uint64_t first;
+    size_t hashed_size; /* `head_hash` is of so much of the head */
+    uint64_t head_hash;
 } inquiry;
 
 bool is_finished_archive(const file *f, const source *s)
@@ -35,17 +37,22 @@ bool predates_us(const file *f)
     return true;
 }
 
-static bool head_fits(const inquiry *q, const mark *m)
+static bool head_fits(inquiry *q, const mark *m)
 {
     if (m->first != q->first && m->position > q->first_size)
         return false;
     size_t size = (size_t)LESSER(m->position, PROOF_SIZE);
-    return size > 0 && size <= q->head_size && hash_bytes(0, q->head, size) == m->head;
+    if (size == 0 || size > q->head_size)
+        return false;
+    if (size != q->hashed_size)
+        q->head_hash = hash_bytes(0, q->head, size);
+    q->hashed_size = size;
+    return q->head_hash == m->head;
 }
 
 /* The file at `path`, open, if it is another than ours and `s` is in it. Valid until the next call.
  */
-static content *open_holder(const inquiry *q, const char *path, const source *s)
+static content *open_holder(inquiry *q, const char *path, const source *s)
 {
     content *holder = &q->catalog->holder;
     content_close(q->ctx, holder);
@@ -61,12 +68,12 @@ static content *open_holder(const inquiry *q, const char *path, const source *s)
     return content_holds(q->ctx, holder, &s->mark) ? holder : NULL;
 }
 
-/* A plain file may have been truncated since it was identified, so it is asked again. */
-static bool holds_now(const inquiry *q, file *other, const source *s)
+/* A plain file that has changed since it was read may have been truncated, so it is asked again. */
+static bool holds_now(inquiry *q, file *other, const source *s)
 {
     if (other == q->file || other->gone || other->content.stream)
         return false;
-    if (other->content.gzip)
+    if (other->content.gzip || other->state == FILE_IDLE)
         return other->source == s;
     if (other->content.closer)
         return content_holds(q->ctx, &other->content, &s->mark);
@@ -75,60 +82,68 @@ static bool holds_now(const inquiry *q, file *other, const source *s)
 
 typedef bool relation(const file *f, const file *other, const source *s);
 
-static bool is_known_holder(const file *f, const file *other, const source *s)
-{
-    (void)f;
-    return other->source == s;
-}
-
 static bool is_renamed_original(const file *f, const file *other, const source *s)
 {
-    return !f->content.gzip && other->source == s && other->rotated &&
-           other->inode == s->mark.inode;
+    return !f->content.gzip && other->rotated && other->inode == s->mark.inode;
 }
 
 /* Rotation leaves no two equal files in one folder, unless the log said the same thing twice. */
 static bool is_twin(const file *f, const file *other, const source *s)
 {
     size_t folder_size = (size_t)(strrchr(f->path, '/') - f->path) + 1;
-    return other->source == s && other->rotated && other->content.gzip == f->content.gzip &&
+    return other->rotated && other->content.gzip == f->content.gzip &&
            strncmp(f->path, other->path, folder_size) == 0 &&
            !strchr(other->path + folder_size, '/') &&
            (f->content.gzip ? content_claims_length(&f->content, s->mark.position)
                             : f->stamp.size == s->mark.position);
 }
 
-static bool is_live(const file *f, const file *other, const source *s)
+/* Whether another file is known to hold `s`; unless `related` is NULL, one that is so related. */
+static bool is_held(inquiry *q, const source *s, relation *related)
 {
-    (void)f;
-    return !other->rotated && other->inode == s->mark.inode;
+    for (size_t i = 0; i < HOLDERS_MAX && s->holders[i]; i++) {
+        file *other = map_get(&q->catalog->files, s->holders[i]);
+        if (other && other->source == s && (!related || related(q->file, other, s)) &&
+            holds_now(q, other, s))
+            return true;
+    }
+    return false;
 }
 
-/* Whether another file of the source's family, so related, holds it. */
-static bool is_held(const inquiry *q, const source *s, relation *related)
+static void add_holder(source *s, const file *f)
 {
-    const family *home = map_get(&q->catalog->families, s->mark.family);
-    for (file *other = home ? home->files : NULL; other; other = other->next_in_family)
-        if (related(q->file, other, s) && holds_now(q, other, s))
-            return true;
+    size_t at = 0;
+    while (at < HOLDERS_MAX - 1 && s->holders[at] != f->key)
+        at++;
+    memmove(s->holders + 1, s->holders, at * sizeof *s->holders);
+    s->holders[0] = f->key;
+}
+
+/* A log that is copied and not truncated may be copied twice with nothing new in it. */
+static bool is_still_live(inquiry *q, const source *s)
+{
+    for (file *other = s->mark.inode ? q->file->family->files : NULL; other;
+         other = other->next_in_family)
+        if (!other->rotated && other->inode == s->mark.inode)
+            return holds_now(q, other, s);
     return false;
 }
 
 /* Whether the file may be `s`, should the content fit. */
-static bool may_inherit(const inquiry *q, const source *s)
+static bool may_inherit(inquiry *q, const source *s)
 {
     const file *f = q->file;
     if (s->mark.inode == f->inode && !f->content.gzip)
         return true;
     if (f->rotated)
         return !is_held(q, s, is_renamed_original) &&
-               (!is_held(q, s, is_twin) || is_held(q, s, is_live));
+               (!is_held(q, s, is_twin) || is_still_live(q, s));
     if (s->mark.family == f->family->key)
-        return s->mark.inode == 0 || !is_held(q, s, is_known_holder);
-    return !is_held(q, s, is_known_holder) && !open_holder(q, s->real_path, s);
+        return s->mark.inode == 0 || !is_held(q, s, NULL);
+    return !is_held(q, s, NULL) && !open_holder(q, s->real_path, s);
 }
 
-static bool is_better(const inquiry *q, const source *s, const source *best)
+static bool is_better(inquiry *q, const source *s, const source *best)
 {
     if (!best)
         return true;
@@ -138,7 +153,7 @@ static bool is_better(const inquiry *q, const source *s, const source *best)
     return s->mark.position > best->mark.position;
 }
 
-static source *weigh(const inquiry *q, source *s, source *best)
+static source *weigh(inquiry *q, source *s, source *best)
 {
     bool fits =
         s != best && head_fits(q, &s->mark) && is_better(q, s, best) && may_inherit(q, s) &&
@@ -146,7 +161,7 @@ static source *weigh(const inquiry *q, source *s, source *best)
     return fits ? s : best;
 }
 
-static source *find_source(const inquiry *q)
+static source *find_source(inquiry *q)
 {
     source *best = NULL;
     for (source *s = q->file->family->sources; s; s = s->next_in_family)
@@ -163,7 +178,7 @@ static source *find_source(const inquiry *q)
 }
 
 /* The file's length, if that is below `limit`; otherwise 0. */
-static uint64_t length_below(const inquiry *q, uint64_t limit)
+static uint64_t length_below(inquiry *q, uint64_t limit)
 {
     content *c = &q->file->content;
     char byte;
@@ -176,7 +191,7 @@ static uint64_t length_below(const inquiry *q, uint64_t limit)
 }
 
 /* Where all of `s` lies now, open: where it was last read, or in the first file written after. */
-static content *open_original(const inquiry *q, const source *s)
+static content *open_original(inquiry *q, const source *s)
 {
     content *original = open_holder(q, s->real_path, s);
     const file *next = q->file->next_in_family;
@@ -186,7 +201,7 @@ static content *open_original(const inquiry *q, const source *s)
 }
 
 /* Whether another log of the family began like `s`, and a file was written between ours and it. */
-static bool is_earlier_generation(const inquiry *q, const source *s)
+static bool is_earlier_generation(inquiry *q, const source *s)
 {
     if (!s->next_alike && map_get(&q->catalog->by_first_line, s->mark.first) == s)
         return false;
@@ -199,11 +214,13 @@ static bool is_earlier_generation(const inquiry *q, const source *s)
 
 /* Whether the file is a copy of `s` that ends before the mark: one that is still being written, or
  * that was made just before the last lines were added. */
-static bool is_early_copy(const inquiry *q, const source *s)
+static bool is_early_copy(inquiry *q, const source *s)
 {
     file *f = q->file;
-    uint64_t length =
-        s->mark.first == q->first && s->mark.position > 0 ? length_below(q, s->mark.position) : 0;
+    if (s->mark.first != q->first || s->mark.position == 0 ||
+        (!f->content.gzip && f->stamp.size >= s->mark.position))
+        return false;
+    uint64_t length = length_below(q, s->mark.position);
     if (length == 0 || (length >= PROOF_SIZE && !head_fits(q, &s->mark)))
         return false;
     if (f->content.cut_short || *f->content.damage)
@@ -218,7 +235,7 @@ static bool is_early_copy(const inquiry *q, const source *s)
     return older && !is_earlier_generation(q, s);
 }
 
-static bool is_any_early_copy(const inquiry *q)
+static bool is_any_early_copy(inquiry *q)
 {
     const source *s = map_get(&q->catalog->by_first_line, q->first);
     for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
@@ -241,7 +258,7 @@ static uint64_t real_family(const file *f)
 
 /* Every copy of the tool, on whichever database, gives a new log the same id. That is how they
  * find out that they are storing the same thing. */
-static source *new_source(const inquiry *q, const options *o)
+static source *new_source(inquiry *q, const options *o)
 {
     const file *f = q->file;
     mark m = {.first = q->first, .family = f->family->key};
@@ -261,7 +278,7 @@ static bool has_changed(const file *f)
     return fstat(f->content.fd, &status) != 0 || (uint64_t)status.st_size != f->stamp.size;
 }
 
-static source *choose_source(const inquiry *q, const options *o)
+static source *choose_source(inquiry *q, const options *o)
 {
     file *f = q->file;
     if (f->content.stream)
@@ -290,6 +307,7 @@ void identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
     content_close(ctx, &c->holder);
     if (!f->source)
         return;
+    add_holder(f->source, f);
     f->source->mark.family = f->family->key;
     f->source->stream = f->content.stream;
     if (!f->rotated && !f->content.stream) {
