@@ -97,14 +97,15 @@ static void describe_notice(const belay_msg *msg, const char *what, char *text, 
 
 void describe(const belay_msg *msg, char *text, size_t room)
 {
+    const char *script = msg->size ? msg->data : "";
     const belay_no_reply *no_reply = msg->data;
     const belay_quarantined *failed = msg->data;
     switch (msg->type) {
     case SCRIPT:
         if (msg->tag)
-            snprintf(text, room, "#%" PRIu64 " %s", msg->tag, (const char *)msg->data);
+            snprintf(text, room, "#%" PRIu64 " %s", msg->tag, script);
         else
-            snprintf(text, room, "%s", (const char *)msg->data);
+            snprintf(text, room, "%s", script);
         break;
     case BELAY_TERMINATED:
         describe_notice(msg, "terminated", text, room);
