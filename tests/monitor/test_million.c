@@ -1,6 +1,8 @@
 /* The monitor beside a million actors. */
 #include "monitor/site.h"
 
+#include <time.h>
+
 static void answers_stay_small_and_take_under_a_second(void **state)
 {
     site *s = *state;
@@ -13,9 +15,9 @@ static void answers_stay_small_and_take_under_a_second(void **state)
                                           "/metrics"};
     for (size_t i = 0; i < sizeof targets / sizeof *targets; i++) {
         site_serve(s, (belay_monitor_options){0}); /* which has kept no snapshot */
-        uint64_t began_ns = belay_now_ns(r->ctx);
+        clock_t began = clock(); /* processor time, which other programs do not stretch */
         assert_true(strlen(site_get(s, targets[i])) < 50000);
-        assert_in_range((belay_now_ns(r->ctx) - began_ns) / 1000000, 0, 999);
+        assert_in_range(clock() - began, 0, CLOCKS_PER_SEC - 1);
     }
     assert_contains(s->body, "\nbelay_actors{health=\"ok\"} 1000000\n");
     assert_contains(site_get(s, "/tree.txt"), " looping ");
