@@ -11,7 +11,7 @@ target_link_options(test-logs-faulty PRIVATE
 # logs_script(NAME PROGRAM): runs NAME.sh, which exits with 77 if a tool that it needs is missing.
 function(logs_script name program)
   add_test(NAME logs-${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh $<TARGET_FILE:${program}>)
-  set_tests_properties(logs-${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+  set_tests_properties(logs-${name} PROPERTIES TIMEOUT 180 SKIP_RETURN_CODE 77
     ENVIRONMENT "SANITIZED=${BELAY_SANITIZE}")
 endfunction()
 
