@@ -1,10 +1,13 @@
 /* The processor's quarantine: gets each chunk that crashed or hung it, and feeds that chunk to the
- * fresh processor one line at a time. A line that fails again goes to `rejects` with the failure as
- * its cause. The watcher then gets its answer as if nothing had happened. */
+ * fresh processor a few lines at a time, and one at a time where it fails. A line that fails by
+ * itself goes to `rejects` with the failure as its cause. The watcher then gets its answer as if
+ * nothing had happened. */
 #include "pipeline.h"
 
 #include <stdio.h>
 #include <string.h>
+
+enum { GROUP_LINES = 64 };
 
 typedef struct triage {
     wiring wiring;
@@ -36,27 +39,49 @@ static bool offer(belay_ctx *ctx, triage *t, const belay_msg *failed, const char
     return true;
 }
 
-static void sift(belay_ctx *ctx, triage *t, const belay_msg *failed)
+/* Past the `count` lines from `at` on, or the end of the window. */
+static const char *past_lines(const belay_msg *failed, const char *at, int count)
 {
     const chunk *whole = failed->data;
     const char *end = (const char *)failed->buffer->data + failed->buffer->size;
-    const char *at = (const char *)failed->buffer->data + whole->prelude_size +
-                     (whole->from.position - whole->base);
+    while (at && count-- > 0)
+        at = encoding_line_end(&whole->encoding, at, end);
+    return at ? at : end;
+}
+
+static void offer_or_blame(belay_ctx *ctx, triage *t, const belay_msg *failed, const char *end)
+{
+    chunk *piece = (chunk *)t->request.data;
+    if (offer(ctx, t, failed, end))
+        return;
+    snprintf(piece->blame, sizeof piece->blame, "the parser failed on it: %s", belay_last_error());
+    if (!offer(ctx, t, failed, end))
+        THROW(ctx, "triage", "the processor fails even without parsing");
+    *piece->blame = '\0';
+}
+
+/* It stops where the processor takes less than it is offered; the watcher sends the rest again. */
+static void sift(belay_ctx *ctx, triage *t, const belay_msg *failed, int group_lines)
+{
+    const chunk *whole = failed->data;
+    const char *window = (const char *)failed->buffer->data + whole->prelude_size;
+    const char *end = (const char *)failed->buffer->data + failed->buffer->size;
+    const char *at = window + (whole->from.position - whole->base);
     t->request.size = 0;
     bytes_append(ctx, &t->request, failed->data, failed->size);
     chunk *piece = (chunk *)t->request.data;
     piece->piece = true;
+    const char *suspect_to = at; /* the end of the latest group that failed */
     do {
-        at = encoding_line_end(&whole->encoding, at, end);
-        at = at ? at : end;
-        if (offer(ctx, t, failed, at))
-            continue;
-        snprintf(piece->blame, sizeof piece->blame, "the parser failed on it: %s",
-                 belay_last_error());
-        if (!offer(ctx, t, failed, at))
-            THROW(ctx, "triage", "the processor fails even without parsing");
-        *piece->blame = '\0';
-    } while (at < end);
+        bool singly = at < suspect_to || group_lines == 1;
+        const char *next = past_lines(failed, at, singly ? 1 : group_lines);
+        if (singly)
+            offer_or_blame(ctx, t, failed, next);
+        if (singly || offer(ctx, t, failed, next))
+            at = next;
+        else
+            suspect_to = next;
+    } while (at < end && at == window + (piece->from.position - whole->base));
     must(ctx, belay_send(ctx, failed->sender, TAKEN, &piece->from, sizeof piece->from));
 }
 
@@ -72,8 +97,8 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     t->processor = q->actor;
     if (q->type == SYNC)
         must(ctx, belay_post(ctx, t->processor, &failed, 0));
-    else if (!((const chunk *)failed.data)->piece)
-        sift(ctx, t, &failed);
+    else if (!((const chunk *)failed.data)->piece) /* A hang takes too long to have it once more. */
+        sift(ctx, t, &failed, belay_failure_is(&q->cause, "timeout") ? 1 : GROUP_LINES);
 }
 
 const belay_props triage_props = {
