@@ -57,6 +57,19 @@ void belay__thread_yield(void)
     sched_yield();
 }
 
+/* Where other work fills the cores, a yield costs whole time slices, while a sleeper is woken at
+ * once. So after a slow yield, the process does not yield until then. Relaxed: it is only a hint.
+ */
+static _Atomic uint64_t crowded_until_ns;
+
+static void note_yield(uint64_t took_ns, uint64_t now_ns)
+{
+    enum { SLICE_NS = 1000000, LONGEST_NS = 50000000, ABSTAIN_FACTOR = 20 };
+    if (took_ns > SLICE_NS)
+        belay__poke(crowded_until_ns,
+                    now_ns + ABSTAIN_FACTOR * (took_ns < LONGEST_NS ? took_ns : LONGEST_NS));
+}
+
 bool belay__spin_on(belay__spin *spin)
 {
     enum { ROUNDS_PER_LOOK = 16, YIELD_AFTER_NS = 4000, SWITCH_NS = 700, GIVE_UP_NS = 40000 };
@@ -67,10 +80,13 @@ bool belay__spin_on(belay__spin *spin)
         return true;
     spin->now_ns = belay__clock_ns();
     if (shares_core || spin->now_ns - spin->began_ns > YIELD_AFTER_NS) {
+        if (spin->now_ns < belay__peek(crowded_until_ns))
+            return false;
         uint64_t before_ns = spin->now_ns;
         sched_yield();
         spin->now_ns = belay__clock_ns();
         shares_core = spin->now_ns - before_ns > SWITCH_NS;
+        note_yield(spin->now_ns - before_ns, spin->now_ns);
     }
     return spin->now_ns - spin->began_ns < GIVE_UP_NS;
 }
