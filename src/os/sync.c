@@ -8,6 +8,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#if defined(__SANITIZE_THREAD__)
+#define THREAD_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define THREAD_SANITIZER
+#endif
+#endif
+
 /* The kernel's numbers, spelled out because musl ships no kernel headers. */
 enum { FUTEX_WAKE_PRIVATE = 129, FUTEX_WAIT_UNTIL_PRIVATE = 137 };
 enum { MEMBARRIER_EXPEDITED = 8, MEMBARRIER_REGISTER = 16 };
@@ -47,17 +55,30 @@ bool belay__gate_try(belay__gate *gate)
     return belay__peek(*gate) == OPEN && atomic_exchange_explicit(gate, SHUT, memory_order_acquire);
 }
 
+/* ThreadSanitizer holds a signal's handler back until the thread runs again, and the kernel resumes
+ * a sleep without a deadline by itself. So there, no sleep is longer than a second. */
+static uint64_t wake_time(uint64_t deadline_ns)
+{
+#ifdef THREAD_SANITIZER
+    uint64_t soon_ns = belay__clock_ns() + 1000000000;
+    if (soon_ns < deadline_ns)
+        return soon_ns;
+#endif
+    return deadline_ns;
+}
+
 bool belay__gate_wait(belay__gate *gate, uint64_t deadline_ns)
 {
-    struct timespec deadline = belay__timespec(deadline_ns);
     while (!belay__gate_try(gate)) {
         /* Relaxed: it only announces the sleep; the data comes with belay__gate_try. */
         uint32_t shut = SHUT;
         atomic_compare_exchange_strong_explicit(gate, &shut, SLEEPING, memory_order_relaxed,
                                                 memory_order_relaxed);
+        uint64_t wake_ns = wake_time(deadline_ns);
+        struct timespec wake = belay__timespec(wake_ns);
         if (syscall(SYS_futex, gate, FUTEX_WAIT_UNTIL_PRIVATE, SLEEPING,
-                    deadline_ns == BELAY__NEVER ? NULL : &deadline, NULL, UINT32_MAX) < 0 &&
-            errno == ETIMEDOUT)
+                    wake_ns == BELAY__NEVER ? NULL : &wake, NULL, UINT32_MAX) < 0 &&
+            errno == ETIMEDOUT && wake_ns == deadline_ns)
             return belay__gate_try(gate);
     }
     return true;
