@@ -138,6 +138,7 @@ static void turn_away(belay__runner *r, belay__letter *letter, const char *reaso
 static belay__outcome lend(belay__runner *r, belay__letter *letter, belay__cell *worker,
                            unsigned how)
 {
+    BELAY__ASSERT(worker);
     claim(worker);
     if (belay__deliver(r, belay__cell_ref(worker), letter, how | BELAY_NO_WAIT) == BELAY_OK) {
         belay__poke(r->cell->handled, belay__peek(r->cell->handled) + 1);
