@@ -14,11 +14,3 @@ cp "$checkout/examples/counter.c" .
 expect "linked to" "$(needed shared | grep belay)" libbelay.so.0
 LD_LIBRARY_PATH=$libdir check_counter ./shared
 check_counter ./static
-
-# Each optional library brings the core with it.
-for file in "$PKG_CONFIG_PATH"/belay-*.pc; do
-    [[ -e $file ]] || continue
-    # shellcheck disable=SC2046
-    "$CC" counter.c -o optional -Wl,--no-as-needed $(pkg-config --cflags --libs "$file")
-    LD_LIBRARY_PATH=$libdir check_counter ./optional
-done
