@@ -92,6 +92,7 @@ function(belay_library_install target name description requires)
     set(description "${PROJECT_DESCRIPTION}: ${name}")
   endif()
   list(JOIN requires ", " requires)
+  string(REGEX REPLACE " *([<>=]+) *" " \\1 " requires "${requires}") # pkg-config needs the spaces.
   # Paths count from the file itself, so they hold under any --prefix and after a move.
   set(pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
   file(RELATIVE_PATH to_include ${pkgconfig} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
