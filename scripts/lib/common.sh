@@ -60,8 +60,8 @@ build() {
     quietly cmake --build "$root/$1" --parallel "$cores" --target "${targets[@]:-all}"
 }
 
-# run_tests FOLDER [CTEST-ARGUMENT...]
+# run_tests FOLDER [CTEST-ARGUMENT...]: two at a time for each core, as many tests mostly wait.
 run_tests() {
     say "Testing in $1/"
-    (cd "$root/$1" && ctest --parallel "$cores" --output-on-failure --no-tests=error "${@:2}")
+    (cd "$root/$1" && ctest --parallel $((2 * cores)) --output-on-failure --no-tests=error "${@:2}")
 }
