@@ -10,13 +10,15 @@ include(cmake/Libraries.cmake)
 
 add_subdirectory(src)
 
-if(BELAY_TOP_LEVEL)
+if(BELAY_TOP_LEVEL AND BELAY_LOGS)
+  add_subdirectory(apps/logs)
+endif()
+
+if(BELAY_TOP_LEVEL AND BELAY_TESTS)
   enable_testing()
-  foreach(part apps/logs examples bench tests)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-      add_subdirectory(${part})
-    endif()
-  endforeach()
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+  add_subdirectory(tests)
 endif()
 
 if(BELAY_INSTALL)

@@ -18,6 +18,8 @@ endif()
 
 set(BELAY_LIBRARIES "${default_libraries}" CACHE STRING "Optional libraries: testkit;monitor;nats")
 set(BELAY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+option(BELAY_LOGS "Build belay-logs" ${BELAY_TOP_LEVEL})
+option(BELAY_TESTS "Build the tests, examples and benchmarks" ${BELAY_TOP_LEVEL})
 option(BELAY_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 option(BELAY_WERROR "Treat warnings as errors" OFF)
 option(BELAY_INSTALL "Generate install rules" ${BELAY_TOP_LEVEL})
