@@ -279,7 +279,7 @@ int main(int argc, char **argv)
     }
     bool signalled = msg->type == BELAY_SIGNAL; /* and not the end of the room */
     check(belay_drain(ctx, belay_system_root(system), DRAIN_MS));
-    check(belay_system_wait(system, BELAY_FOREVER, NULL));
+    check(belay_system_wait(system, BELAY_FOREVER));
     belay_system_destroy(system);
     close(listener);
     return signalled ? 0 : 1;

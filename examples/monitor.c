@@ -133,7 +133,7 @@ static const belay_metric metrics[] = {
 static void print_report(belay_system *system)
 {
     const belay_tree *tree;
-    check(belay_inspect_tree(system, &(belay_tree_options){.children_max = 4}, &tree));
+    check(belay_inspect_tree(system, &(belay_tree_options){.max_children = 4}, &tree));
     belay_tree_print(tree, stdout);
     belay_inspect_free(tree);
 

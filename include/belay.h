@@ -8,7 +8,9 @@
  *   BELAY_EPLACEMENT where it cannot work.
  * - Running out of memory inside a callback also fails the turn with kind "memory", so a handler
  *   need only return.
- * - In option structs zero means the default.
+ * - In option structs zero means the default, so fill them in with an initializer. They grow at the
+ *   end, and so do belay_case and belay_event. The other structs here never change.
+ * - What ends in _sized, _LAYOUT or _at serves the inline calls and macros.
  *
  * SPDX-License-Identifier: MIT */
 #ifndef BELAY_H
@@ -116,7 +118,7 @@ typedef struct belay_failure {
 
 /* Marks the turn failed and returns; the first failure of a turn counts. Arguments: the context,
  * a kind, and a printf format with its values. Safe under foreign frames and locks, and in C++.
- * The runtime's kinds: kill, memory, timeout, exception, crash.*, node.lost.
+ * The runtime's kinds: kill, memory, timeout, exception, refused, and those below crash and node.
  * In an outside context it only logs. */
 #define belay_fail(ctx, ...) belay_fail_at(ctx, __FILE__, __LINE__, __VA_ARGS__)
 BELAY_API void belay_fail_at(belay_ctx *ctx, const char *file, int line, const char *kind,
@@ -131,6 +133,10 @@ BELAY_API void belay_unwind(belay_ctx *ctx);
 
 /* Whether `failure` is of `kind` or a kind below it: "db" matches "db.connection". */
 BELAY_API bool belay_failure_is(const belay_failure *failure, const char *kind);
+
+/* The failure behind this thread's latest failed call, or NULL if there is none.
+ * Valid until the thread's next call that can fail. */
+BELAY_API const belay_failure *belay_last_cause(void);
 
 /* == Supervision == */
 
@@ -280,7 +286,7 @@ struct belay_props {
      * BELAY_EUNAVAILABLE, until a worker handles a message. Default: never. */
     uint32_t pool_breaker;
 
-    /* For BELAY_OWN_PROCESS. Each defaults to no limit. */
+    /* For BELAY_OWN_PROCESS, and by default no limit. For another node, see belay_nats_offer(). */
     uint32_t recycle_after;    /* messages; then a fresh instance starts in a fresh process */
     uint64_t turn_timeout_ms;  /* a longer callback fails with kind "timeout" */
     size_t memory_limit_bytes; /* a larger process fails with kind "memory" */
@@ -380,10 +386,9 @@ static inline belay_err belay_system_create(const belay_config *config, belay_sy
 BELAY_API belay_ref belay_system_root(const belay_system *system);
 
 /* Waits until the root has stopped. Not from a callback.
- * Errors: BELAY_EFAILED if a failure escalated past the root, and then `cause` (may be NULL) is
- *         filled in; BELAY_ETIMEOUT. */
-BELAY_API belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms,
-                                      belay_failure *cause);
+ * Errors: BELAY_EFAILED if a failure escalated past the root, see belay_last_cause();
+ *         BELAY_ETIMEOUT. */
+BELAY_API belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms);
 
 /* Waits until no actor is running or can run. Timers that are not due and backoff do not count,
  * and virtual time stands still. Not from a callback.
@@ -436,7 +441,8 @@ static inline belay_err belay_spawn(belay_ctx *ctx, const belay_props *props, co
 }
 
 /* Restarts the caller's child, between turns, with other props or arguments; NULL keeps the
- * present ones. Ref and mailbox stay. Placement and pool size cannot change.
+ * present ones. Ref and mailbox stay. Placement and pool size cannot change; of a pool, each worker
+ * is replaced.
  * Errors: BELAY_ENOTFOUND if `child` is not a living child of the caller. */
 static inline belay_err belay_replace(belay_ctx *ctx, belay_ref child, const belay_props *props,
                                       const void *args, size_t args_size)
@@ -504,9 +510,9 @@ BELAY_API belay_err belay_reply(belay_ctx *ctx, uint32_t type, const void *data,
 
 /* Posts `request` and blocks until its first reply, which is valid until the next ask or the end
  * of the turn. For outside contexts and actors on their own thread, but not transactional ones.
- * Errors: BELAY_EFAILED or BELAY_ESTOPPED, as soon as the target fails on it for good or stops;
- *         BELAY_ETIMEOUT; BELAY_EFULL; BELAY_EUNAVAILABLE; BELAY_EDEADLOCK if the target is
- *         waiting for the caller. */
+ * Errors: BELAY_EFAILED or BELAY_ESTOPPED, as soon as the target fails on it for good or stops, see
+ *         belay_last_cause(); BELAY_ETIMEOUT; BELAY_EFULL; BELAY_EUNAVAILABLE; BELAY_EDEADLOCK if
+ *         the target is waiting for the caller. */
 BELAY_API belay_err belay_ask(belay_ctx *ctx, belay_ref to, const belay_msg *request,
                               uint64_t timeout_ms, const belay_msg **reply);
 
@@ -521,14 +527,20 @@ typedef struct belay_no_reply {
 BELAY_API belay_err belay_request(belay_ctx *ctx, belay_ref to, const belay_msg *request,
                                   uint64_t timeout_ms);
 
-/* Defines `name_send(ctx, to, &payload)`, and `name_of(msg)`, which gives the payload or NULL if
- * `msg` is something else. The compiler then checks payloads at both ends. */
+/* Defines `name_send(ctx, to, &payload)`; `name_msg(&payload)`, which gives a belay_msg to post,
+ * ask or request with; and `name_of(msg)`, which gives the payload or NULL if `msg` is something
+ * else. The compiler then checks payloads at both ends. */
 #define BELAY_MESSAGE(name, number, payload)                                                       \
     typedef payload name##_payload;                                                                \
     __attribute__((unused)) static inline belay_err name##_send(belay_ctx *ctx, belay_ref to,      \
                                                                 const name##_payload *data)        \
     {                                                                                              \
         return belay_send(ctx, to, number, data, sizeof *data);                                    \
+    }                                                                                              \
+    __attribute__((unused)) static inline belay_msg name##_msg(const name##_payload *data)         \
+    {                                                                                              \
+        belay_msg msg = {number, sizeof *data, {0}, data, NULL, 0};                                \
+        return msg;                                                                                \
     }                                                                                              \
     __attribute__((unused)) static inline const name##_payload *name##_of(const belay_msg *msg)    \
     {                                                                                              \

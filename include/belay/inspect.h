@@ -88,8 +88,8 @@ typedef struct belay_tree {
  * long mailboxes, then to past failures, then to names. */
 typedef struct belay_tree_options {
     belay_ref top;         /* default: the root */
-    uint32_t children_max; /* of each actor; default 20 */
-    uint32_t actors_max;   /* default 1000 */
+    uint32_t max_children; /* of each actor; default 20 */
+    uint32_t max_actors;   /* default 1000 */
 } belay_tree_options;
 
 BELAY_API belay_err belay_inspect_tree_sized(size_t options_size, belay_system *system,
@@ -171,9 +171,9 @@ typedef struct belay_history {
     const belay_tally *actors; /* by path, as in a group */
 } belay_history;
 
-/* Copies the history, with the newest `incidents_max` incidents at most. A failure is in it once
+/* Copies the history, with the newest `max_incidents` incidents at most. A failure is in it once
  * the last supervisor has decided. */
-BELAY_API belay_err belay_inspect_history(belay_system *system, size_t incidents_max,
+BELAY_API belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
                                           const belay_history **history);
 
 /* == Counters == */
@@ -189,7 +189,7 @@ typedef struct belay_counters {
     uint64_t refusals;
 } belay_counters;
 
-BELAY_API belay_err belay_inspect_counters_sized(size_t size, belay_system *system,
+BELAY_API belay_err belay_inspect_counters_sized(size_t counters_size, belay_system *system,
                                                  belay_counters *counters);
 
 /* Reads the counters, in constant time. */

@@ -2,6 +2,7 @@
  *
  * A node is a system that is attached to NATS. Message bytes cross unchanged, so the nodes of a
  * cluster must agree on byte order and on the layout of their structs.
+ * Link with libbelay-nats. The rules at the top of belay.h hold here too.
  *
  * SPDX-License-Identifier: MIT */
 #ifndef BELAY_NATS_H
@@ -23,7 +24,7 @@ typedef struct belay_nats_options {
     const char *url;     /* or several, with commas between; default "nats://127.0.0.1:4222" */
     const char *cluster; /* 1 to 64 letters, digits, '-' and '_'; default "default" */
 
-    const char *user;
+    const char *username;
     const char *password;
     const char *token;
     const char *credentials_file; /* a .creds file, with a JWT and its seed */
@@ -36,12 +37,12 @@ typedef struct belay_nats_options {
     /* Called last, with the natsOptions, for all other settings of nats.c. It gives false to
      * refuse. The handlers for errors, and for losing, regaining and closing the connection, are
      * Belay's. */
-    bool (*configure)(void *context, void *nats_options);
-    void *context;
+    bool (*configure)(void *user, void *nats_options);
+    void *user;
 
+    uint32_t max_guests; /* actors and lookups that it serves for other nodes; default 1024 */
     uint64_t lost_ms;    /* a node that is silent for this long is lost; default 5000, from 100 */
     uint64_t find_ms;    /* how long to look for a node that has a name; default 10000 */
-    uint32_t max_guests; /* actors and lookups that it serves for other nodes; default 1024 */
 } belay_nats_options;
 
 BELAY_API belay_err belay_nats_attach_sized(size_t options_size, belay_system *system,
@@ -85,7 +86,7 @@ BELAY_API belay_err belay_nats_lookup(belay_nats *nats, belay_ctx *ctx, const ch
 
 /* == Counters == */
 
-typedef struct belay_nats_stats {
+typedef struct belay_nats_counters {
     uint64_t connected; /* 1 or 0 */
     uint64_t reconnects;
     uint64_t guests;      /* that it serves now */
@@ -99,15 +100,15 @@ typedef struct belay_nats_stats {
     uint64_t oversized;
     uint64_t wrong_version;
     uint64_t stale; /* for an instance or a lookup that is over */
-} belay_nats_stats;
+} belay_nats_counters;
 
-BELAY_API void belay_nats_read_stats_sized(size_t stats_size, belay_nats *nats,
-                                           belay_nats_stats *stats);
+BELAY_API belay_err belay_nats_read_counters_sized(size_t counters_size, belay_nats *nats,
+                                                   belay_nats_counters *counters);
 
 /* The counts since the system was attached. */
-static inline void belay_nats_read_stats(belay_nats *nats, belay_nats_stats *stats)
+static inline belay_err belay_nats_read_counters(belay_nats *nats, belay_nats_counters *counters)
 {
-    belay_nats_read_stats_sized(sizeof *stats, nats, stats);
+    return belay_nats_read_counters_sized(sizeof *counters, nats, counters);
 }
 
 #ifdef __cplusplus

@@ -51,9 +51,9 @@ typedef struct belay_kit_options {
     /* For belay_explore(). */
     uint32_t runs;          /* default 10,000 */
     uint32_t max_faults;    /* in one run; default 2, at most 8, or BELAY_NO_FAULTS */
+    bool fault_starts;      /* starts may fail too */
     const char *fault_at;   /* a pattern of the actors that may fail; default: all */
     const char *fault_kind; /* default: "injected", and in another process or node also its loss */
-    bool fault_starts;      /* starts may fail too */
 } belay_kit_options;
 
 #define BELAY_NO_FAULTS UINT32_MAX /* as max_faults: only schedules are explored */

@@ -224,6 +224,7 @@ static belay_err explain(belay__runner *r, belay_err error, belay__letter *why)
         if (cause->kind[0])
             belay__explain("no reply: %s: %.63s: %.255s", belay_strerror(error), cause->kind,
                            cause->text);
+        belay__blame(cause);
         belay__letter_free(r, why);
     }
     return error;

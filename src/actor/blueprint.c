@@ -64,8 +64,8 @@ static void free_plan(belay_system *system, const belay_strategy *strategy)
     belay__free(belay__allocator_of(system), (void *)strategy);
 }
 
-static belay_err copy_rule(copier *c, const void *given, belay_rule *rule,
-                           belay__replacement **replacement)
+static belay_err copy_rule(copier *c, const belay_strategy *strategy, const void *given,
+                           belay_rule *rule, belay__replacement **replacement)
 {
     belay_rule read;
     belay_err err = belay__layout_read(&read, sizeof read, given,
@@ -73,6 +73,8 @@ static belay_err copy_rule(copier *c, const void *given, belay_rule *rule,
     const char *fault = err ? NULL : belay__rule_fault(&read);
     if (err || fault)
         return err ? err : belay__error(BELAY_EINVAL, "%s", fault);
+    if (read.when_spent && !read.max_restarts && !read.give_up_ms && !strategy->max_restarts)
+        return belay__error(BELAY_EINVAL, "when_spent: needs max_restarts or give_up_ms");
     if (read.kind) {
         read.kind = copy_text(c, read.kind);
         if (!read.kind)
@@ -90,6 +92,8 @@ static const char *strategy_fault(const belay_strategy *strategy, bool is_wrappe
         return "rule_count: is above 1024";
     if (strategy->rule_count && !strategy->rules)
         return "rules: is NULL, but rule_count is not 0";
+    if (strategy->rules && !strategy->rule_count)
+        return "rule_count: is 0, but rules is set; BELAY_RULES() sets both";
     if (strategy->decide && strategy->rule_count)
         return "decide: takes the place of rules, so give only one of them";
     if ((unsigned)strategy->scope > (is_wrapper ? BELAY_ONE_FOR_ONE : BELAY_REST_FOR_ONE))
@@ -120,13 +124,13 @@ static belay_err copy_strategy(copier *c, const belay_strategy *given, const cha
         return belay__no_memory();
     belay_rule *rules = (belay_rule *)(plan + 1);
     plan->strategy = read;
-    plan->strategy.rules = rules;
+    plan->strategy.rules = count ? rules : NULL;
     plan->replacements = (belay__replacement **)(rules + count);
     *out = &plan->strategy;
     for (size_t i = 0; i < count; i++) {
         const char *rule =
             (const char *)read.rules + i * belay__layout_size(c->layout, BELAY__RULE);
-        err = copy_rule(c, rule, &rules[i], &plan->replacements[i]);
+        err = copy_rule(c, &read, rule, &rules[i], &plan->replacements[i]);
         if (err)
             return within(err, field, i);
     }

@@ -9,7 +9,6 @@ belay_err belay__layout_read(void *ours, size_t our_size, const void *theirs, si
         if (((const char *)theirs)[i])
             return belay__error(BELAY_EINVAL, "%s: sets a field that libbelay %s does not have",
                                 name, BELAY_VERSION);
-    memset(ours, 0, our_size);
-    memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
+    belay__layout_copy(ours, our_size, theirs, their_size);
     return BELAY_OK;
 }

@@ -190,7 +190,7 @@ belay_err belay__write_failures_json(const belay__visit *visit)
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
     const belay_history *history;
-    belay_err err = belay_inspect_history(visit->monitor->system, visit->incidents_max, &history);
+    belay_err err = belay_inspect_history(visit->monitor->system, visit->max_incidents, &history);
     if (err)
         return err;
     document doc = {.root = json_object_new_object(),

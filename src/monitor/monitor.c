@@ -33,7 +33,7 @@ static uint64_t keep_ns(uint64_t cost_ns)
 
 static bool same_options(belay_tree_options a, belay_tree_options b)
 {
-    return a.top.id == b.top.id && a.children_max == b.children_max && a.actors_max == b.actors_max;
+    return a.top.id == b.top.id && a.max_children == b.max_children && a.max_actors == b.max_actors;
 }
 
 belay_err belay__monitor_tree(const belay__visit *visit, const belay__kept_tree **kept)

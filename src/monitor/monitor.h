@@ -45,7 +45,7 @@ struct belay_monitor {
 typedef struct belay__visit {
     belay_monitor *monitor;
     belay_tree_options tree;
-    size_t incidents_max;
+    size_t max_incidents;
     FILE *out;
 } belay__visit;
 

@@ -51,7 +51,7 @@ static belay_err write_tree_dot(const belay__visit *visit)
 static belay_err write_failures_text(const belay__visit *visit)
 {
     const belay_history *history;
-    belay_err err = belay_inspect_history(visit->monitor->system, visit->incidents_max, &history);
+    belay_err err = belay_inspect_history(visit->monitor->system, visit->max_incidents, &history);
     if (err)
         return err;
     err = belay_history_print(history, visit->out);
@@ -108,7 +108,7 @@ static belay_err read_parameters(struct MHD_Connection *connection, belay__visit
         !read_number(connection, "limit", UINT32_MAX, &limit))
         return BELAY_EINVAL;
     visit->tree = (belay_tree_options){{top}, (uint32_t)children, (uint32_t)actors};
-    visit->incidents_max = (size_t)limit;
+    visit->max_incidents = (size_t)limit;
     return BELAY_OK;
 }
 

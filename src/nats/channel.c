@@ -136,7 +136,7 @@ void belay__channel_check_pulse(belay__channel *channel, uint64_t now_ns)
         channel->state == BELAY__CHANNEL_OPEN || channel->state == BELAY__CHANNEL_OFFERED;
     if (!listens || now_ns < belay__later(channel->heard_ns, node->lost_ns))
         return;
-    node->stats.lost += channel->state == BELAY__CHANNEL_OPEN;
+    node->counters.lost += channel->state == BELAY__CHANNEL_OPEN;
     belay__channel_end(channel, true, "node %016" PRIx64 " was silent for %" PRIu64 " ms%s",
                        channel->peer->by_id.key, node->lost_ns / BELAY__NS_PER_MS,
                        belay__broker_is_online(node->broker) ? "" : ", as NATS is out of reach");
@@ -171,7 +171,7 @@ void belay__channel_load(belay__channel *channel, uint64_t now_ns)
     frame.urgent = channel->urgent_out;
     belay__broker_load(channel->node->broker, to_all ? BELAY__ALL_NODES : channel->peer->by_id.key,
                        &frame);
-    channel->node->stats.frames_sent++;
+    channel->node->counters.frames_sent++;
 }
 
 static bool has_news(const belay__channel *channel)
@@ -342,7 +342,7 @@ void belay__channel_refuse(belay__channel *channel)
 {
     belay_nats *node = channel->node;
     pthread_mutex_lock(&node->lock);
-    node->stats.malformed++;
+    node->counters.malformed++;
     belay__channel_end(channel, true, "a malformed record arrived");
     belay__bytes_drop(&channel->stream.in, channel->stream.in.size);
     belay__bytes_drop(&channel->reading, channel->reading.size);
@@ -365,7 +365,7 @@ void belay__channel_close(belay__channel *channel, const char *why)
     channel->bell = (belay__bell){0};
     channel->unread = channel->reading.size + channel->stream.in.size;
     belay__bytes_free(&channel->stream.in, &node->allocator);
-    node->stats.guests -= channel->service.accept != NULL;
+    node->counters.guests -= channel->service.accept != NULL;
     if (why || !channel->stream.out.size)
         belay__channel_end(channel, true, "%s", why ? why : "it has finished");
     belay__stream_probe(&channel->stream);

@@ -200,14 +200,15 @@ belay_err belay_nats_attach_sized(size_t options_size, belay_system *system,
     return BELAY_OK;
 }
 
-void belay_nats_read_stats_sized(size_t stats_size, belay_nats *node, belay_nats_stats *out)
+belay_err belay_nats_read_counters_sized(size_t counters_size, belay_nats *node,
+                                         belay_nats_counters *out)
 {
     if (!node || !out)
-        return;
+        return belay__error(BELAY_EINVAL, "%s: is NULL", node ? "counters" : "nats");
     pthread_mutex_lock(&node->lock);
-    belay_nats_stats stats = node->stats;
+    belay_nats_counters counters = node->counters;
     pthread_mutex_unlock(&node->lock);
-    stats.connected = belay__broker_is_online(node->broker);
-    memset(out, 0, stats_size);
-    memcpy(out, &stats, stats_size < sizeof stats ? stats_size : sizeof stats);
+    counters.connected = belay__broker_is_online(node->broker);
+    belay__layout_copy(out, counters_size, &counters, sizeof counters);
+    return BELAY_OK;
 }

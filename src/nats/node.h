@@ -50,7 +50,7 @@ struct belay_nats {
     uint32_t offered; /* ends that may still become guests */
     uint32_t names_to_prune_at;
     belay__guest_thread *threads, *finished_thread;
-    belay_nats_stats stats;
+    belay_nats_counters counters;
 
     pthread_mutex_t bell_lock;
     belay__runner runner; /* to wake actors with */

@@ -42,7 +42,7 @@ static belay__frame_check take_seek(belay_nats *node, const belay__frame *frame,
         return BELAY__FRAME_OVERSIZED;
     memcpy(name.bytes, frame->payload, frame->size);
     const belay__service *service = belay__names_find(node, &name);
-    if (!service || node->closing || node->stats.guests + node->offered >= node->max_guests)
+    if (!service || node->closing || node->counters.guests + node->offered >= node->max_guests)
         return BELAY__FRAME_OK;
 
     belay__channel *channel = belay__channel_create(node, BELAY__CHANNEL_OFFERED, &name, now_ns);
@@ -57,7 +57,7 @@ static belay__frame_check take_seek(belay_nats *node, const belay__frame *frame,
     then->answer.kind = BELAY__FRAME_OFFER;
     then->answer.from_epoch = channel->by_epoch.key;
     then->answer.to_epoch = frame->from_epoch;
-    then->answer.offset = node->stats.guests;
+    then->answer.offset = node->counters.guests;
     then->answer_to = frame->node;
     return BELAY__FRAME_OK;
 }
@@ -99,7 +99,7 @@ static belay__frame_check take_data(belay__channel *channel, const belay__frame 
     if (check)
         return check;
     channel->heard_ns = now_ns;
-    node->stats.gaps += (frame->flags & BELAY__FRAME_GAP) != 0;
+    node->counters.gaps += (frame->flags & BELAY__FRAME_GAP) != 0;
     if (frame->urgent > belay__peek(channel->urgent_in))
         belay__poke(channel->urgent_in, frame->urgent);
 
@@ -107,7 +107,7 @@ static belay__frame_check take_data(belay__channel *channel, const belay__frame 
         channel->state = BELAY__CHANNEL_OPEN;
         channel->owned = true;
         node->offered--;
-        node->stats.guests++;
+        node->counters.guests++;
         then->accepted = channel;
     }
     if (channel->lingers) {
@@ -159,7 +159,7 @@ static belay__frame_check take(belay_nats *node, const belay__frame *frame, sequ
     } else if (is_current && !is_seeking) {
         return take_data(channel, frame, now_ns, then);
     } else {
-        node->stats.stale++;
+        node->counters.stale++;
         /* An end that owes a reset has a better reason to give. */
         if (!channel || !channel->owes_frame)
             reset_sender(then, frame);
@@ -168,20 +168,21 @@ static belay__frame_check take(belay_nats *node, const belay__frame *frame, sequ
 }
 
 /* Returns how many of the kind there have been. */
-static uint64_t count_refusal(belay_nats_stats *stats, belay__frame_check check, const char **why)
+static uint64_t count_refusal(belay_nats_counters *counters, belay__frame_check check,
+                              const char **why)
 {
     switch (check) {
     case BELAY__FRAME_OK:
         break;
     case BELAY__FRAME_MALFORMED:
         *why = "is malformed";
-        return ++stats->malformed;
+        return ++counters->malformed;
     case BELAY__FRAME_OVERSIZED:
         *why = "is too large";
-        return ++stats->oversized;
+        return ++counters->oversized;
     case BELAY__FRAME_WRONG_VERSION:
         *why = "is from another version of Belay's protocol";
-        return ++stats->wrong_version;
+        return ++counters->wrong_version;
     }
     return 0;
 }
@@ -206,12 +207,12 @@ void belay__reception_receive(void *arg, const char *bytes, size_t size)
     belay__frame_check check = belay__frame_read(bytes, size, &frame);
 
     pthread_mutex_lock(&node->lock);
-    node->stats.frames_received++;
+    node->counters.frames_received++;
     if (!check && !node->closed)
         check = take(node, &frame, &then);
     const char *why = NULL;
-    uint64_t refused = count_refusal(&node->stats, check, &why);
-    node->stats.frames_sent += then.answer.kind != 0;
+    uint64_t refused = count_refusal(&node->counters, check, &why);
+    node->counters.frames_sent += then.answer.kind != 0;
     pthread_mutex_unlock(&node->lock);
 
     belay__node_ring(node, then.bell);
@@ -233,7 +234,7 @@ void belay__reception_reconnected(void *arg)
 {
     belay_nats *node = arg;
     pthread_mutex_lock(&node->lock);
-    node->stats.reconnects++;
+    node->counters.reconnects++;
     for (belay__channel *channel = node->first; channel; channel = channel->next) {
         if (channel->state == BELAY__CHANNEL_OPEN) {
             belay__stream_probe(&channel->stream);

@@ -42,10 +42,10 @@ static belay_err set_servers(natsOptions *to, const char *url, const belay__allo
 static belay_err set_login(natsOptions *to, const belay_nats_options *from)
 {
     natsStatus status;
-    if (from->password && !from->user)
-        return belay__error(BELAY_EINVAL, "password: needs a user");
-    if (from->user && (status = natsOptions_SetUserInfo(to, from->user, from->password)))
-        return refusal(status, "user");
+    if (from->password && !from->username)
+        return belay__error(BELAY_EINVAL, "password: needs a username");
+    if (from->username && (status = natsOptions_SetUserInfo(to, from->username, from->password)))
+        return refusal(status, "username");
     if (from->token && (status = natsOptions_SetToken(to, from->token)))
         return refusal(status, "token");
     /* nats.c reads it at each login, and would report it as a server that is out of reach. */
@@ -98,7 +98,7 @@ belay_err belay__settings_apply(natsOptions *to, const belay_nats_options *from,
         (err = set_tls(to, from, secure)))
         return err;
     set_pace(to, from->lost_ms);
-    if (from->configure && !from->configure(from->context, to))
+    if (from->configure && !from->configure(from->user, to))
         return belay__error(BELAY_EINVAL, "configure: refused");
     return BELAY_OK;
 }

@@ -2,6 +2,7 @@
  * is held for the copying of one group at a time. */
 #include "actor/book.h"
 #include "core/error.h"
+#include "core/layout.h"
 #include "system/result.h"
 
 #include <belay/inspect.h>
@@ -153,7 +154,7 @@ static int compare_entries(const void *a, const void *b)
     return compare(((const sorted_entry *)a)->entry->id, ((const sorted_entry *)b)->entry->id);
 }
 
-static void copy_groups(copier *c, belay__lock *lock, const belay__book *book, size_t incidents_max)
+static void copy_groups(copier *c, belay__lock *lock, const belay__book *book, size_t max_incidents)
 {
     for (size_t i = 0; i < c->group_count; i++) {
         belay__lock_take(lock);
@@ -165,12 +166,12 @@ static void copy_groups(copier *c, belay__lock *lock, const belay__book *book, s
         push_group(c, c->groups[i]);
 
     qsort(c->entries, c->entry_count, sizeof *c->entries, compare_entries);
-    size_t first = c->entry_count > incidents_max ? c->entry_count - incidents_max : 0;
+    size_t first = c->entry_count > max_incidents ? c->entry_count - max_incidents : 0;
     for (size_t i = first; i < c->entry_count; i++)
         push_incident(c->result, c->entries[i]);
 }
 
-belay_err belay_inspect_history(belay_system *system, size_t incidents_max,
+belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
                                 const belay_history **history)
 {
     if (!system || !history)
@@ -188,7 +189,7 @@ belay_err belay_inspect_history(belay_system *system, size_t incidents_max,
         c->result = result;
         c->group_count = group_count;
         c->entry_count = 0;
-        copy_groups(c, &from->lock, book, incidents_max);
+        copy_groups(c, &from->lock, book, max_incidents);
         result->kinds =
             copy_tallies(result, &from->lock, book ? &book->kinds : NULL, &from->other_kinds);
         result->actors =
@@ -202,7 +203,8 @@ belay_err belay_inspect_history(belay_system *system, size_t incidents_max,
     return err;
 }
 
-belay_err belay_inspect_counters_sized(size_t size, belay_system *system, belay_counters *counters)
+belay_err belay_inspect_counters_sized(size_t counters_size, belay_system *system,
+                                       belay_counters *counters)
 {
     if (!system || !counters)
         return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "counters" : "system");
@@ -219,7 +221,6 @@ belay_err belay_inspect_counters_sized(size_t size, belay_system *system, belay_
     memcpy(ours.decisions, from->decisions, sizeof from->decisions);
     belay__lock_drop(&from->lock);
 
-    memset(counters, 0, size);
-    memcpy(counters, &ours, size < sizeof ours ? size : sizeof ours);
+    belay__layout_copy(counters, counters_size, &ours, sizeof ours);
     return BELAY_OK;
 }

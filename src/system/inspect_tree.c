@@ -116,8 +116,8 @@ belay_err belay_inspect_tree_sized(size_t options_size, belay_system *system,
     belay_tree_options ours = {0};
     if (options && belay__layout_read(&ours, sizeof ours, options, options_size, "options"))
         return BELAY_EINVAL;
-    ours.children_max = ours.children_max ? ours.children_max : CHILDREN_DEFAULT;
-    ours.actors_max = ours.actors_max ? ours.actors_max : ACTORS_DEFAULT;
+    ours.max_children = ours.max_children ? ours.max_children : CHILDREN_DEFAULT;
+    ours.max_actors = ours.max_actors ? ours.max_actors : ACTORS_DEFAULT;
 
     const belay__allocator *allocator = belay__allocator_of(system);
     builder b = {.system = system, .tree = belay__result_create(allocator, sizeof *b.tree)};

@@ -165,7 +165,7 @@ bool belay__survey_choose(belay_system *system, const belay__survey *survey, bel
                           const belay_tree_options *options)
 {
     uint32_t ranks = sum_up(survey, top);
-    uint32_t room = options->actors_max < top->family ? options->actors_max : top->family;
+    uint32_t room = options->max_actors < top->family ? options->max_actors : top->family;
     pick *picks = belay__malloc(belay__allocator_of(system), room * sizeof *picks);
     if (!picks)
         return false;
@@ -179,7 +179,7 @@ bool belay__survey_choose(belay_system *system, const belay__survey *survey, bel
         for (pick *at = picks; ranks >> rank & 1 && at < picks + count; at++) {
             for (belay__row *child = belay__row_child(survey, at->row); child;
                  child = belay__row_next(survey, child)) {
-                if (count == room || at->children == options->children_max)
+                if (count == room || at->children == options->max_children)
                     break;
                 if (child->rank == rank) {
                     child->chosen = true;

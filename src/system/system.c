@@ -133,7 +133,7 @@ static belay_err check_caller(const belay_system *system)
     return BELAY_OK;
 }
 
-belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms, belay_failure *cause)
+belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms)
 {
     belay_err err = check_caller(system);
     if (err)
@@ -145,9 +145,11 @@ belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms, belay_fai
     if (err)
         return belay__error(err, "the system has not stopped: %s", belay_strerror(err));
     const belay_failure *failure = belay__failure_of(system->end_cause);
-    if (failure && cause)
-        *cause = *failure;
-    return failure ? belay__error(BELAY_EFAILED, "%s: %s", failure->kind, failure->text) : BELAY_OK;
+    if (!failure)
+        return BELAY_OK;
+    belay__explain("%s: %s", failure->kind, failure->text);
+    belay__blame(failure);
+    return BELAY_EFAILED;
 }
 
 belay_err belay_system_settle(belay_system *system, uint64_t timeout_ms)

@@ -249,7 +249,7 @@ bool belay__kit_settle(belay_kit *kit)
 
 bool belay_kit_advance(belay_kit *kit, uint64_t time_ms)
 {
-    if (kit && time_ms && belay_system_wait(kit->system, time_ms, NULL) == BELAY_EPLACEMENT)
+    if (kit && time_ms && belay_system_wait(kit->system, time_ms) == BELAY_EPLACEMENT)
         return belay__finding(kit, "a callback cannot let time pass");
     return belay__kit_settle(kit);
 }

@@ -60,6 +60,11 @@ STORY(typed_helpers_check_the_type_and_the_size)
     assert_memory_equal(move_of(msg), (&(point){3, 4}), sizeof(point));
     assert_null(jump_of(msg));
     assert_null(small_of(msg));
+
+    const point far = {5, 6};
+    belay_msg request = jump_msg(&far);
+    assert_ok(belay_ask(me, ref_of("echo"), &request, PATIENCE_MS, &msg));
+    assert_memory_equal(jump_of(msg), &far, sizeof far);
 }
 
 STORY(a_sender_may_be_kept_and_answered_later)
@@ -112,7 +117,10 @@ STORY(an_ask_ends_at_once_when_its_target_fails_or_stops)
     const belay_msg *reply = &request;
     assert_error(belay_ask(me, ref_of("a"), &request, BELAY_FOREVER, &reply), BELAY_EFAILED);
     assert_like(belay_last_error(), "*db: on purpose");
+    assert_string_equal(belay_last_cause()->kind, "db");
     assert_ptr_equal(reply, &request);
+    assert_error(belay_ask(me, belay_self(me), &request, 0, &reply), BELAY_EDEADLOCK);
+    assert_null(belay_last_cause());
     act("ask a {stop self}; ask a hello");
     expect("me", "ask: the actor or system has stopped, ask: the actor or system has stopped");
 }

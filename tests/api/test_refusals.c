@@ -56,6 +56,10 @@ TEST_WITH(once, bad_strategies_are_refused)
 {
     REFUSE_PROPS("strategy.rules", .strategy = STRATEGY(.rule_count = 1));
     REFUSE_PROPS("strategy.rule_count", .strategy = STRATEGY(.rule_count = SIZE_MAX));
+    REFUSE_PROPS("strategy.rule_count",
+                 .strategy = STRATEGY(.rules = &(belay_rule){.decision = BELAY_STOP}));
+    REFUSE_PROPS("wrapper.rules[0].when_spent",
+                 .wrapper = RULE(.decision = BELAY_RESTART, .when_spent = BELAY_ESCALATE));
     REFUSE_PROPS("strategy.scope", .strategy = STRATEGY(.scope = (belay_scope)3));
     REFUSE_PROPS("wrapper.scope", .wrapper = STRATEGY(.scope = BELAY_ALL_FOR_ONE));
     REFUSE_PROPS("strategy.within_ms", .strategy = STRATEGY(.within_ms = 1));
@@ -120,7 +124,7 @@ TEST_WITH(once, bad_calls_are_refused)
     assert_refused(belay_receive(me, 0, NULL), "*NULL");
     assert_refused(belay_ctx_fd(NULL, NULL), "ctx");
     assert_refused(belay_ctx_open(NULL, NULL), "system");
-    assert_refused(belay_system_wait(NULL, 0, NULL), "system");
+    assert_refused(belay_system_wait(NULL, 0), "system");
     assert_refused(belay_system_settle(NULL, 0), "system");
     assert_null(belay_defer(me, BELAY_TURN, NULL, NULL));
     assert_null(belay_buffer_keep(me, BELAY_TURN, NULL));

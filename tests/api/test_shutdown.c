@@ -83,12 +83,10 @@ STORY(children_drain_youngest_first_where_asked)
 STORY(draining_the_root_ends_the_system)
 {
     const belay_msg *msg;
-    belay_failure cause = {.line = 7};
     SPAWN("a", .on_stop = "send me bye");
-    assert_error(belay_system_wait(the_system, 1, NULL), BELAY_ETIMEOUT);
+    assert_error(belay_system_wait(the_system, 1), BELAY_ETIMEOUT);
     act("send a 1; drain root -1");
-    assert_ok(belay_system_wait(the_system, PATIENCE_MS, &cause));
-    assert_int_equal(cause.line, 7);
+    assert_ok(belay_system_wait(the_system, PATIENCE_MS));
     assert_ok(belay_receive(me, BELAY_FOREVER, &msg));
     assert_error(belay_receive(me, BELAY_FOREVER, &msg), BELAY_ESTOPPED);
     act("spawn a; ask a hi");

@@ -28,9 +28,9 @@ static void live_on_little(void)
         request.tag = 1;
         outcomes_due += belay_request(me, ref_of("p"), &request, BELAY_FOREVER) == BELAY_OK;
     }
-    belay_system_wait(the_system, 20, NULL);
+    belay_system_wait(the_system, 20);
     act("drain root 100");
-    belay_system_wait(the_system, 200, NULL);
+    belay_system_wait(the_system, 200);
     has_failed = gauge_fail_after(-1) < 0;
 
     act("stop root");

@@ -48,10 +48,9 @@ STORY(a_failure_that_escalates_past_the_root_stops_the_system)
     SPAWN("a", .hooks = true);
     SPAWN("b", .hooks = true);
     tell("a", "fail parse", "fail db.connection");
-    belay_failure cause;
-    assert_error(belay_system_wait(the_system, PATIENCE_MS, &cause), BELAY_EFAILED);
-    assert_error(belay_system_wait(the_system, 0, NULL), BELAY_EFAILED);
-    assert_string_equal(cause.kind, "db.connection");
+    assert_error(belay_system_wait(the_system, PATIENCE_MS), BELAY_EFAILED);
+    assert_error(belay_system_wait(the_system, 0), BELAY_EFAILED);
+    assert_string_equal(belay_last_cause()->kind, "db.connection");
     expect("a", "start, stop db.connection");
     expect("b", "start, stop db.connection");
     expect("failed", "a {fail parse}, a {fail db.connection}");

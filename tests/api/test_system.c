@@ -21,7 +21,7 @@ STORY(two_systems_share_a_process_and_nothing_else)
     assert_ok(belay_ctx_open(other, &ctx));
     assert_ok(belay_spawn(ctx, &(belay_props){.receive = answer}, "a", NULL, 0, &ref));
     act("stop root");
-    assert_ok(belay_system_wait(the_system, PATIENCE_MS, NULL));
+    assert_ok(belay_system_wait(the_system, PATIENCE_MS));
     destroy();
     assert_ok(belay_ask(ctx, ref, &(belay_msg){0}, PATIENCE_MS, NULL));
     belay_system_destroy(other);
@@ -33,7 +33,7 @@ static void misuse_the_system(belay_ctx *ctx, void *state, const belay_msg *msg)
     int fd;
     belay_system_destroy(the_system);
     belay_ctx_close(ctx);
-    bool refused = belay_system_wait(the_system, 0, NULL) == BELAY_EPLACEMENT &&
+    bool refused = belay_system_wait(the_system, 0) == BELAY_EPLACEMENT &&
                    belay_system_settle(the_system, 0) == BELAY_EPLACEMENT &&
                    belay_receive(ctx, 0, &msg) == BELAY_EPLACEMENT &&
                    belay_ctx_fd(ctx, &fd) == BELAY_EPLACEMENT;
@@ -62,7 +62,7 @@ SEEDED(virtual_time_stands_still_in_a_settle_and_jumps_in_a_wait)
     assert_ok(belay_receive(me, BELAY_FOREVER, &msg));
     act("clock");
     assert_error(belay_receive(me, BELAY_FOREVER, &msg), BELAY_EDEADLOCK);
-    assert_error(belay_system_wait(the_system, BELAY_FOREVER, NULL), BELAY_EDEADLOCK);
+    assert_error(belay_system_wait(the_system, BELAY_FOREVER), BELAY_EDEADLOCK);
     act("ask a {} -1");
     expect("me", "0 ms, 1000 ms, 3600000 ms, ask: waiting would never end");
 }

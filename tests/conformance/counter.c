@@ -208,14 +208,13 @@ static void counter_stop(belay_ctx *ctx, void *state, belay_stop_reason why,
 
 static belay_strategy strategy_of(const scenario_node *node, belay_rule rules[SCENARIO_KINDS])
 {
-    belay_strategy strategy = {.rules = rules,
-                               .scope = node->scope,
-                               .max_restarts = node->max_restarts,
-                               .within_ms = node->window_ms};
+    belay_strategy strategy = {
+        .scope = node->scope, .max_restarts = node->max_restarts, .within_ms = node->window_ms};
     for (int i = 0; i < SCENARIO_KINDS; i++)
         if (node->actions[i] != BELAY_UNDECIDED)
             rules[strategy.rule_count++] =
                 (belay_rule){.kind = scenario_kinds[i], .decision = node->actions[i]};
+    strategy.rules = strategy.rule_count ? rules : NULL;
     return strategy;
 }
 

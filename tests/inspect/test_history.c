@@ -226,7 +226,7 @@ static void a_failure_that_ends_the_system_is_kept(void **state)
     assert_ok(belay_system_create(&config, &r.system));
     assert_ok(belay_ctx_open(r.system, &r.ctx));
     rig_fail_times(&r, rig_spawn(&r, RIG_TOP, "a", RIG_PLAIN), "db", 1);
-    assert_int_equal(belay_system_wait(r.system, RIG_PATIENCE_MS, NULL), BELAY_EFAILED);
+    assert_int_equal(belay_system_wait(r.system, RIG_PATIENCE_MS), BELAY_EFAILED);
 
     const belay_incident *incident = rig_history(&r)->incidents;
     belay_system_destroy(r.system);

@@ -15,7 +15,7 @@ static FILE *open_text(void)
 static const char *print_tree(rig *r, belay_err (*print)(const belay_tree *, FILE *))
 {
     FILE *out = open_text();
-    assert_ok(print(rig_tree(r, (belay_tree_options){.children_max = 1}), out));
+    assert_ok(print(rig_tree(r, (belay_tree_options){.max_children = 1}), out));
     fclose(out);
     return text;
 }

@@ -63,7 +63,7 @@ static void what_has_stopped_is_not_shown(void **state)
     assert_null(tree);
 
     assert_ok(belay_stop(r->ctx, belay_system_root(r->system)));
-    assert_ok(belay_system_wait(r->system, RIG_PATIENCE_MS, NULL));
+    assert_ok(belay_system_wait(r->system, RIG_PATIENCE_MS));
     assert_null(rig_tree(r, ALL)->actors);
 }
 
@@ -169,11 +169,11 @@ static void a_large_family_is_folded_but_its_sick_members_are_kept(void **state)
     assert_int_equal(rig_find(r, "/p")->folded_health, BELAY_HEALTH_OK);
     assert_int_equal(shown_or_folded(tree), 1 + tree->actor_count);
 
-    tree = rig_tree(r, (belay_tree_options){.actors_max = 4});
+    tree = rig_tree(r, (belay_tree_options){.max_actors = 4});
     assert_int_equal(tree->actors->next->next->next->ref.id, sick.id);
     assert_null(tree->actors->next->next->next->next);
 
-    tree = rig_tree(r, (belay_tree_options){.actors_max = 1});
+    tree = rig_tree(r, (belay_tree_options){.max_actors = 1});
     assert_int_equal(tree->actors->folded, 10002);
     assert_int_equal(tree->actors->folded_health, BELAY_HEALTH_RECOVERED);
 }
@@ -263,7 +263,7 @@ static void lack_of_memory_at_any_point_is_an_error(void **state)
         belay_inspect_free(r->tree);
         r->tree = NULL;
         r->allocations_left = granted;
-        err = belay_inspect_tree(r->system, &(belay_tree_options){.children_max = 999}, &r->tree);
+        err = belay_inspect_tree(r->system, &(belay_tree_options){.max_children = 999}, &r->tree);
         if (!err)
             err = belay_inspect_history(r->system, SIZE_MAX, &r->history);
     }

@@ -140,7 +140,7 @@ static void health_fails_only_once_the_system_has_stopped(void **state)
     assert_int_equal(site_status(s, "/healthz"), 200);
 
     assert_ok(belay_stop(r->ctx, belay_system_root(r->system)));
-    assert_ok(belay_system_wait(r->system, RIG_PATIENCE_MS, NULL));
+    assert_ok(belay_system_wait(r->system, RIG_PATIENCE_MS));
     assert_int_equal(site_status(s, "/healthz"), 503);
     assert_string_equal(s->body, "the system has stopped\n");
     assert_contains(site_get(s, "/metrics"), "\nbelay_restarts_total 10\n");

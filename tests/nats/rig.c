@@ -119,11 +119,11 @@ void node_destroy(node *n)
     n->system = NULL;
 }
 
-belay_nats_stats node_stats(node *n)
+belay_nats_counters node_counters(node *n)
 {
-    belay_nats_stats stats;
-    belay_nats_read_stats(n->nats, &stats);
-    return stats;
+    belay_nats_counters counters;
+    assert_int_equal(belay_nats_read_counters(n->nats, &counters), BELAY_OK);
+    return counters;
 }
 
 bool node_logged(node *n, const char *text)

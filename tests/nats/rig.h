@@ -58,7 +58,7 @@ node *rig_system(rig *t);
 node *rig_node(rig *t, belay_nats_options options);
 
 void node_destroy(node *n);
-belay_nats_stats node_stats(node *n);
+belay_nats_counters node_counters(node *n);
 bool node_logged(node *n, const char *text);
 
 #define assert_ok(call)                                                                            \

@@ -38,7 +38,7 @@ static void wrong_credentials_are_refused_and_never_shown(void **state)
     snprintf(in_url, sizeof in_url, "nats://bob:" SECRET "@127.0.0.1:%d", t->servers[0].port);
     const belay_nats_options wrong[] = {
         {.url = rig_url(t)},
-        {.url = rig_url(t), .user = "ann", .password = SECRET "x"},
+        {.url = rig_url(t), .username = "ann", .password = SECRET "x"},
         {.url = rig_url(t), .token = SECRET},
         {.url = in_url},
     };
@@ -52,7 +52,7 @@ static void wrong_credentials_are_refused_and_never_shown(void **state)
     assert_discreet(n);
 
     assert_ok(
-        attach(n, (belay_nats_options){.url = rig_url(t), .user = "ann", .password = SECRET}));
+        attach(n, (belay_nats_options){.url = rig_url(t), .username = "ann", .password = SECRET}));
     assert_works(n);
 }
 
@@ -61,7 +61,7 @@ static void a_node_that_was_locked_out_comes_back(void **state)
     rig *t = *state;
     server *s = &t->servers[0];
     server_start(s, LOGIN(SECRET));
-    node *n = rig_node(t, (belay_nats_options){.user = "ann", .password = SECRET});
+    node *n = rig_node(t, (belay_nats_options){.username = "ann", .password = SECRET});
     server_kill(s);
     server_start(s, LOGIN("other"));
     assert_soon(node_logged(n, "refused the credentials"));
@@ -76,9 +76,10 @@ static void a_user_who_may_not_subscribe_is_told(void **state)
     rig *t = *state;
     server_start(&t->servers[0], "authorization { users: [{user: ann, password: a, "
                                  "permissions: {subscribe: \"other.>\"}}] }");
-    assert_refused(attach(rig_system(t),
-                          (belay_nats_options){.url = rig_url(t), .user = "ann", .password = "a"}),
-                   BELAY_ESYSTEM, "may not subscribe to belay.default.*");
+    assert_refused(
+        attach(rig_system(t),
+               (belay_nats_options){.url = rig_url(t), .username = "ann", .password = "a"}),
+        BELAY_ESYSTEM, "may not subscribe to belay.default.*");
 }
 
 static bool set_token(void *token, void *options)
@@ -90,7 +91,7 @@ static void other_settings_pass_through_to_nats(void **state)
 {
     rig *t = *state;
     server_start(&t->servers[0], "authorization { token: " SECRET " }");
-    assert_works(rig_node(t, (belay_nats_options){.configure = set_token, .context = SECRET}));
+    assert_works(rig_node(t, (belay_nats_options){.configure = set_token, .user = SECRET}));
 }
 
 /* One self-signed certificate, for the server, its clients and their authority. */
@@ -148,7 +149,7 @@ static void tls_checks_both_sides_and_carries_traffic_both_ways(void **state)
     assert_works(n);
     send_numbers(n, place(n, "plain", (belay_props){0}), 0, NUMBERS);
     expect_receipts(n, 0, NUMBERS);
-    assert_int_equal(node_stats(n).reconnects, 0);
+    assert_int_equal(node_counters(n).reconnects, 0);
 }
 
 static void a_trusted_certificate_for_another_host_is_refused(void **state)
@@ -216,11 +217,11 @@ static void bad_frames_are_counted_and_do_no_harm(void **state)
     natsConnection_Destroy(bare);
 
     assert_soon(node_logged(n, "another version"));
-    belay_nats_stats stats = node_stats(n);
-    assert_int_equal(stats.malformed, 2);
-    assert_int_equal(stats.stale, 1);
-    assert_int_equal(stats.oversized, 1);
-    assert_int_equal(stats.wrong_version, 1);
+    belay_nats_counters counters = node_counters(n);
+    assert_int_equal(counters.malformed, 2);
+    assert_int_equal(counters.stale, 1);
+    assert_int_equal(counters.oversized, 1);
+    assert_int_equal(counters.wrong_version, 1);
     assert_works(n);
 }
 

@@ -104,7 +104,7 @@ static void after_a_worker_is_killed_each_message_is_handled_or_unknown(void **s
     run *r = lose_a_worker(*state, host, (belay_props){.wrapper = &restart}, SIGKILL);
     assert_in_range(r->unknown, 1, NUMBERS / 4);
     assert_none_ran_twice(r);
-    assert_true(node_stats(host).lost >= 1);
+    assert_true(node_counters(host).lost >= 1);
 }
 
 static void with_a_retry_rule_all_are_handled(void **state)
@@ -150,7 +150,7 @@ static void what_a_frozen_worker_does_after_the_thaw_is_refused(void **state)
 
     assert_int_equal(kill(frozen, SIGCONT), 0);
     collect(r, NUMBERS);
-    assert_soon(node_stats(host).stale > 0);
+    assert_soon(node_counters(host).stale > 0);
     assert_nothing_more(r);
     assert_true(r->unknown > 0);
     assert_none_ran_twice(r);
@@ -176,10 +176,10 @@ static void a_restart_of_the_server_loses_nothing(void **state)
     run *r = begin(host_with_workers(t, 1, NEVER_LOST_MS), (belay_props){.wrapper = &restart});
     server_kill(&t->servers[0]);
     send_the_rest(r);
-    assert_soon(!node_stats(r->host).connected);
+    assert_soon(!node_counters(r->host).connected);
     server_start(&t->servers[0], "");
     assert_unharmed(r);
-    assert_int_equal(node_stats(r->host).reconnects, 1);
+    assert_int_equal(node_counters(r->host).reconnects, 1);
 }
 
 static void a_long_outage_loses_the_instance_but_not_the_mailbox(void **state)
@@ -217,7 +217,7 @@ static void lose_a_server(rig *t, int signo, unsigned lost_ms)
     assert_int_equal(kill(t->servers[0].pid, signo), 0);
     send_the_rest(r);
     assert_unharmed(r);
-    assert_int_equal(node_stats(host).reconnects, 1);
+    assert_int_equal(node_counters(host).reconnects, 1);
 }
 
 static void a_cluster_that_loses_a_server_loses_nothing(void **state)

@@ -62,8 +62,8 @@ static void an_ask_that_timed_out_is_over_on_the_other_node_too(void **state)
     assert_int_equal(belay_ask(p.client->ctx, p.far, &(belay_msg){.type = IGNORE}, 20, NULL),
                      BELAY_ETIMEOUT);
     belay_ref asker = expect(p.owner, IGNORE)->sender;
-    uint64_t heard = node_stats(p.client).frames_received;
-    assert_soon(node_stats(p.client).frames_received > heard + 1);
+    uint64_t heard = node_counters(p.client).frames_received;
+    assert_soon(node_counters(p.client).frames_received > heard + 1);
     assert_ok(belay_send(p.owner->ctx, asker, ECHO, NULL, 0));
     assert_soon(p.owner->dead_letters == 1);
 }
@@ -89,7 +89,7 @@ static void an_ask_that_crosses_twice_takes_the_first_reply(void **state)
     for (int i = 0; i < 20; i++)
         ask_status(p.client, hedge);
     assert_soon(p.client->dead_letters == 20);
-    assert_int_equal(node_stats(p.client).malformed, 0);
+    assert_int_equal(node_counters(p.client).malformed, 0);
 }
 
 static void a_message_of_the_runtime_fails_alone_in_either_direction(void **state)
@@ -127,7 +127,7 @@ static void a_watcher_gets_the_last_message_and_then_the_stop(void **state)
     expect_receipts(p.client, 0, 5000);
     expect(p.client, LAST_WORD);
     assert_int_equal(expect(p.client, BELAY_TERMINATED)->size, 0);
-    assert_soon(node_stats(p.owner).guests == 0);
+    assert_soon(node_counters(p.owner).guests == 0);
 }
 
 static void a_watcher_learns_the_cause(void **state)
@@ -159,7 +159,7 @@ static void draining_a_lookup_delivers_its_mail_and_leaves_the_actor(void **stat
     assert_null(await_stop(p.client, p.far));
     for (uint32_t number = 0; number < 30000; number++)
         assert_int_equal(*(const uint32_t *)expect(p.owner, NUMBER)->data, number);
-    assert_soon(node_stats(p.owner).guests == 0);
+    assert_soon(node_counters(p.owner).guests == 0);
     assert_false(node_logged(p.client, "unacknowledged"));
 }
 

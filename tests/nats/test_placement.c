@@ -54,7 +54,7 @@ static void mail_behind_a_failure_goes_on_once_and_in_order(void **state)
         assert_ok(belay_send(host->ctx, actor, FAIL, from % 2000 ? "soft" : "hard", 5));
     }
     expect_receipts(host, 0, NUMBERS);
-    assert_int_equal(node_stats(host).gaps, 0);
+    assert_int_equal(node_counters(host).gaps, 0);
 }
 
 static void messages_past_the_servers_payload_limit_cross_whole(void **state)
@@ -64,7 +64,7 @@ static void messages_past_the_servers_payload_limit_cross_whole(void **state)
     node *host = host_with_worker(t);
     echo_large(host, place(host, "plain", (belay_props){0}), 8 << 20);
     echo_large(host, place(host, "isolated", (belay_props){0}), 2 << 20);
-    assert_int_equal(node_stats(host).reconnects, 0);
+    assert_int_equal(node_counters(host).reconnects, 0);
 }
 
 static void a_pool_spreads_over_the_nodes(void **state)
@@ -160,7 +160,7 @@ static void mail_waits_for_a_node_that_comes_late(void **state)
     rig *t = *state;
     node *host = rig_node(t, (belay_nats_options){.find_ms = PATIENCE_MS});
     send_numbers(host, place(host, "plain", (belay_props){0}), 0, 100);
-    assert_soon(node_stats(host).frames_sent > 0);
+    assert_soon(node_counters(host).frames_sent > 0);
     rig_worker(t, rig_url(t), NEVER_LOST_MS);
     expect_receipts(host, 0, 100);
 }
@@ -191,11 +191,11 @@ static void a_full_node_takes_the_next_actor_when_one_has_left(void **state)
     belay_ref second = place(host, "plain", (belay_props){0});
     assert_int_equal(belay_ask(host->ctx, second, &(belay_msg){.type = STATUS}, 200, NULL),
                      BELAY_ETIMEOUT);
-    assert_int_equal(node_stats(worker).guests, 1);
+    assert_int_equal(node_counters(worker).guests, 1);
     assert_ok(belay_stop(host->ctx, first));
     ask_status(host, second);
     node_destroy(host);
-    assert_soon(node_stats(worker).guests == 0);
+    assert_soon(node_counters(worker).guests == 0);
 }
 
 static void a_forced_stop_does_not_wait_for_a_remote_handler_that_hangs(void **state)

@@ -122,7 +122,7 @@ static void finish(belay_system *system, belay_ctx *ctx, uint64_t *random)
     if (how > 1)
         wait_for_quiet(ctx);
     if (how % 2 && belay_drain(ctx, belay_system_root(system), 50) == BELAY_OK) {
-        belay_err err = belay_system_wait(system, PATIENCE_MS, NULL);
+        belay_err err = belay_system_wait(system, PATIENCE_MS);
         CHECK(err == BELAY_OK || (starving && err == BELAY_ENOMEM));
     }
     belay_system_destroy(system);

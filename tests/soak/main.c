@@ -233,7 +233,7 @@ static void close_soak(soak *s)
 
     belay_monitor_stop(s->monitor);
     CHECK(belay_stop(s->ctx, belay_system_root(s->system)));
-    CHECK(belay_system_wait(s->system, PATIENCE_MS, NULL));
+    CHECK(belay_system_wait(s->system, PATIENCE_MS));
     belay_system_destroy(s->system);
 }
 

@@ -122,7 +122,7 @@ TEST(a_restart_storm_ends_each_message_once)
         pthread_join(senders[i], NULL);
 
     assert_ok(belay_drain(me, belay_system_root(the_system), BELAY_FOREVER));
-    assert_ok(belay_system_wait(the_system, PATIENCE_MS, NULL));
+    assert_ok(belay_system_wait(the_system, PATIENCE_MS));
     end();
     assert_int_equal(ended, MESSAGES);
     assert_int_equal(instances, 0);

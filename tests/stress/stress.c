@@ -23,7 +23,7 @@ void end(void)
     /* On a loaded machine, destroying it at once might abandon a callback that is only slow. */
     belay_ref root = belay_system_root(the_system);
     assert_ok(belay_stop(me, root));
-    assert_ok(belay_system_wait(the_system, PATIENCE_MS, NULL));
+    assert_ok(belay_system_wait(the_system, PATIENCE_MS));
     belay_system_destroy(the_system);
     assert_int_equal(gauge_bytes(), bytes_before);
     assert_int_equal(gauge_descriptors(), descriptors_before);

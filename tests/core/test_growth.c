@@ -1,0 +1,23 @@
+/* A struct that travels with its size may not end in padding. A later field could move in there
+ * without changing the size, and would be read from bytes that an older program never set. */
+#include <belay/inspect.h>
+#include <belay/monitor.h>
+#include <belay/nats.h>
+#include <belay/testkit.h>
+
+#define ENDS_WITH(type, last)                                                                      \
+    _Static_assert(offsetof(type, last) + sizeof(__typeof__(((type *)0)->last)) == sizeof(type),   \
+                   #type " must end with " #last ", and with no padding")
+
+ENDS_WITH(belay_config, allocate);
+ENDS_WITH(belay_props, remote_name);
+ENDS_WITH(belay_strategy, within_ms);
+ENDS_WITH(belay_rule, args_size);
+ENDS_WITH(belay_tree_options, max_actors);
+ENDS_WITH(belay_counters, refusals);
+ENDS_WITH(belay_kit_options, fault_kind);
+ENDS_WITH(belay_fault, kind);
+ENDS_WITH(belay_monitor_options, metric_count);
+ENDS_WITH(belay_metric, user);
+ENDS_WITH(belay_nats_options, find_ms);
+ENDS_WITH(belay_nats_counters, stale);
