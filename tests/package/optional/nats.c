@@ -13,7 +13,7 @@ int main(void)
     if (belay_system_create(NULL, &system))
         return 1;
     bool reached = false;
-    belay_nats_options options = {.configure = decline, .context = &reached};
+    belay_nats_options options = {.configure = decline, .user = &reached};
     belay_err err = belay_nats_attach(system, &options, NULL);
     belay_system_destroy(system);
     return !err || !reached;
