@@ -21,8 +21,8 @@ void belay__path_choose(belay__cell *cell)
     if (!cell->direct || !extra)
         return;
     const belay_props *props = &cell->blueprint->props;
-    if (props->placement != BELAY_SHARED || props->mailbox_mark_bytes || extra->holding ||
-        extra->retried || belay__is_paused(cell) || belay__peek(extra->waiter.waited_for))
+    if (props->placement != BELAY_SHARED || extra->holding || extra->retried ||
+        belay__is_paused(cell) || belay__peek(extra->waiter.waited_for))
         cell->direct = NULL;
     else if (props->transactional)
         cell->direct = BELAY__DIRECT_TRANSACTION;

@@ -61,13 +61,14 @@ void belay__actor_wake(belay__runner *r, belay_ref actor)
         belay__cell_flag_unlock(r, cell, BELAY__HAS_MAIL);
 }
 
-void belay__mailbox_collect_locked(belay__cell *cell)
+void belay__mailbox_collect_locked(belay__runner *r, belay__cell *cell)
 {
     belay__letter *last = cell->inbox.last;
     if (last) {
         *cell->tail = belay__letters_take(&cell->inbox);
         cell->tail = &last->next;
         belay__poke(cell->load, belay__peek(cell->load) + cell->inbox_load);
+        r->crossed += belay__load_count(cell->inbox_load);
         cell->inbox_load = 0;
     }
     belay__cell_set_key(cell, belay__peek(cell->key) & ~BELAY__HAS_MAIL);
@@ -76,7 +77,7 @@ void belay__mailbox_collect_locked(belay__cell *cell)
 void belay__mailbox_collect(belay__runner *r, belay__cell *cell)
 {
     belay__cell_lock(r, cell);
-    belay__mailbox_collect_locked(cell);
+    belay__mailbox_collect_locked(r, cell);
     belay__cell_unlock(cell);
 }
 
@@ -100,14 +101,17 @@ static void enqueue_unlock(belay__runner *r, belay__cell *cell, belay__letters l
     belay__letters_join(&cell->inbox, letters);
     cell->inbox_load += load;
     if (belay__key_owner(belay__peek(cell->key)) == r->owner) {
-        belay__mailbox_collect_locked(cell);
+        belay__mailbox_collect_locked(r, cell);
+        r->crossed -= belay__load_count(load); /* these did not */
         belay__runner_schedule(r, cell);
         belay__cell_unlock(cell);
-    } else if (was_empty) {
-        belay__cell_flag_unlock(r, cell, BELAY__HAS_MAIL);
-    } else {
-        belay__cell_unlock(cell);
+        return;
     }
+    r->crossed += belay__load_count(load);
+    if (was_empty)
+        belay__cell_flag_unlock(r, cell, BELAY__HAS_MAIL);
+    else
+        belay__cell_unlock(cell);
 }
 
 void belay__outbox_flush(belay__runner *r)
@@ -249,7 +253,7 @@ belay__letter *belay__mailbox_close(belay__runner *r, belay__cell *cell, belay__
     enum { ROUNDS = 64 };
     for (int round = 0;; round++) {
         belay__cell_lock(r, cell);
-        belay__mailbox_collect_locked(cell);
+        belay__mailbox_collect_locked(r, cell);
         if (!cell->head || round == ROUNDS)
             break;
         belay__cell_unlock(cell);

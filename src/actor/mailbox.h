@@ -86,7 +86,7 @@ void belay__mailbox_prepend(belay__cell *cell, belay__letters *letters, uint64_t
 
 /* Moves the inbox to the mailbox and clears BELAY__HAS_MAIL. */
 void belay__mailbox_collect(belay__runner *r, belay__cell *cell);
-void belay__mailbox_collect_locked(belay__cell *cell);
+void belay__mailbox_collect_locked(belay__runner *r, belay__cell *cell);
 
 /* Makes dead letters of all mail, in order, and closes the cell. It returns with the cell locked,
  * and with any letters that a flood left, to be buried after it is unlocked. */

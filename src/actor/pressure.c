@@ -115,6 +115,18 @@ static bool depends_on(belay__waiter *from, const belay__waiter *to, uint64_t se
     return false;
 }
 
+/* Has the target take a full step, which looks at its waiters: it may have drained before it could
+ * know of this wait. Only a signal gets an actor off the scheduler's short path. */
+static void alert(belay__runner *r, belay_ref target)
+{
+    belay__cell *cell = belay__cell_lock_ref(r, target);
+    if (cell)
+        belay__cell_flag_unlock(r, cell,
+                                cell->blueprint->props.placement == BELAY_SHARED
+                                    ? BELAY__HAS_SIGNALS
+                                    : BELAY__HAS_MAIL);
+}
+
 void belay__pressure_pause(belay__runner *r)
 {
     belay_ref full = r->pause_for;
@@ -130,8 +142,7 @@ void belay__pressure_pause(belay__runner *r)
     if (target && !self->target && !depends_on(target, self, ++r->system->pressure_searches))
         begin_wait(r, self, target, false);
     unlock(r);
-    /* It may have drained before it could know of this wait. */
-    belay__actor_wake(r, full);
+    alert(r, full);
     if (!self->gate)
         return;
     while (belay__peek(self->paused) && !r->system->ops->wait(r, self->gate, BELAY__NEVER)) {

@@ -100,6 +100,7 @@ struct belay__runner {
     belay__cell **tail;
     unsigned owner;
     belay__outbox outbox;
+    uint64_t crossed; /* letters that went to other threads or came from them; for balancing */
 
     /* Of the turn. */
     unsigned advance_count;

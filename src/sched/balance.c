@@ -1,20 +1,21 @@
 /* Which post a cell should be on. Nothing here is needed for correctness.
  *
  * A worker runs in slices of about SLICE_NS, counted in turns, so that it reads the clock once per
- * slice. Between slices it gives half of its queue to a hungry post. Light turns cost far less
- * than a message between cores, so a light cell that is rung while idle follows the ringer, and
- * actors that talk to each other gather on one post. Where they cannot be parted, as in one ring,
- * the crossings go on; then the later post turns shy: it gives its work back and takes no light
- * work for a while, which doubles each time. */
+ * slice. Between slices it gives half of its queue to a hungry post. Work is *light* if each item
+ * of it, a turn or a send, costs less than a message between cores. A light cell that is rung while
+ * idle follows the ringer, so actors that talk to each other gather on one post. Where they cannot
+ * be parted, as in one ring or one flood, the crossings go on; then the later post turns shy: it
+ * gives its work back and takes no light work for a while, which doubles each time. */
 #include "sched/threaded.h"
 
 enum {
     SLICE_NS = 20000,
     FUEL_MAX = 4096,
-    LIGHT_TURN_NS = 1000,
+    LIGHT_ITEM_NS = 1000,
     WINDOW_NS = 200000,
     TURNS_PER_CROSSING = 24, /* with fewer, a second core costs more than it gives */
     CROSSINGS_MIN = 160,     /* in a window; above what one gift and its followers make */
+    LETTER_NS = 50,          /* letters that cross faster than this cost more than their work */
     SHY_MIN_NS = 1000000,
     SHY_MAX_NS = 256000000,
     GIFT_MAX = 64,
@@ -25,7 +26,7 @@ enum {
 
 static bool is_light(const belay__thread *t)
 {
-    return t->turn_ns < LIGHT_TURN_NS;
+    return t->item_ns < LIGHT_ITEM_NS;
 }
 
 /* Relaxed, as is `hungry`: both are hints. */
@@ -79,10 +80,11 @@ static void age_fresh(belay__thread *t)
 
 static void end_window(belay__thread *t, uint64_t now_ns)
 {
-    uint64_t windows = (now_ns - t->window_began_ns) / WINDOW_NS;
-    bool chatty = t->window_crossings > CROSSINGS_MIN * windows &&
+    uint64_t length_ns = now_ns - t->window_began_ns;
+    bool chatty = t->window_crossings > CROSSINGS_MIN * (length_ns / WINDOW_NS) &&
                   t->window_crossings * TURNS_PER_CROSSING > t->window_turns;
-    if (chatty && is_light(t) && t->runner.owner > 0 && !is_shy(t->post, now_ns)) {
+    bool flooded = t->runner.crossed * LETTER_NS > length_ns;
+    if ((chatty || flooded) && is_light(t) && t->runner.owner > 0 && !is_shy(t->post, now_ns)) {
         bool again = now_ns - belay__peek(t->post->shy_until_ns) < SHY_MAX_NS;
         t->shyness_ns = !again || !t->shyness_ns     ? SHY_MIN_NS
                         : t->shyness_ns < SHY_MAX_NS ? 2 * t->shyness_ns
@@ -90,19 +92,24 @@ static void end_window(belay__thread *t, uint64_t now_ns)
         belay__poke(t->post->shy_until_ns, now_ns + t->shyness_ns);
     }
     t->window_began_ns = now_ns;
-    t->window_turns = t->window_crossings = 0;
+    t->window_turns = t->window_crossings = t->runner.crossed = 0;
 }
 
 void belay__slice_end(belay__thread *t, uint64_t now_ns)
 {
     uint32_t turns = t->slice_turns - t->fuel;
     if (turns) {
-        t->turn_ns = (now_ns - t->slice_began_ns) / turns;
-        uint64_t fitting = SLICE_NS / (t->turn_ns + 1) + 1, doubled = 2 * (uint64_t)t->slice_turns;
+        /* Sends are not counted, but many of them show in the blocks that they take. */
+        uint64_t length_ns = now_ns - t->slice_began_ns;
+        t->item_ns = length_ns / (turns + t->runner.ctx.cache.drawn);
+        t->runner.ctx.cache.drawn = 0;
+        uint64_t fitting = SLICE_NS / (length_ns / turns + 1) + 1,
+                 doubled = 2 * (uint64_t)t->slice_turns;
         t->slice_turns = (uint32_t)(fitting < doubled ? fitting : doubled);
         t->slice_turns = t->slice_turns < FUEL_MAX ? t->slice_turns : FUEL_MAX;
         t->window_turns += turns;
     }
+    t->was_busy = turns > 0;
     t->fuel = t->slice_turns;
     t->slice_began_ns = now_ns;
     if (now_ns - t->window_began_ns >= WINDOW_NS)
@@ -110,12 +117,6 @@ void belay__slice_end(belay__thread *t, uint64_t now_ns)
     t->fresh_slices = t->fresh == BELAY__QUEUE_END ? 0 : t->fresh_slices + 1;
     if (t->fresh_slices > FRESH_SLICES_MAX)
         age_fresh(t);
-}
-
-bool belay__balance_follows(belay__thread *t, unsigned ringer, uint64_t now_ns)
-{
-    return is_light(t) && ringer != t->runner.owner &&
-           !is_shy(&t->scheduler->posts[ringer], now_ns);
 }
 
 static void give(belay__runner *r, size_t count, unsigned number)
@@ -144,6 +145,22 @@ static belay__post *hungry_post(belay__thread *t, uint64_t now_ns, bool light)
             return post;
     }
     return NULL;
+}
+
+unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_t now_ns)
+{
+    belay__post *posts = t->scheduler->posts;
+    if (is_light(t))
+        return cell->ringer && !is_shy(&posts[cell->ringer - 1], now_ns) ? cell->ringer - 1U
+                                                                         : t->runner.owner;
+    /* It had to wait for another's long turn. The two may never be in the queue together. */
+    belay__post *other = t->was_busy && cell != t->runner.cell && !cell->ringer
+                             ? hungry_post(t, now_ns, false)
+                             : NULL;
+    if (!other)
+        return t->runner.owner;
+    belay__poke(other->hungry, false);
+    return (unsigned)(other - posts);
 }
 
 void belay__balance_share(belay__thread *t, uint64_t now_ns, bool all)

@@ -54,6 +54,9 @@ void belay__post_give(belay__runner *r, belay__cell *cell, unsigned number)
 
 unsigned belay__post_next(belay__threaded *s)
 {
+    /* The first is the likeliest to be awake, and to have warm caches. */
+    if (belay__peek(s->posts[0].hungry))
+        return 0;
     /* Relaxed: any number will do. */
     return atomic_fetch_add_explicit(&s->next_post, 1, memory_order_relaxed) % s->post_count;
 }
@@ -67,16 +70,17 @@ static void answer(belay__thread *t, belay__cell *cell, uint64_t now_ns)
     uint64_t key = belay__cell_key(cell);
     unsigned owner = belay__key_owner(key);
     t->window_crossings++;
+    unsigned place =
+        owner == r->owner && !cell->next ? belay__balance_place(t, cell, now_ns) : owner;
     if (owner != r->owner) {
         if (owner < BELAY__WORKERS_MAX && key & BELAY__HAS_WORK)
             sleeper = push_bell(t->scheduler, cell);
-    } else if (!cell->next && cell->ringer &&
-               belay__balance_follows(t, cell->ringer - 1U, now_ns)) {
-        sleeper = move(r, cell, cell->ringer - 1U);
+    } else if (place != owner) {
+        sleeper = move(r, cell, place);
     } else if (key & BELAY__HAS_WORK) {
         /* A running cell keeps its flag: it may be a wake-up that its step has already passed. */
         if (!cell->next)
-            belay__mailbox_collect_locked(cell);
+            belay__mailbox_collect_locked(r, cell);
         belay__runner_schedule(r, cell);
     }
     belay__cell_unlock(cell);
@@ -124,6 +128,7 @@ uint64_t belay__post_wait(belay__thread *t, uint64_t now_ns)
 {
     belay__post *post = t->post;
     belay__spin spin = belay__spin_begin(now_ns);
+    t->was_busy = false;
     belay__poke(post->hungry, true);
     while (belay__peek(post->bells) == BELAY__NO_CELL) {
         if (!t->scheduler->can_spin || !belay__spin_on(&spin)) {

@@ -36,17 +36,19 @@ BELAY__INLINE bool may_advance(const belay__runner *r)
 }
 
 /* For a cell that the runner is known to own. */
-BELAY__INLINE bool append(belay__runner *r, belay__cell *cell, message m, bool in_advance)
+BELAY__INLINE bool append(belay__runner *r, belay__cell *cell, message m, uint64_t limit_bytes,
+                          bool in_advance)
 {
     if (in_advance && !may_advance(r))
         return false;
     uint64_t total = belay__peek(cell->load) + belay__load_of(m.size);
-    belay__letter *letter = NULL;
-    if (sizeof *letter + m.size <= BELAY__SMALLEST_BYTES &&
-        belay__likely(total < belay__load_of(SHORT_BYTES)))
-        letter = write_letter(r, m, true);
-    else if (belay__likely(belay__load_bytes(total) <= BELAY__CEILING_DEFAULT))
-        letter = write_letter(r, m, false);
+    bool is_short = belay__likely(total < belay__load_of(SHORT_BYTES));
+    if ((!is_short || limit_bytes <= SHORT_BYTES + BELAY__LETTER_CHARGE) &&
+        belay__unlikely(belay__load_bytes(total) > limit_bytes))
+        return false;
+    belay__letter *letter = sizeof *letter + m.size <= BELAY__SMALLEST_BYTES && is_short
+                                ? write_letter(r, m, true)
+                                : write_letter(r, m, false);
     if (belay__unlikely(!letter))
         return false;
     if (in_advance)
@@ -73,6 +75,15 @@ BELAY__INLINE bool add_to_outbox(belay__runner *r, message m)
     return true;
 }
 
+/* Up to this, a send is neither refused nor paused. */
+BELAY__INLINE uint64_t limit_of(const belay__cell *cell, uint64_t key)
+{
+    if (!(key & BELAY__LIMITED))
+        return BELAY__CEILING_DEFAULT;
+    const belay_props *props = &cell->blueprint->props;
+    return props->mailbox_mark_bytes ? props->mailbox_mark_bytes : props->mailbox_max_bytes;
+}
+
 /* To any cell of this worker's, or by way of its outbox. */
 BELAY__INLINE bool try_short(belay_ctx *ctx, message m)
 {
@@ -87,8 +98,9 @@ BELAY__INLINE bool try_short(belay_ctx *ctx, message m)
     } else {
         belay__cell *cell = belay__cell_find(r->system, m.to);
         uint64_t open = (m.to.id & BELAY__REF_MASK) | stamp;
-        sent = cell && (belay__cell_key(cell) & ~BELAY__HAS_SIGNALS) == open &&
-               append(r, cell, m, ctx->transaction);
+        uint64_t key = cell ? belay__cell_key(cell) : 0;
+        sent = cell && (key & ~(BELAY__HAS_SIGNALS | BELAY__LIMITED)) == open &&
+               append(r, cell, m, limit_of(cell, key), ctx->transaction);
     }
     belay__ctx_leave(ctx);
     return sent;
@@ -104,7 +116,8 @@ BELAY__INLINE bool try_shortest(belay_ctx *ctx, message m, bool in_advance)
     belay__cell *cell = &r->chunks[index / BELAY__CHUNK_CELLS][index % BELAY__CHUNK_CELLS];
     belay__ctx_announce(ctx);
     uint64_t open = m.to.id | stamp_of(r);
-    bool sent = belay__likely(belay__cell_key(cell) == open) && append(r, cell, m, in_advance);
+    bool sent = belay__likely(belay__cell_key(cell) == open) &&
+                append(r, cell, m, BELAY__CEILING_DEFAULT, in_advance);
     belay__ctx_leave(ctx);
     return sent;
 }

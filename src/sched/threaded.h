@@ -39,7 +39,8 @@ typedef struct belay__thread {
 
     /* See balance.c. */
     uint32_t fuel, slice_turns;
-    uint64_t slice_began_ns, turn_ns;
+    bool was_busy; /* its latest slice had turns, and it has not waited since */
+    uint64_t slice_began_ns, item_ns;
     uint64_t window_began_ns, window_turns, window_crossings, shyness_ns;
     unsigned next_to_ask;
 
@@ -115,8 +116,8 @@ void belay__post_close(belay__threaded *s, belay__post *post);
 /* balance.c */
 void belay__slice_end(belay__thread *t, uint64_t now_ns);
 void belay__fresh_flush(belay__thread *t);
-/* Whether an idle cell that worker `ringer` has rung should move there. */
-bool belay__balance_follows(belay__thread *t, unsigned ringer, uint64_t now_ns);
+/* The number of the post that should run an idle cell which has been rung. */
+unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_t now_ns);
 /* Gives a hungry post some of the queue; `all` if this thread will not get to any of it. */
 void belay__balance_share(belay__thread *t, uint64_t now_ns, bool all);
 

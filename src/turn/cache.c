@@ -60,6 +60,7 @@ void *belay__cache_refill(belay__cache *cache, size_t size)
     if (size > BELAY__CACHED_BYTES)
         return belay__malloc(&cache->depot->allocator, size);
     size_t rank = belay__class_of(size);
+    cache->drawn += magazine_blocks(rank);
     belay__block *spare = cache->spares[rank];
     cache->spares[rank] = NULL;
     cache->shelves[rank] = spare ? (belay__shelf){.free = spare} : withdraw(cache->depot, rank);

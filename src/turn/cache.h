@@ -46,6 +46,7 @@ typedef struct belay__cache {
     belay__shelf shelves[BELAY__CLASSES];
     belay__block *spares[BELAY__CLASSES]; /* a full magazine each, against thrashing */
     belay__depot *depot;
+    uint64_t drawn; /* about how many more blocks it gave than it got; its user may zero this */
 } belay__cache;
 
 BELAY_API void *belay__cache_refill(belay__cache *cache, size_t size);
