@@ -14,7 +14,7 @@ typedef struct belay__incident belay__incident;
 
 #define BELAY__PARCEL UINT32_MAX /* as a letter's size */
 
-/* In a plain letter's size: it would fit half a cache line, but has a whole one. The blocks of a
+/* In a plain letter's size: its block is one cache line, even if half would do. The blocks of a
  * short mailbox are used over and over, and two workers must not do that to halves of one line. */
 #define BELAY__ROOMY (UINT32_C(1) << 31)
 

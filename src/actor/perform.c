@@ -261,6 +261,10 @@ void belay__advances_recall(belay__runner *r)
         return;
     for (unsigned i = r->advance_count; i-- > 0;) {
         const belay__advance *advance = &r->advances[i];
+        if (!advance->link) {
+            belay__lane_recall(r);
+            continue;
+        }
         belay__cell *cell = belay__cell_find(r->system, advance->to);
         *advance->link = advance->letter->next;
         if (cell->tail == &advance->letter->next)

@@ -63,6 +63,8 @@ void belay__runner_close(belay__runner *r)
     for (size_t i = 0; i < BELAY__BLUEPRINT_SLOTS; i++)
         belay__blueprint_release(r->system, r->blueprints[i]);
     belay__free(belay__allocator_of(r->system), r->spare_incident);
+    if (r->ctx.direct)
+        belay__lane_close(r);
     belay__cells_flush(r);
     belay__cache_close(&r->ctx.cache);
 }

@@ -5,6 +5,7 @@
 #include "actor/blueprint.h"
 #include "actor/extra.h"
 #include "actor/history.h"
+#include "actor/lane.h"
 #include "os/thread.h"
 #include "turn/ctx.h"
 
@@ -83,7 +84,7 @@ typedef struct belay__staged belay__staged;
 enum { BELAY__ADVANCES_MAX = 8 };
 typedef struct belay__advance {
     belay__letter *letter;
-    belay__letter **link;
+    belay__letter **link; /* NULL if it is in the lane */
     belay_ref to;
 } belay__advance;
 
@@ -122,6 +123,7 @@ struct belay__runner {
     uint32_t free_cells, free_cell_count;
     belay__incident *spare_incident; /* a worker's; too large for the cache */
     belay__blueprint *blueprints[BELAY__BLUEPRINT_SLOTS];
+    belay__lane lane;
 };
 
 /* Every thread that touches the system needs a runner. */

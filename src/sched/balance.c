@@ -16,6 +16,7 @@ enum {
     TURNS_PER_CROSSING = 24, /* with fewer, a second core costs more than it gives */
     CROSSINGS_MIN = 160,     /* in a window; above what one gift and its followers make */
     LETTER_NS = 50,          /* letters that cross faster than this cost more than their work */
+    BAD_WINDOWS_MAX = 3, /* in a row; a burst, as when a family stops, is soon over */
     SHY_MIN_NS = 1000000,
     SHY_MAX_NS = 256000000,
     GIFT_MAX = 64,
@@ -84,7 +85,8 @@ static void end_window(belay__thread *t, uint64_t now_ns)
     bool chatty = t->window_crossings > CROSSINGS_MIN * (length_ns / WINDOW_NS) &&
                   t->window_crossings * TURNS_PER_CROSSING > t->window_turns;
     bool flooded = t->runner.crossed * LETTER_NS > length_ns;
-    if ((chatty || flooded) && is_light(t) && t->runner.owner > 0 && !is_shy(t->post, now_ns)) {
+    t->bad_windows = (chatty || flooded) && is_light(t) ? t->bad_windows + 1 : 0;
+    if (t->bad_windows >= BAD_WINDOWS_MAX && t->runner.owner > 0 && !is_shy(t->post, now_ns)) {
         bool again = now_ns - belay__peek(t->post->shy_until_ns) < SHY_MAX_NS;
         t->shyness_ns = !again || !t->shyness_ns     ? SHY_MIN_NS
                         : t->shyness_ns < SHY_MAX_NS ? 2 * t->shyness_ns
@@ -168,11 +170,13 @@ void belay__balance_share(belay__thread *t, uint64_t now_ns, bool all)
     belay__runner *r = &t->runner;
     bool light = !all && is_light(t);
     if (light && is_shy(t->post, now_ns)) {
+        belay__lane_clear(r);
         belay__fresh_flush(t);
         give(r, SIZE_MAX, 0);
         return;
     }
     for (belay__post *post; (post = hungry_post(t, now_ns, light));) {
+        belay__lane_clear(r);
         size_t queued = count_up_to(r->head, (size_t)2 * GIFT_MAX),
                fresh = count_up_to(t->fresh, (size_t)2 * GIFT_MAX);
         if (queued + fresh < (all ? 1U : 2U))

@@ -16,18 +16,43 @@ typedef struct message {
 /* A mailbox of up to this many bytes is short; see BELAY__ROOMY. */
 enum { SHORT_BYTES = 2048 };
 
-BELAY__INLINE belay__letter *write_letter(belay__runner *r, message m, bool roomy)
+BELAY__INLINE void *take_block(belay__runner *r, message m, size_t bytes)
 {
     belay__cache *cache = &r->ctx.cache;
-    size_t bytes = roomy ? BELAY__LINE_BYTES : sizeof(belay__letter) + m.size;
-    belay__letter *letter =
-        m.may_call ? belay__cache_alloc(cache, bytes) : belay__cache_try(cache, bytes);
-    if (belay__unlikely(!letter))
-        return NULL;
+    return m.may_call ? belay__cache_alloc(cache, bytes) : belay__cache_try(cache, bytes);
+}
+
+BELAY__INLINE void fill(belay__runner *r, belay__letter *letter, message m, bool roomy)
+{
     belay__pair_store(&letter->type, m.type, (uint32_t)m.size | (roomy ? BELAY__ROOMY : 0));
     letter->sender = belay__cell_ref(r->cell);
     belay__copy(letter + 1, m.data, m.size);
+}
+
+BELAY__INLINE belay__letter *write_letter(belay__runner *r, message m, bool roomy)
+{
+    belay__letter *letter = take_block(r, m, roomy ? BELAY__LINE_BYTES : sizeof *letter + m.size);
+    if (belay__likely(letter))
+        fill(r, letter, m, roomy);
     return letter;
+}
+
+BELAY__INLINE bool add_to_lane(belay__runner *r, belay__cell *cell, message m, bool in_advance)
+{
+    uint32_t in = r->lane.in;
+    belay__slot **place = belay__lane_at(&r->lane, in), *slot = *place;
+    if (belay__unlikely(!slot))
+        slot = *place = take_block(r, m, BELAY__LINE_BYTES);
+    if (belay__unlikely(!slot))
+        return false;
+    fill(r, &slot->letter, m, false);
+    __builtin_prefetch(cell->state);
+    slot->cell = cell;
+    cell->next = BELAY__QUEUE_END;
+    r->lane.in = in + 1;
+    if (in_advance)
+        r->advances[r->advance_count++] = (belay__advance){&slot->letter, NULL, m.to};
+    return true;
 }
 
 BELAY__INLINE bool may_advance(const belay__runner *r)
@@ -41,6 +66,9 @@ BELAY__INLINE bool append(belay__runner *r, belay__cell *cell, message m, uint64
 {
     if (in_advance && !may_advance(r))
         return false;
+    if (m.size <= BELAY__SLOT_DATA_BYTES && limit_bytes == BELAY__CEILING_DEFAULT &&
+        belay__likely(!cell->next && !cell->head && belay__lane_has_room(&r->lane)))
+        return add_to_lane(r, cell, m, in_advance);
     uint64_t total = belay__peek(cell->load) + belay__load_of(m.size);
     bool is_short = belay__likely(total < belay__load_of(SHORT_BYTES));
     if ((!is_short || limit_bytes <= SHORT_BYTES + BELAY__LETTER_CHARGE) &&

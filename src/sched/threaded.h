@@ -42,7 +42,7 @@ typedef struct belay__thread {
     bool was_busy; /* its latest slice had turns, and it has not waited since */
     uint64_t slice_began_ns, item_ns;
     uint64_t window_began_ns, window_turns, window_crossings, shyness_ns;
-    unsigned next_to_ask;
+    unsigned bad_windows, next_to_ask;
 
     /* An actor's own thread; under its cell's lock. */
     belay__gate gate;

@@ -132,6 +132,8 @@ static void watch_worker(belay__threaded *s, belay__runner *r, belay__thread *t,
     if (!age_ns || !revoke_thread(t))
         return;
     belay__advances_recall(&t->runner);
+    belay__lane_let_go(&t->runner);
+    belay__lane_clear(&t->runner);
     belay__outbox_flush(&t->runner);
     belay__post_answer(t, now_ns);
     belay__balance_share(t, now_ns, true);

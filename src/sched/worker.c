@@ -1,5 +1,6 @@
-/* A worker's loop. Plain letters go straight to their handler, with no atomic read-modify-write, no
- * malloc and no jump buffer of their own; all else takes belay__actor_step. */
+/* A worker's loop. Plain letters go from the lane or a mailbox straight to their handler, with no
+ * atomic read-modify-write, no malloc and no jump buffer of their own; all else takes
+ * belay__actor_step. */
 #include "sched/threaded.h"
 
 #include "actor/executor.h"
@@ -74,6 +75,7 @@ typedef enum after { GO_ON, NEXT_CELL, END_SLICE } after;
 BELAY__NOINLINE static after finish_slowly(belay__thread *t)
 {
     belay__ctx_enter(&t->runner.ctx, true);
+    belay__lane_let_go(&t->runner);
     belay__turn_finish(&t->runner);
     if (!was_slow(t))
         return GO_ON;
@@ -103,16 +105,12 @@ BELAY__NOINLINE static after step_slowly(belay__thread *t)
     return NEXT_CELL;
 }
 
-/* `size_field` is the letter's, as a constant if the caller knows it. */
-BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay__letter *letter,
-                         uint32_t size_field, belay_receive_fn *receive, bool transactional)
+/* Runs the handler on a plain letter. False if the turn needs finish_slowly(). */
+BELAY__INLINE bool handle(belay__runner *r, belay__cell *cell, belay__letter *letter,
+                          belay_receive_fn *receive, bool transactional)
 {
-    belay__runner *r = &t->runner;
     belay_ctx *ctx = &r->ctx;
-    belay__mailbox_pop(cell);
-    belay__mailbox_unload(cell, belay__load_of(belay__plain_size(size_field)));
     r->letter = letter;
-    belay__pair_store(&ctx->msg.type, letter->type, belay__plain_size(size_field));
     ctx->msg.sender = letter->sender;
     ctx->msg.data = letter + 1;
     if (transactional)
@@ -120,14 +118,35 @@ BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay__letter *let
     belay__ctx_leave(ctx);
     receive(ctx, cell->state, &ctx->msg);
     belay__ctx_announce(ctx);
-    if (belay__unlikely(ctx->alerts | belay__ctx_attention(ctx)) ||
-        (transactional && r->advances_recalled))
-        return finish_slowly(t);
+    if (belay__unlikely(ctx->alerts | belay__ctx_attention(ctx)))
+        return false;
     if (transactional)
         belay__transaction_end_quietly(r);
     belay__poke(cell->handled, belay__peek(cell->handled) + 1);
-    belay__cache_free(&ctx->cache, letter, belay__plain_block(size_field));
+    return true;
+}
+
+/* `size_field` is the letter's, as a constant if the caller knows it. */
+BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay__letter *letter,
+                         uint32_t size_field, belay_receive_fn *receive, bool transactional)
+{
+    belay__mailbox_pop(cell);
+    belay__mailbox_unload(cell, belay__load_of(belay__plain_size(size_field)));
+    belay__pair_store(&t->runner.ctx.msg.type, letter->type, belay__plain_size(size_field));
+    if (!handle(&t->runner, cell, letter, receive, transactional))
+        return finish_slowly(t);
+    belay__cache_free(&t->runner.ctx.cache, letter, belay__plain_block(size_field));
     return GO_ON;
+}
+
+BELAY__INLINE bool is_plain(belay_receive_fn *direct)
+{
+    return belay__likely((uintptr_t)direct > (uintptr_t)BELAY__DIRECT_TRANSACTION);
+}
+
+BELAY__INLINE bool has_more(const belay__cell *cell)
+{
+    return cell->head || belay__unlikely(belay__cell_key(cell) & BELAY__HAS_WORK);
 }
 
 BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
@@ -137,19 +156,15 @@ BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
     if (belay__unlikely(!letter || belay__cell_key(cell) & BELAY__HAS_SIGNALS))
         return step_slowly(t);
     const uint32_t roomy_word = BELAY__WORD_BYTES | BELAY__ROOMY, size_field = letter->size;
-    if (belay__likely((uintptr_t)receive > (uintptr_t)BELAY__DIRECT_TRANSACTION)) {
+    if (is_plain(receive)) {
         if (belay__likely(size_field == roomy_word))
             return call(t, cell, letter, roomy_word, receive, false);
         if (belay__likely(size_field == BELAY__WORD_BYTES))
             return call(t, cell, letter, BELAY__WORD_BYTES, receive, false);
         if (size_field != BELAY__PARCEL)
             return call(t, cell, letter, size_field, receive, false);
-    } else if (receive) {
-        receive = cell->extra->instance.receive;
-        if (belay__likely(size_field == roomy_word))
-            return call(t, cell, letter, roomy_word, receive, true);
-        if (size_field != BELAY__PARCEL)
-            return call(t, cell, letter, size_field, receive, true);
+    } else if (receive && size_field != BELAY__PARCEL) {
+        return call(t, cell, letter, size_field, cell->extra->instance.receive, true);
     }
     return step_slowly(t);
 }
@@ -163,8 +178,7 @@ BELAY__INLINE bool run_cell(belay__thread *t, belay__cell *cell, uint32_t *fuel)
         after next = take_turn(t, cell);
         if (belay__unlikely(next != GO_ON))
             return next == NEXT_CELL;
-        if (!cell->head &&
-            belay__likely(cell->direct && !(belay__cell_key(cell) & BELAY__HAS_WORK))) {
+        if (!has_more(cell) && belay__likely(cell->direct)) {
             cell->next = NULL;
             return true;
         }
@@ -175,17 +189,75 @@ BELAY__INLINE bool run_cell(belay__thread *t, belay__cell *cell, uint32_t *fuel)
     }
 }
 
-/* Runs cells until the fuel or the queue runs out. */
+/* For a turn whose caller will not go on with the cell. False ends the slice. */
+static bool end_turn_slowly(belay__thread *t)
+{
+    if (finish_slowly(t) == END_SLICE)
+        return false;
+    belay__cell *cell = t->runner.cell;
+    if (has_more(cell) || !cell->direct)
+        put_back(t, cell);
+    else
+        cell->next = NULL;
+    return true;
+}
+
+/* Takes up to `turns` from the lane, and no more than there is fuel. False ends the slice. */
+BELAY__NOINLINE static bool run_lane(belay__thread *t, uint32_t turns)
+{
+    _Static_assert(offsetof(belay_msg, size) == sizeof(uint32_t), "type and size are copied as one");
+    belay__runner *r = &t->runner;
+    turns = turns < t->fuel ? turns : t->fuel;
+    t->fuel -= turns; /* in advance, as a throw never comes back here */
+    /* A load of `out` would wait for the last turn's stores, and all of this turn for that load. */
+    for (uint32_t out = r->lane.out; turns && out != r->lane.in; turns--) {
+        belay__slot *slot = *belay__lane_at(&r->lane, out++);
+        belay__cell *cell = slot->cell;
+        belay__letter *letter = &slot->letter;
+        belay_receive_fn *receive = cell->direct;
+        if (belay__unlikely(belay__cell_key(cell) & BELAY__HAS_SIGNALS) || (!is_plain(receive) && !receive)) {
+            belay__lane_divert(r);
+            continue;
+        }
+        r->lane.out = out;
+        r->cell = cell;
+        memcpy(&r->ctx.msg, (char *)letter + offsetof(belay__letter, type), 2 * sizeof(uint32_t));
+        bool quiet = is_plain(receive) ? handle(r, cell, letter, receive, false)
+                                       : handle(r, cell, letter, cell->extra->instance.receive, true);
+        if (belay__unlikely(!quiet)) {
+            t->fuel += turns - 1;
+            return end_turn_slowly(t);
+        }
+        cell->next = NULL;
+        if (belay__unlikely(has_more(cell)))
+            belay__runner_schedule(r, cell);
+    }
+    t->fuel += turns;
+    return true;
+}
+
+/* Runs until the fuel or the work runs out. The lane gets as many turns as the queue has had. */
 BELAY__NOINLINE static void run_slice(belay__thread *t)
 {
-    uint32_t fuel = t->fuel;
-    for (belay__cell *cell; fuel && (cell = next_cell(t)) && run_cell(t, cell, &fuel);) {
+    for (uint32_t fuel = t->fuel; fuel;) {
+        uint32_t before = fuel;
+        belay__cell *cell = next_cell(t);
+        if (cell && !run_cell(t, cell, &fuel))
+            return;
+        if (!belay__lane_is_empty(&t->runner.lane)) {
+            if (!run_lane(t, cell ? before - fuel : QUANTUM))
+                return;
+            fuel = t->fuel;
+        } else if (!cell) {
+            return;
+        }
     }
 }
 
 static bool has_work(const belay__thread *t)
 {
-    return t->runner.head != BELAY__QUEUE_END || t->fresh != BELAY__QUEUE_END;
+    return t->runner.head != BELAY__QUEUE_END || t->fresh != BELAY__QUEUE_END ||
+           !belay__lane_is_empty(&t->runner.lane);
 }
 
 static void between_slices(belay__thread *t)
@@ -208,10 +280,8 @@ void belay__worker_run(belay__thread *t)
 {
     sigjmp_buf landing;
     t->runner.ctx.landing = &landing;
-    if (sigsetjmp(landing, 0) && finish_slowly(t) == GO_ON) {
-        put_back(t, t->runner.cell);
+    if (sigsetjmp(landing, 0) && end_turn_slowly(t))
         run_slice(t);
-    }
     while (t->post && !belay__peek(t->scheduler->closing)) {
         between_slices(t);
         run_slice(t);
