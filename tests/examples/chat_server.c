@@ -112,6 +112,17 @@ void server_await_descriptors(const server *s, size_t count)
         pause_before(deadline, "the server's count of descriptors");
 }
 
+size_t server_limit_leaving(const server *s, size_t spare)
+{
+    size_t fd = 0;
+    for (; spare > 0; fd++) {
+        char path[64], target[1];
+        snprintf(path, sizeof path, "/proc/%d/fd/%zu", s->pid, fd);
+        spare -= readlink(path, target, sizeof target) < 0;
+    }
+    return fd;
+}
+
 long server_memory_kib(const server *s)
 {
     char path[64], line[256];

@@ -25,6 +25,10 @@ void server_expect_success(server *s);
 size_t server_descriptors(const server *s);
 void server_await_descriptors(const server *s, size_t count);
 
+/* The RLIMIT_NOFILE under which it can open just `spare` more. That bounds a descriptor's number,
+ * and the server may have inherited some high ones. */
+size_t server_limit_leaving(const server *s, size_t spare);
+
 /* Resident memory that no file backs. */
 long server_memory_kib(const server *s);
 

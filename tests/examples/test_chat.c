@@ -114,7 +114,7 @@ static void sigterm_does_not_wait_for_a_client_that_never_reads(void **state)
 static void clients_wait_their_turn_when_descriptors_run_out(void **state)
 {
     server *s = *state;
-    size_t limit = server_descriptors(s) + 2;
+    size_t limit = server_limit_leaving(s, 2);
     assert_int_equal(prlimit(s->pid, RLIMIT_NOFILE, &(struct rlimit){limit, limit}, NULL), 0);
     int a = client_connect(s), b = client_connect(s), waiting = client_connect(s);
     client_say(waiting, "at last\n");
