@@ -174,6 +174,16 @@ void bench_settle(bench *b)
     bench_check(belay_system_settle(b->system, BENCH_PATIENCE_MS));
 }
 
+double bench_ask_rate(bench *b, belay_ref echo, uint64_t count)
+{
+    uint64_t sum = 0, start_ns = bench_now_ns();
+    for (uint64_t n = count; n > 0; n--)
+        sum += bench_ask(b->ctx, echo, n);
+    double rate = bench_rate(count, start_ns);
+    bench_verify(sum, count * (count + 1) / 2);
+    return rate;
+}
+
 void bench_stop(bench *b, belay_ref actor)
 {
     bench_check(belay_watch(b->ctx, actor, 0));

@@ -135,4 +135,7 @@ void bench_settle(bench *b);
 /* Stops `actor`, and waits until it is gone. */
 void bench_stop(bench *b, belay_ref actor);
 
+/* Asks an echo `count` times from the driver, verifies the answers, and returns their rate. */
+double bench_ask_rate(bench *b, belay_ref echo, uint64_t count);
+
 #endif

@@ -123,14 +123,8 @@ static double ask(bench *b, const void *arg)
 static double blocking_ask(bench *b, const void *arg)
 {
     (void)arg;
-    uint64_t count = bench_scaled(b, 20000), sum = 0;
     belay_ref echo = isolate(b, bench_echo, NULL, 0);
-    uint64_t start_ns = bench_now_ns();
-    for (uint64_t n = count; n > 0; n--)
-        sum += bench_ask(b->ctx, echo, n);
-    double rate = bench_rate(count, start_ns);
-
-    bench_verify(sum, triangle(count));
+    double rate = bench_ask_rate(b, echo, bench_scaled(b, 20000));
     bench_stop(b, echo);
     return rate;
 }

@@ -156,12 +156,7 @@ static double count_remotely(bench *b, const void *arg)
 
 static double ask_remotely(bench *b, const void *echo)
 {
-    uint64_t count = bench_scaled(b, ASKS), sum = 0, start_ns = bench_now_ns();
-    for (uint64_t n = count; n > 0; n--)
-        sum += bench_ask(b->ctx, *(const belay_ref *)echo, n);
-    double rate = bench_rate(count, start_ns);
-    bench_verify(sum, count * (count + 1) / 2);
-    return rate;
+    return bench_ask_rate(b, *(const belay_ref *)echo, bench_scaled(b, ASKS));
 }
 
 /* == Side by side == */

@@ -8,15 +8,8 @@ enum { FLOOD_BATCH = 100, FLOOD_MARK_BYTES = 1 << 20 };
 static double ask(bench *b, const void *arg)
 {
     (void)arg;
-    uint64_t count = bench_scaled(b, 20000), sum = 0;
     belay_ref echo = bench_spawn(b->ctx, &bench_echo, NULL, 0);
-
-    uint64_t start_ns = bench_now_ns();
-    for (uint64_t n = count; n > 0; n--)
-        sum += bench_ask(b->ctx, echo, n);
-    double rate = bench_rate(count, start_ns);
-
-    bench_verify(sum, count * (count + 1) / 2);
+    double rate = bench_ask_rate(b, echo, bench_scaled(b, 20000));
     bench_stop(b, echo);
     return rate;
 }
