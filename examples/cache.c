@@ -1,9 +1,10 @@
 /* A cache in front of a source that blocks. It asks the source without blocking, stashes queries
  * until the first answer is in, and then refreshes on a timer. */
+#include "check.h"
+
 #include <belay.h>
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 
 enum { QUERY, VERSION };
@@ -75,14 +76,6 @@ static void cache_start(belay_ctx *ctx, void *state, const void *args)
     if (belay_spawn(ctx, &source_props, "source", NULL, 0, &self->source) != BELAY_OK)
         belay_throw(ctx, "source", "%s", belay_last_error());
     ask_source(ctx, self);
-}
-
-static void check(belay_err err)
-{
-    if (err) {
-        fprintf(stderr, "example-cache: %s\n", belay_last_error());
-        exit(1);
-    }
 }
 
 int main(void)

@@ -4,6 +4,8 @@
  *
  * Each line goes to every other client. The line "/fail" fails its own connection and no other.
  * A connection's mailbox is its only output queue. SIGTERM and SIGINT drain the server. */
+#include "check.h"
+
 #include <belay.h>
 
 #include <arpa/inet.h>
@@ -224,14 +226,6 @@ static const belay_props room_props = {
 };
 
 /* == The program == */
-
-static void check(belay_err err)
-{
-    if (err) {
-        fprintf(stderr, "example-chat: %s\n", belay_last_error());
-        exit(1);
-    }
-}
 
 static int listen_on(uint16_t port)
 {

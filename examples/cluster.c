@@ -5,6 +5,8 @@
  *   example-cluster host URL
  *
  * cluster.sh runs a server, three workers and a host, and kills a worker on the way. */
+#include "check.h"
+
 #include <belay/nats.h>
 
 #include <inttypes.h>
@@ -21,14 +23,6 @@ typedef struct result {
     uint64_t primes;
     int64_t worker;
 } result;
-
-static void check(belay_err err)
-{
-    if (err) {
-        fprintf(stderr, "example-cluster: %s\n", belay_last_error());
-        exit(1);
-    }
-}
 
 /* Sieves the SPAN numbers from the one in the message. */
 static void count_primes(belay_ctx *ctx, void *state, const belay_msg *msg)

@@ -1,6 +1,8 @@
 /* Let it crash, really: one actor in a process of its own goes through every way that C code has to
  * die. Each becomes an ordinary failure, and the messages that were queued behind it are handled.
  * The reports, with their backtraces, go to standard error. */
+#include "check.h"
+
 #include <belay.h>
 
 #undef NDEBUG
@@ -129,14 +131,6 @@ static void on_event(void *user, const belay_event *event)
 {
     if (event->type == BELAY_EVENT_DECIDED)
         *(verdict *)user = (verdict){*event->failure, event->decision};
-}
-
-static void check(belay_err err)
-{
-    if (err) {
-        fprintf(stderr, "example-crashes: %s\n", belay_last_error());
-        exit(1);
-    }
 }
 
 /* Sends a fault with messages behind it, and counts those that come back in order. */

@@ -1,10 +1,11 @@
 /* A writer whose database is down. The handler only reports what went wrong; backing off, trying
  * again, moving to the standby and setting a bad row aside all come from its strategy.
  * The system is seeded, so its five minutes of backoff are virtual and pass at once. */
+#include "check.h"
+
 #include <belay.h>
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { ROW, STORED };
@@ -43,14 +44,6 @@ static const belay_rule rules[] = {
     },
 };
 static const belay_strategy strategy = {BELAY_RULES(rules)};
-
-static void check(belay_err err)
-{
-    if (err) {
-        fprintf(stderr, "example-failover: %s\n", belay_last_error());
-        exit(1);
-    }
-}
 
 int main(void)
 {

@@ -1,10 +1,11 @@
 /* Belay inside a libuv loop. A libuv timer hands numbers to a pool of actors, and the loop learns
  * of their answers through a descriptor, so it never blocks. One number makes a worker fail. */
+#include "check.h"
+
 #include <belay.h>
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <uv.h>
 
 enum { FACTOR, SMALLEST };
@@ -33,22 +34,10 @@ typedef struct app {
     unsigned asked, answered, failed;
 } app;
 
-static void die_if(bool failed, const char *why)
-{
-    if (failed) {
-        fprintf(stderr, "example-libuv: %s\n", why);
-        exit(1);
-    }
-}
-
-static void check(belay_err err)
-{
-    die_if(err != BELAY_OK, belay_last_error());
-}
-
 static void check_uv(int status)
 {
-    die_if(status < 0, status < 0 ? uv_strerror(status) : "");
+    if (status < 0)
+        die(uv_strerror(status));
 }
 
 static void on_timer(uv_timer_t *timer)

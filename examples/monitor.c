@@ -4,6 +4,8 @@
  *
  * The card gateway's token has expired, so the gateway is in a restart loop. Each time its budget
  * is spent, the failure climbs through three supervisors, and all of checkout restarts. */
+#include "check.h"
+
 #include <belay.h>
 #include <belay/inspect.h>
 #include <belay/monitor.h>
@@ -11,7 +13,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { SHOPPERS = 2000 };
 
@@ -111,14 +112,6 @@ static void shop_start(belay_ctx *ctx, void *state, const void *args)
 }
 
 /* == The program == */
-
-static void check(belay_err err)
-{
-    if (err) {
-        fprintf(stderr, "example-monitor: %s\n", belay_last_error());
-        exit(1);
-    }
-}
 
 static double read_pages_served(void *user)
 {

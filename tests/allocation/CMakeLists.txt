@@ -38,6 +38,7 @@ function(sweep_example name)
   file(WRITE ${copy}.new "${text}")
   configure_file(${copy}.new ${copy} COPYONLY)
   sweep_program(${name} ${copy} ${arg_UNPARSED_ARGUMENTS} WRAP ${arg_WRAP} LINK ${arg_LINK})
+  target_include_directories(allocation-${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 endfunction()
 
 function(sweep_test name)
