@@ -63,7 +63,8 @@ static inline belay_err belay_nats_attach(belay_system *system, const belay_nats
 
 /* Runs actors for the nodes that spawn with this `remote_name`, of 1 to 255 bytes. Each gets a
  * thread, or a process if the placement here is BELAY_OWN_PROCESS. Callbacks, state size and the
- * limits of a process come from `props`; arguments, mailbox and supervision are the spawner's.
+ * limits of a process come from `props`; arguments, mailbox, supervision, pool and `recycle_after`
+ * are the spawner's.
  * Errors: BELAY_EEXIST. */
 static inline belay_err belay_nats_offer(belay_nats *nats, const char *name,
                                          const belay_props *props)
