@@ -43,7 +43,7 @@ static uint64_t triangle(uint64_t count)
 static __attribute__((no_sanitize("undefined"))) void segfault(void)
 {
     static int *volatile nowhere;
-    *nowhere = 1;
+    *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference): it is meant to crash */
 }
 
 /* Spawns the actor, and waits until its process is up. */

@@ -2,6 +2,6 @@
 int main(void)
 {
     static int *volatile nowhere;
-    *nowhere = 1;
+    *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference): it is meant to crash */
     return 0;
 }

@@ -152,10 +152,12 @@ static void ten_thousand_connections_leak_no_descriptors_or_memory(void **state)
     files.rlim_cur = files.rlim_max;
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &files), 0);
 
+    if (SANITIZED) { /* a sanitizer keeps freed memory, and finds leaks itself */
+        host_a_crowd(*state);
+        return;
+    }
     long start_kib = server_memory_kib(*state);
     host_a_crowd(*state);
-    if (SANITIZED) /* a sanitizer keeps freed memory, and finds leaks itself */
-        return;
     long first_kib = server_memory_kib(*state);
     host_a_crowd(*state);
     host_a_crowd(*state);

@@ -110,8 +110,9 @@ static void start_grandchild(belay_ctx *ctx, puppet *self, int64_t arg)
 {
     (void)arg;
     pid_t pid = fork();
-    while (pid == 0)
-        pause();
+    if (pid == 0)
+        for (;;)
+            pause();
     say(ctx, self, pid);
 }
 
