@@ -12,7 +12,8 @@ add_test(NAME conformance-cli
 
 belay_test(conformance test_cases.c)
 target_link_libraries(test-conformance PRIVATE conformance)
-if(BELAY_SANITIZE)
+target_compile_definitions(test-conformance PRIVATE EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
+if(BELAY_SANITIZE OR CMAKE_CROSSCOMPILING)
   target_compile_definitions(test-conformance PRIVATE SEEDS=6 THREADS_MAX=2 ISOLATED_STRIDE=16)
 else()
   target_compile_definitions(test-conformance PRIVATE SEEDS=100 THREADS_MAX=4 ISOLATED_STRIDE=1)

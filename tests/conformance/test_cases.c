@@ -118,13 +118,15 @@ static void cases_match_on_real_threads(void **state)
 static void cases_match_with_leaves_in_processes(void **state)
 {
     (void)state;
+    if (EMULATED) /* The emulator has a thread of its own, so the fork server cannot start. */
+        skip();
     check_cases(isolated, 2, ISOLATED_STRIDE);
 }
 
 int main(int argc, char **argv)
 {
     scenario_error error;
-    if (!replay_isolation_start(&error)) {
+    if (!EMULATED && !replay_isolation_start(&error)) {
         print_error("%s\n", error.text);
         return 1;
     }
