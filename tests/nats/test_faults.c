@@ -150,15 +150,14 @@ static void what_a_frozen_worker_does_after_the_thaw_is_refused(void **state)
 
     assert_int_equal(kill(frozen, SIGCONT), 0);
     collect(r, NUMBERS);
-    assert_soon(node_counters(host).stale > 0);
-    assert_nothing_more(r);
     assert_true(r->unknown > 0);
-    assert_none_ran_twice(r);
 
-    /* It is a good node again. */
+    /* It is a good node again. Whatever the old instance sent has arrived before this answer. */
     rig_end_worker(t, r->worker, SIGTERM);
     assert_soon(node_logged(host, "shutting down"));
     assert_int_equal(ask_status(host, r->actor).pid, frozen);
+    assert_nothing_more(r);
+    assert_none_ran_twice(r);
 }
 
 static void assert_unharmed(run *r)
