@@ -77,6 +77,18 @@ static void end_system(belay__runner *r)
     pthread_mutex_unlock(&system->end_lock);
 }
 
+/* The parent may be reading a letter that has had no verdict, and so settles it when it reaps the
+ * cell. But the parent may be busy, or be the one who asked. */
+static void end_open_case(belay__runner *r)
+{
+    const belay__cell *cell = r->cell;
+    if (cell->parent == BELAY__NO_CELL)
+        belay__case_close(r, false);
+    else if (belay__ref_is_ask(cell->failed->sender))
+        belay__ask_fail(r, cell->failed->sender, belay__cell_ref(cell), BELAY_EFAILED,
+                        cell->incident);
+}
+
 void belay__life_die(belay__runner *r)
 {
     belay__cell *cell = r->cell;
@@ -84,6 +96,8 @@ void belay__life_die(belay__runner *r)
     bool is_root = cell->parent == BELAY__NO_CELL;
     if (cell->extra && cell->extra->executor)
         cell->extra->executor->ops->close(cell->extra->executor, r);
+    if (cell->failed)
+        end_open_case(r);
     belay__cause_forget(r);
     belay__emit_life(r, BELAY_EVENT_STOPPED, belay__failure_of(cause), 0);
     belay__cell_close(r, cause, !is_root);
