@@ -163,20 +163,25 @@ void belay__ask_forget(belay__runner *r)
     r->answer = NULL;
 }
 
-typedef enum kinship { NO_CHILD, CHILD, CHILD_AWAITING_VERDICT } kinship;
+typedef enum kinship { STRANGER, DESCENDANT, DESCENDANT_AWAITING_CALLER } kinship;
 
+/* A living actor keeps its ancestors alive. */
 static kinship kinship_of(belay__runner *r, belay_ref target)
 {
-    belay__cell *cell = r->ctx.outside ? NULL : belay__actor_lock(r, target);
+    belay__cell *cell = r->cell->child_count ? belay__actor_lock(r, target) : NULL;
     if (!cell)
-        return NO_CHILD;
-    kinship found = NO_CHILD;
-    if (cell->parent == belay__cell_index(r->cell)) {
+        return STRANGER;
+    const belay__cell *child = cell;
+    while (child && child->parent != belay__cell_index(r->cell))
+        child = belay__cell_or_null(r->system, child->parent);
+    kinship found = STRANGER;
+    if (child) {
         belay__cell_lock(r, r->cell);
-        bool waits =
-            cell->report_bits & BELAY__REPORT_FAILED || cell->notes & BELAY__NOTE_UNDECIDED;
+        bool waits = child->report_bits & BELAY__REPORT_FAILED ||
+                     child->notes & (BELAY__NOTE_UNDECIDED | BELAY__NOTE_HELD);
         belay__cell_unlock(r->cell);
-        found = waits ? CHILD_AWAITING_VERDICT : CHILD;
+        waits = waits && !belay__life_is_active(belay__cell_life(cell));
+        found = waits ? DESCENDANT_AWAITING_CALLER : DESCENDANT;
     }
     belay__cell_unlock(cell);
     return found;
@@ -192,18 +197,18 @@ static void breathe(belay__runner *r)
 static belay_err await(belay__runner *r, const ask *self, belay_ref target, uint64_t timeout_ns)
 {
     belay_system *system = r->system;
-    bool asks_child = kinship_of(r, target) != NO_CHILD;
+    bool asks_below = kinship_of(r, target) != STRANGER;
     bool breathes = !r->ctx.outside && r->cell->blueprint->props.mailbox_mark_bytes;
     uint64_t deadline_ns = belay__later(belay__now(system), timeout_ns);
     for (;;) {
-        bool in_part = (breathes || asks_child) && timeout_ns > BREATH_NS;
+        bool in_part = (breathes || asks_below) && timeout_ns > BREATH_NS;
         belay_err err = system->ops->wait(r, &r->gate, in_part ? BREATH_NS : timeout_ns);
         if (!belay__ask_is_open(system, self->address) || err == BELAY_EDEADLOCK)
             return err;
         if (belay__actor_is_forced(r, belay__cell_ref(r->cell)))
             return BELAY_ESTOPPED;
-        /* A child that has failed waits for its parent, who decides only between turns. */
-        if (asks_child && kinship_of(r, target) == CHILD_AWAITING_VERDICT)
+        /* A subtree that is suspended waits for its parent, who acts only between callbacks. */
+        if (asks_below && kinship_of(r, target) == DESCENDANT_AWAITING_CALLER)
             return BELAY_EDEADLOCK;
         /* A cycle through a pool or a forward is not in the graph of waits. */
         if (err && in_part && breathes)

@@ -375,8 +375,8 @@ void belay__supervise_child(belay__runner *r, belay__cell *child)
         r->cell->flags |= BELAY__IS_POSTPONING;
         return;
     }
-    child->notes &= (uint8_t)~BELAY__NOTE_UNDECIDED;
     try_child(r, child, NULL);
+    child->notes &= (uint8_t)~BELAY__NOTE_UNDECIDED;
 }
 
 void belay__supervise_postponed(belay__runner *r)
