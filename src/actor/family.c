@@ -112,15 +112,18 @@ void belay__child_reap(belay__runner *r, belay__cell *child)
     belay__cell_destroy(r, child);
 }
 
+void belay__child_hold(belay__runner *r, belay__cell *child)
+{
+    r->cell->flags |= BELAY__IS_HOLDING;
+    if (!(child->notes & BELAY__NOTE_HELD))
+        belay__order_ref(r, belay__cell_ref(child), BELAY__ORDER_HOLD);
+    child->notes |= BELAY__NOTE_HELD;
+}
+
 void belay__children_hold(belay__runner *r)
 {
     EACH_CHILD(child, r)
-    {
-        r->cell->flags |= BELAY__IS_HOLDING;
-        if (!(child->notes & BELAY__NOTE_HELD))
-            belay__order_ref(r, belay__cell_ref(child), BELAY__ORDER_HOLD);
-        child->notes |= BELAY__NOTE_HELD;
-    }
+    belay__child_hold(r, child);
 }
 
 void belay__children_release(belay__runner *r)

@@ -34,6 +34,7 @@ static inline belay__cell *belay__next_child(const belay__runner *r, const belay
 }
 
 void belay__child_link(belay__runner *r, belay__cell *child);
+void belay__child_hold(belay__runner *r, belay__cell *child);
 void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *cause, unsigned bits);
 
 /* Restarts it, or stops it if it is temporary and is not being replaced. */

@@ -107,7 +107,7 @@ static belay__outcome hear(belay__runner *r, belay__cell *child, unsigned report
     if (report & BELAY__REPORT_BORN) {
         belay__child_link(r, child);
         if (!belay__life_is_active(belay__cell_life(r->cell)))
-            belay__children_hold(r);
+            belay__child_hold(r, child);
     }
     if (report & BELAY__REPORT_READY)
         belay__child_ready(r, child);

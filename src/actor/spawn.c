@@ -116,11 +116,8 @@ void belay__spawn_commit(belay__runner *r, belay__cell *child)
         child->flags |= BELAY__IS_AWAITED;
         r->cell->extra->unready++;
     }
-    if (life.held || life.awaiting) {
-        child->notes |= BELAY__NOTE_HELD;
-        r->cell->flags |= BELAY__IS_HOLDING;
-        belay__order_ref(r, belay__cell_ref(child), BELAY__ORDER_HOLD);
-    }
+    if (life.held || life.awaiting)
+        belay__child_hold(r, child);
     if (child->named)
         belay__name_reveal(r->system, child);
     r->system->ops->launch(r, child);
