@@ -72,6 +72,16 @@ static inline void belay__letters_add(belay__letters *list, belay__letter *lette
     list->last = letter;
 }
 
+/* Unlinks the first letter of a list that has one. */
+static inline belay__letter *belay__letters_pop(belay__letters *list)
+{
+    belay__letter *first = list->last->next;
+    list->last->next = first->next;
+    if (first == list->last)
+        list->last = NULL;
+    return first;
+}
+
 /* Empties the list into a chain that ends in NULL. */
 static inline belay__letter *belay__letters_take(belay__letters *list)
 {

@@ -147,15 +147,17 @@ belay__letter *belay__mail_take(belay__runner *r, bool alone)
     while (belay__takes_mail(cell) && !(cell->flags & BELAY__IS_CLOSING)) {
         if (!cell->head && belay__cell_key(cell) & BELAY__HAS_MAIL)
             belay__mailbox_collect(r, cell);
+        /* A pool lifts its hold for one letter at a time, and leaves the rest where they are. */
+        bool was_held = extra && extra->held.last && !extra->holding;
+        belay__letter *letter = was_held ? extra->held.last->next : cell->head;
         /* After collecting: a signal that was given before this mail must overtake it. */
-        belay__letter *letter = belay__cell_key(cell) & BELAY__HAS_SIGNALS ? NULL : cell->head;
-        if (!letter)
+        if (!letter || belay__cell_key(cell) & BELAY__HAS_SIGNALS)
             break;
         const belay__source *source = belay__source_of(letter);
         bool pill = (letter->type == BELAY_POISON || letter->type == BELAY_KILL) && !r->ctx.outside;
         if (!alone && (source || pill))
             break;
-        belay__mailbox_pop(cell);
+        letter = was_held ? belay__letters_pop(&extra->held) : belay__mailbox_pop(cell);
         bool withdrawn = source && belay__source_is_withdrawn(source);
         if (extra && extra->holding && !withdrawn && !passes_hold(cell, letter)) {
             belay__letters_add(&extra->held, letter);

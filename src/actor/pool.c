@@ -164,8 +164,6 @@ belay__outcome belay__pool_step(belay__runner *r)
     bool open = breaker_is_open(pool);
     if (!worker && !key_of && !open)
         return BELAY__IDLE;
-    if (worker)
-        belay__mailbox_prepend(cell, &cell->extra->held, 0);
     /* Without a worker it holds its mail, which for a pool lets only asks through. */
     cell->extra->holding = !worker && !key_of;
     belay__letter *letter = belay__mail_take(r, true);
