@@ -19,8 +19,16 @@ typedef struct watcher {
     notice *started; /* made in advance; under the target's lock once listed */
 } watcher;
 
+static void unlink_entry(const belay__watch *entry)
+{
+    *entry->link = entry->next;
+    if (entry->next)
+        entry->next->link = entry->link;
+}
+
 static void link_entry(belay__cell *cell, belay__watch *entry)
 {
+    entry->served = false;
     entry->next = cell->watchers;
     entry->link = &cell->watchers;
     if (entry->next)
@@ -58,9 +66,7 @@ static void disarm(belay__runner *r, belay__source *source)
     belay__cell *target = self->listed ? belay__cell_lock_ref(r, self->target) : NULL;
     if (!target)
         return;
-    *self->entry.link = self->entry.next;
-    if (self->entry.next)
-        self->entry.next->link = self->entry.link;
+    unlink_entry(&self->entry);
     belay__cell_unlock(target);
     belay__source_release(r, source);
 }
@@ -112,11 +118,13 @@ static void unlock_watched(belay__runner *r, belay__cell *target, unsigned flags
 
 static void add_flags(belay__runner *r, watcher *self, watcher *from)
 {
-    belay__cell *target = belay__cell_lock_ref(r, self->target);
+    belay__cell *target = self->listed ? belay__cell_lock_ref(r, self->target) : NULL;
     if (target) {
-        if (!(self->entry.flags & BELAY_WATCH_START)) {
+        if (from->started && !(self->entry.flags & BELAY_WATCH_START)) {
             self->started = from->started;
             from->started = NULL;
+            unlink_entry(&self->entry);
+            link_entry(target, &self->entry);
         }
         self->entry.flags |= from->entry.flags;
         unlock_watched(r, target, from->entry.flags);
@@ -169,6 +177,11 @@ void belay__watchers_hint(belay__runner *r, unsigned flag, belay__incident *caus
     belay__letters hints = {0};
     belay__cell_lock(r, r->cell);
     for (belay__watch *entry = r->cell->watchers; entry; entry = entry->next) {
+        if (flag == BELAY_WATCH_START) {
+            if (entry->served)
+                break;
+            entry->served = true;
+        }
         if (!(entry->flags & flag))
             continue;
         watcher *self = belay__container(entry, watcher, entry);

@@ -8,6 +8,7 @@
 struct belay__watch {
     belay__watch *next, **link;
     unsigned flags;
+    bool served; /* it needs no BELAY_STARTED now, and neither does any entry after it */
     void (*on_death)(belay__runner *r, belay__watch *watch, belay__incident *cause);
 };
 
