@@ -117,6 +117,11 @@ belay_buffer *belay_buffer_keep(belay_ctx *ctx, belay_owner owner, const belay_b
 static void free_resource(belay_ctx *ctx, belay__resource *resource)
 {
     belay__instance *transaction = ctx->transaction;
+    if (!transaction && resource->owner == BELAY_INSTANCE) {
+        /* A wrapper's decider runs while the failed turn may yet be rolled back. */
+        belay__instance *instance = ctx->host->instance(ctx);
+        transaction = instance && instance->undoable ? instance : NULL;
+    }
     if (transaction && resource->owner == BELAY_INSTANCE) {
         belay__instance_mark(transaction);
         if (!resource->doomed) {
