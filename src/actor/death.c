@@ -31,6 +31,26 @@ void belay__life_end_instance(belay__runner *r)
         belay__mail_unstash(r);
 }
 
+/* The last one ends the system, so whoever finds it ended has had every notice. */
+static void tie_loose_end(belay__runner *r)
+{
+    belay_system *system = r->system;
+    belay__outbox_flush(r);
+    /* Acquire and release: the last sees all that the others did. Pairs with itself. */
+    if (atomic_fetch_sub_explicit(&system->loose_ends, 1, memory_order_acq_rel) > 1)
+        return;
+    pthread_mutex_lock(&system->end_lock);
+    /* Release: publishes end_cause. Pairs with the loads in system.c and outside.c. */
+    atomic_store_explicit(&system->ended, true, memory_order_release);
+    for (belay__listener *listener = system->listeners; listener; listener = listener->next) {
+        if (listener->gate)
+            belay__gate_wake(belay__gate_open(listener->gate));
+        else
+            belay__actor_wake(r, listener->outside);
+    }
+    pthread_mutex_unlock(&system->end_lock);
+}
+
 void belay__cell_close(belay__runner *r, belay__incident *cause, bool tell_parent)
 {
     belay__cell *cell = r->cell;
@@ -45,6 +65,9 @@ void belay__cell_close(belay__runner *r, belay__incident *cause, bool tell_paren
     belay__order *orders = cell->orders;
     cell->watchers = NULL;
     cell->orders = NULL;
+    bool loose_end = tell_parent && (watchers || late);
+    if (loose_end) /* Relaxed: the root cannot stop before the report below. */
+        atomic_fetch_add_explicit(&r->system->loose_ends, 1, memory_order_relaxed);
     /* Still under the lock, so whoever finds the cell closed knows that the parent has been told.
      */
     belay__gate *sleeper = tell_parent ? belay__report_quietly(r, cell, BELAY__REPORT_DEAD) : NULL;
@@ -60,21 +83,8 @@ void belay__cell_close(belay__runner *r, belay__incident *cause, bool tell_paren
         next = orders->next;
         belay__order_free(r, orders);
     }
-}
-
-static void end_system(belay__runner *r)
-{
-    belay_system *system = r->system;
-    pthread_mutex_lock(&system->end_lock);
-    /* Release: publishes end_cause. Pairs with the loads in system.c and outside.c. */
-    atomic_store_explicit(&system->ended, true, memory_order_release);
-    for (belay__listener *listener = system->listeners; listener; listener = listener->next) {
-        if (listener->gate)
-            belay__gate_wake(belay__gate_open(listener->gate));
-        else
-            belay__actor_wake(r, listener->outside);
-    }
-    pthread_mutex_unlock(&system->end_lock);
+    if (loose_end)
+        tie_loose_end(r);
 }
 
 /* The parent may be reading a letter that has had no verdict, and so settles it when it reaps the
@@ -102,10 +112,8 @@ void belay__life_die(belay__runner *r)
     belay__emit_life(r, BELAY_EVENT_STOPPED, belay__failure_of(cause), 0);
     belay__cell_close(r, cause, !is_root);
     belay__incident_release(r, cause);
-    if (is_root) {
-        belay__outbox_flush(r);
-        end_system(r);
-    }
+    if (is_root)
+        tie_loose_end(r);
 }
 
 void belay__life_abandon(belay__runner *r, belay__runner *stuck, belay__remains *remains)

@@ -64,6 +64,7 @@ struct belay_system {
 
     pthread_mutex_t end_lock;
     belay__listener *listeners;
+    _Atomic size_t loose_ends; /* the living root, and each dead actor that has still to say so */
     _Atomic bool ended;
     belay__incident *end_cause; /* if a failure escalated past the root */
 };
