@@ -10,15 +10,10 @@
 #include "sched/threaded.h"
 
 #include "actor/events.h"
-#include "actor/incident.h"
 #include "actor/mailbox.h"
-#include "actor/names.h"
 #include "actor/orders.h"
 #include "actor/perform.h"
 #include "os/thread.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 enum { SPARES_MAX = 1024 };
 
@@ -82,20 +77,27 @@ static uint64_t turn_age_ns(belay__thread *t, uint64_t now_ns)
     return 0;
 }
 
-static void report(belay__runner *r, const belay__runner *stuck, uint64_t age_ns)
+typedef struct sighting {
+    belay_ref actor;
+    uint64_t age_ns;
+    uint32_t msg_type;
+    bool has_msg;
+} sighting;
+
+/* The stuck callbacks that one tick has found. They are reported once their threads are let go, as
+ * on_event or on_log may wait for a lock that such a callback holds. */
+typedef struct sightings {
+    size_t count;
+    sighting all[BELAY__WORKERS_MAX];
+} sightings;
+
+static void report(belay__runner *r, const sighting *stuck)
 {
-    belay_msg msg = {.type = stuck->ctx.msg.type};
-    belay_event event = {.type = BELAY_EVENT_STUCK,
-                         .actor = belay__cell_ref(stuck->cell),
-                         .msg = stuck->ctx.has_msg ? &msg : NULL,
-                         .delay_ms = age_ns / BELAY__NS_PER_MS};
-    belay__emit(r, &event);
-    r->cell = stuck->cell;
-    if (event.msg)
-        belay__log_here(r, BELAY_WARN, "stuck on message %" PRIu32 " for %" PRIu64 " ms", msg.type,
-                        event.delay_ms);
-    else
-        belay__log_here(r, BELAY_WARN, "stuck in a hook for %" PRIu64 " ms", event.delay_ms);
+    belay_msg msg = {.type = stuck->msg_type};
+    belay__emit(r, &(belay_event){.type = BELAY_EVENT_STUCK,
+                                  .actor = stuck->actor,
+                                  .msg = stuck->has_msg ? &msg : NULL,
+                                  .delay_ms = stuck->age_ns / BELAY__NS_PER_MS});
 }
 
 /* The thread keeps only the cell that it is stuck in. */
@@ -122,7 +124,7 @@ static void take_post(belay__threaded *s, belay__thread *t)
     s->spare_count++;
 }
 
-static void watch_worker(belay__threaded *s, belay__runner *r, belay__thread *t, uint64_t now_ns)
+static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, sightings *seen)
 {
     if (belay__peek(t->post->bells) == BELAY__ASLEEP) {
         t->nudged_ns = 0;
@@ -139,7 +141,8 @@ static void watch_worker(belay__threaded *s, belay__runner *r, belay__thread *t,
     belay__balance_share(t, now_ns, true);
     if (age_ns >= belay__ms_to_ns(s->system->config.stuck_ms)) {
         if (!t->reported)
-            report(r, &t->runner, age_ns);
+            seen->all[seen->count++] = (sighting){belay__cell_ref(t->runner.cell), age_ns,
+                                                  t->runner.ctx.msg.type, t->runner.ctx.has_msg};
         t->reported = true;
         take_post(s, t);
         t->nudged_ns = t->post ? t->nudged_ns : 0;
@@ -178,11 +181,13 @@ static bool watch_bound(belay__threaded *s, belay__runner *r, belay__thread *t, 
 bool belay__watchdog_tick(belay__threaded *s, belay__runner *r, uint64_t now_ns)
 {
     bool hurried = atomic_exchange(&s->hurried, false), forcing = false;
+    sightings seen;
+    seen.count = 0;
     pthread_mutex_lock(&s->mutex);
     for (belay__thread *t = s->workers, *next; t; t = next) {
         next = t->next;
         if (t->post)
-            watch_worker(s, r, t, now_ns);
+            watch_worker(s, t, now_ns, &seen);
         else
             watch_bound(s, r, t, now_ns);
     }
@@ -192,6 +197,8 @@ bool belay__watchdog_tick(belay__threaded *s, belay__runner *r, uint64_t now_ns)
     }
     bool has_spares = s->spare_count > 0;
     pthread_mutex_unlock(&s->mutex);
+    for (size_t i = 0; i < seen.count; i++)
+        report(r, &seen.all[i]);
     if (forcing)
         s->hurried = true;
     return forcing || has_spares;
