@@ -87,6 +87,7 @@ static belay_err reserve_room(belay__runner *r, belay_ref to, const belay__lette
     uint64_t bytes = belay__load_bytes(belay__letter_load(letter));
     uint64_t room = belay__mailbox_room(r, to);
     if (r->staged_by_target.count || r->staged_bytes + bytes > room) {
+        r->ctx.alerts |= BELAY__ALERT_CHORES; /* the tallies must go, even if nothing is staged */
         tally *entry = r->staged_by_target.count || tally_up(r) ? tally_for(r, to) : NULL;
         if (!entry)
             return BELAY_ENOMEM;
