@@ -67,7 +67,7 @@ BELAY__INLINE bool append(belay__runner *r, belay__cell *cell, message m, uint64
     if (in_advance && !may_advance(r))
         return false;
     if (m.size <= BELAY__SLOT_DATA_BYTES && limit_bytes == BELAY__CEILING_DEFAULT &&
-        belay__likely(!cell->next && !cell->head && belay__lane_has_room(&r->lane)))
+        belay__likely(!cell->next && !belay__peek(cell->load) && belay__lane_has_room(&r->lane)))
         return add_to_lane(r, cell, m, in_advance);
     uint64_t total = belay__peek(cell->load) + belay__load_of(m.size);
     bool is_short = belay__likely(total < belay__load_of(SHORT_BYTES));
