@@ -9,6 +9,9 @@
 /* The most that waits in an outbox, and so the most by which one worker can overrun a ceiling. */
 #define OUTBOX_BYTES ((uint64_t)16 << 10)
 
+/* Taking a lock from another core costs as much as this many letters of a batch. */
+enum { LOCK_LETTERS = 4 };
+
 belay__cell *belay__cell_lock_ref(belay__runner *r, belay_ref ref)
 {
     belay__cell *cell = belay__cell_find(r->system, ref);
@@ -107,7 +110,7 @@ static void enqueue_unlock(belay__runner *r, belay__cell *cell, belay__letters l
         belay__cell_unlock(cell);
         return;
     }
-    r->crossed += belay__load_count(load);
+    r->crossed += belay__load_count(load) + LOCK_LETTERS;
     if (was_empty)
         belay__cell_flag_unlock(r, cell, BELAY__HAS_MAIL);
     else

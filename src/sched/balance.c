@@ -5,7 +5,7 @@
  * of it, a turn or a send, costs less than a message between cores. A light cell that is rung while
  * idle follows the ringer, so actors that talk to each other gather on one post. Where they cannot
  * be parted, as in one ring or one flood, the crossings go on; then the later post turns shy: it
- * gives its work back and takes no light work for a while, which doubles each time. */
+ * gives its work back and takes no light work for a while, which grows each time. */
 #include "sched/threaded.h"
 
 enum {
@@ -16,7 +16,8 @@ enum {
     TURNS_PER_CROSSING = 24, /* with fewer, a second core costs more than it gives */
     CROSSINGS_MIN = 160,     /* in a window; above what one gift and its followers make */
     LETTER_NS = 50,          /* letters that cross faster than this cost more than their work */
-    BAD_WINDOWS_MAX = 3, /* in a row; a burst, as when a family stops, is soon over */
+    BAD_WINDOWS_MAX = 3,     /* in a row; a burst, as when a family stops, is soon over */
+    FLOOD_GRACE_NS = 18000000,
     SHY_MIN_NS = 1000000,
     SHY_MAX_NS = 256000000,
     GIFT_MAX = 64,
@@ -24,11 +25,6 @@ enum {
     FRESH_SLICES_MAX = 256,
     FRESH_MAX = 16384,
 };
-
-static bool is_light(const belay__thread *t)
-{
-    return t->item_ns < LIGHT_ITEM_NS;
-}
 
 /* Relaxed, as is `hungry`: both are hints. */
 static bool is_shy(belay__post *post, uint64_t now_ns)
@@ -85,11 +81,12 @@ static void end_window(belay__thread *t, uint64_t now_ns)
     bool chatty = t->window_crossings > CROSSINGS_MIN * (length_ns / WINDOW_NS) &&
                   t->window_crossings * TURNS_PER_CROSSING > t->window_turns;
     bool flooded = t->runner.crossed * LETTER_NS > length_ns;
-    t->bad_windows = (chatty || flooded) && is_light(t) ? t->bad_windows + 1 : 0;
-    if (t->bad_windows >= BAD_WINDOWS_MAX && t->runner.owner > 0 && !is_shy(t->post, now_ns)) {
+    t->bad_windows = chatty ? t->bad_windows + 1 : 0;
+    if ((flooded || t->bad_windows >= BAD_WINDOWS_MAX) && t->is_light && t->runner.owner > 0 &&
+        !is_shy(t->post, now_ns)) {
         bool again = now_ns - belay__peek(t->post->shy_until_ns) < SHY_MAX_NS;
         t->shyness_ns = !again || !t->shyness_ns     ? SHY_MIN_NS
-                        : t->shyness_ns < SHY_MAX_NS ? 2 * t->shyness_ns
+                        : t->shyness_ns < SHY_MAX_NS ? 4 * t->shyness_ns
                                                      : SHY_MAX_NS;
         belay__poke(t->post->shy_until_ns, now_ns + t->shyness_ns);
     }
@@ -103,7 +100,9 @@ void belay__slice_end(belay__thread *t, uint64_t now_ns)
     if (turns) {
         /* Sends are not counted, but many of them show in the blocks that they take. */
         uint64_t length_ns = now_ns - t->slice_began_ns;
-        t->item_ns = length_ns / (turns + t->runner.ctx.cache.drawn);
+        uint64_t items = turns + t->runner.ctx.cache.drawn;
+        /* A few turns on cold caches prove nothing. */
+        t->is_light = length_ns < SLICE_NS / 2 || length_ns < items * LIGHT_ITEM_NS;
         t->runner.ctx.cache.drawn = 0;
         uint64_t fitting = SLICE_NS / (length_ns / turns + 1) + 1,
                  doubled = 2 * (uint64_t)t->slice_turns;
@@ -119,6 +118,11 @@ void belay__slice_end(belay__thread *t, uint64_t now_ns)
     t->fresh_slices = t->fresh == BELAY__QUEUE_END ? 0 : t->fresh_slices + 1;
     if (t->fresh_slices > FRESH_SLICES_MAX)
         age_fresh(t);
+}
+
+bool belay__balance_is_flooding(const belay__thread *t, uint64_t age_ns)
+{
+    return age_ns < FLOOD_GRACE_NS && t->runner.ctx.cache.drawn * LETTER_NS > age_ns;
 }
 
 static void give(belay__runner *r, size_t count, unsigned number)
@@ -152,7 +156,7 @@ static belay__post *hungry_post(belay__thread *t, uint64_t now_ns, bool light)
 unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_t now_ns)
 {
     belay__post *posts = t->scheduler->posts;
-    if (is_light(t))
+    if (t->is_light)
         return cell->ringer && !is_shy(&posts[cell->ringer - 1], now_ns) ? cell->ringer - 1U
                                                                          : t->runner.owner;
     /* It had to wait for another's long turn. The two may never be in the queue together. */
@@ -168,7 +172,7 @@ unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_
 void belay__balance_share(belay__thread *t, uint64_t now_ns, bool all)
 {
     belay__runner *r = &t->runner;
-    bool light = !all && is_light(t);
+    bool light = !all && t->is_light;
     if (light && is_shy(t->post, now_ns)) {
         belay__lane_clear(r);
         belay__fresh_flush(t);

@@ -39,10 +39,12 @@ typedef struct belay__thread {
 
     /* See balance.c. */
     uint32_t fuel, slice_turns;
+    bool is_light;
     bool was_busy; /* its latest slice had turns, and it has not waited since */
-    uint64_t slice_began_ns, item_ns;
+    uint64_t slice_began_ns;
     uint64_t window_began_ns, window_turns, window_crossings, shyness_ns;
-    unsigned bad_windows, next_to_ask;
+    uint64_t bad_windows;
+    unsigned next_to_ask;
 
     /* An actor's own thread; under its cell's lock. */
     belay__gate gate;
@@ -118,6 +120,9 @@ void belay__slice_end(belay__thread *t, uint64_t now_ns);
 void belay__fresh_flush(belay__thread *t);
 /* The number of the post that should run an idle cell which has been rung. */
 unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_t now_ns);
+/* Whether a turn that has run for `age_ns` only seems long, as it sends so much. For a short while,
+ * its receivers are then better off staying. */
+bool belay__balance_is_flooding(const belay__thread *t, uint64_t age_ns);
 /* Gives a hungry post some of the queue; `all` if this thread will not get to any of it. */
 void belay__balance_share(belay__thread *t, uint64_t now_ns, bool all);
 

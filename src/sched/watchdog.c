@@ -138,7 +138,8 @@ static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, 
     belay__lane_clear(&t->runner);
     belay__outbox_flush(&t->runner);
     belay__post_answer(t, now_ns);
-    belay__balance_share(t, now_ns, true);
+    if (!belay__balance_is_flooding(t, age_ns))
+        belay__balance_share(t, now_ns, true);
     if (age_ns >= belay__ms_to_ns(s->system->config.stuck_ms)) {
         if (!t->reported)
             seen->all[seen->count++] = (sighting){belay__cell_ref(t->runner.cell), age_ns,

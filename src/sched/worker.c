@@ -19,6 +19,7 @@ void belay__worker_take_post(belay__thread *t, unsigned number)
     belay__poke(t->runner.stamp, belay__key_with_owner(0, number));
     t->fresh = BELAY__QUEUE_END;
     t->fresh_cursor = &t->fresh;
+    t->is_light = true;
     t->fuel = t->slice_turns = 1;
     t->slice_began_ns = t->window_began_ns = belay__clock_ns();
 }
@@ -49,7 +50,15 @@ BELAY__INLINE belay__cell *next_cell(belay__thread *t)
             return cell;
         }
     }
-    return r->head == BELAY__QUEUE_END ? NULL : belay__runner_pop(r);
+    if (r->head == BELAY__QUEUE_END)
+        return NULL;
+    belay__cell *cell = belay__runner_pop(r);
+    if (r->head != BELAY__QUEUE_END) { /* a long queue is out of the cache by the time it is run */
+        __builtin_prefetch(r->head->next);
+        __builtin_prefetch(r->head->head);
+        __builtin_prefetch(r->head->state);
+    }
+    return cell;
 }
 
 /* The cell's time is up for now. If the post was lost meanwhile, the cell goes back to one. */
@@ -205,7 +214,8 @@ static bool end_turn_slowly(belay__thread *t)
 /* Takes up to `turns` from the lane, and no more than there is fuel. False ends the slice. */
 BELAY__NOINLINE static bool run_lane(belay__thread *t, uint32_t turns)
 {
-    _Static_assert(offsetof(belay_msg, size) == sizeof(uint32_t), "type and size are copied as one");
+    _Static_assert(offsetof(belay_msg, size) == sizeof(uint32_t),
+                   "type and size are copied as one");
     belay__runner *r = &t->runner;
     turns = turns < t->fuel ? turns : t->fuel;
     t->fuel -= turns; /* in advance, as a throw never comes back here */
@@ -215,15 +225,17 @@ BELAY__NOINLINE static bool run_lane(belay__thread *t, uint32_t turns)
         belay__cell *cell = slot->cell;
         belay__letter *letter = &slot->letter;
         belay_receive_fn *receive = cell->direct;
-        if (belay__unlikely(belay__cell_key(cell) & BELAY__HAS_SIGNALS) || (!is_plain(receive) && !receive)) {
+        if (belay__unlikely(belay__cell_key(cell) & BELAY__HAS_SIGNALS) ||
+            (!is_plain(receive) && !receive)) {
             belay__lane_divert(r);
             continue;
         }
         r->lane.out = out;
         r->cell = cell;
         memcpy(&r->ctx.msg, (char *)letter + offsetof(belay__letter, type), 2 * sizeof(uint32_t));
-        bool quiet = is_plain(receive) ? handle(r, cell, letter, receive, false)
-                                       : handle(r, cell, letter, cell->extra->instance.receive, true);
+        bool quiet = is_plain(receive)
+                         ? handle(r, cell, letter, receive, false)
+                         : handle(r, cell, letter, cell->extra->instance.receive, true);
         if (belay__unlikely(!quiet)) {
             t->fuel += turns - 1;
             return end_turn_slowly(t);
