@@ -154,7 +154,7 @@ static belay__entry *next_entry(belay__group *group, bool grave)
     return &group->entries[1 + BELAY__GRAVE_KEPT + group->routine_count++ % BELAY__ROUTINE_KEPT];
 }
 
-/* Copies only what is in use, and skips a path that is there already. */
+/* Copies only what is in use, and is not there already. */
 static void fill(const belay_system *system, belay__entry *entry, belay__incident *incident,
                  size_t step_count)
 {
@@ -167,7 +167,14 @@ static void fill(const belay_system *system, belay__entry *entry, belay__inciden
     copy->msg_type = incident->msg_type;
     copy->step_count = incident->step_count;
     copy->actor = incident->actor;
-    memcpy(&copy->failure, &incident->failure, sizeof copy->failure);
+    const belay_failure *failure = &incident->failure;
+    if (entry->id) { /* its kind and place are the group's */
+        belay__copy(copy->failure.text, failure->text, strlen(failure->text) + 1);
+        copy->failure.at_start = failure->at_start;
+        copy->failure.state_lost = failure->state_lost;
+    } else {
+        copy->failure = *failure;
+    }
     for (size_t i = 0; i < step_count; i++)
         copy->steps[i] = incident->steps[i];
 }

@@ -149,14 +149,25 @@ static belay__life_event carry_out(belay__runner *r, unsigned commands)
     return commands & BELAY__DO_BACK_OFF ? back_off(r) : BELAY__ON_NOTHING;
 }
 
+/* Whether `event` ends an instance that has nothing to wind down. */
+static bool ends_bare(const belay__cell *cell, belay__life_event event)
+{
+    bool restarts = event == BELAY__ON_RESTART || event == BELAY__ON_RESTART_ALONG;
+    if ((!restarts && event != BELAY__ON_STOP) || cell->blueprint->props.stop || cell->child_count)
+        return false;
+    if (!restarts)
+        return !cell->extra && cell->parent != BELAY__NO_CELL;
+    return cell->restart && !cell->restart->delay_ns && !(cell->extra && cell->extra->executor);
+}
+
 belay__outcome belay__life_advance(belay__runner *r, belay__life_event event)
 {
     belay__cell *cell = r->cell;
     belay__phase before = belay__cell_life(cell).phase;
     cell->direct = NULL;
-    while (event) {
-        belay__life life = belay__cell_life(cell);
-        unsigned commands = belay__life_step(&life, event);
+    for (belay__life life = belay__cell_life(cell); event;) {
+        unsigned commands = ends_bare(cell, event) ? belay__life_step_bare(&life, event)
+                                                   : belay__life_step(&life, event);
         belay__poke(cell->life, life);
         event = carry_out(r, commands);
         if (commands & BELAY__DO_DIE) {

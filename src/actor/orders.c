@@ -223,13 +223,14 @@ bool belay__signal_take(belay__runner *r, belay__signal *signal)
     belay__life life = belay__cell_life(cell);
     *signal = (belay__signal){0};
     belay__cell_lock(r, cell);
-    signal->event = choose(r->system, cell, life, signal);
-    bool taken = signal->event || signal->bits;
+    belay__life_event event = choose(r->system, cell, life, signal);
+    bool taken = event || signal->bits;
     bool orders_left = cell->orders || cell->order_bits & ~BELAY__ORDER_HOLD;
     bool hold_differs = life.held != (bool)(cell->order_bits & BELAY__ORDER_HOLD);
     if (!taken || !(orders_left || hold_differs || cell->reports != BELAY__NO_CELL))
         unflag(cell);
     belay__cell_unlock(cell);
+    signal->event = event;
     if (!taken && orders_left && life.phase < BELAY__STOPPING)
         cell->flags |= BELAY__IS_DEFERRING;
     return taken;

@@ -213,7 +213,10 @@ static bool hand_over(const trial *t, const belay__order *order)
     if (!t->in_person || order->replacement || order->bits & BELAY__ORDER_STOP ||
         !is_undisturbed(t->accused))
         return false;
-    *t->in_person = *order;
+    t->in_person->cause = order->cause;
+    t->in_person->delay_ns = order->delay_ns;
+    t->in_person->budget_left = order->budget_left;
+    t->in_person->bits = order->bits;
     return true;
 }
 

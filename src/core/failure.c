@@ -4,19 +4,19 @@
 
 static void copy_head(char *to, size_t room, const char *text)
 {
-    memcpy(to, text, strnlen(text, room - 1));
+    belay__copy(to, text, strnlen(text, room - 1));
 }
 
 void belay__failure_format(belay_failure *failure, const char *file, int line, const char *kind,
                            const char *format, va_list values)
 {
     /* Zeroed whole, because failures are sent to other processes and nodes as bytes. */
-    static const belay_failure blank;
-    memcpy(failure, &blank, sizeof blank);
+    memset(failure, 0, sizeof *failure);
     copy_head(failure->kind, sizeof failure->kind, kind && *kind ? kind : "unknown");
     if (file) {
         size_t size = strlen(file), room = sizeof failure->file - 1;
-        memcpy(failure->file, size > room ? file + size - room : file, size > room ? room : size);
+        belay__copy(failure->file, size > room ? file + size - room : file,
+                    size > room ? room : size);
         failure->line = (uint32_t)line;
     }
     if (format && strchr(format, '%'))

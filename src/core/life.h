@@ -66,6 +66,10 @@ enum {
 /* Applies `event` and returns the commands. An event that means nothing in the phase is ignored. */
 unsigned belay__life_step(belay__life *life, belay__life_event event);
 
+/* The same for an actor with no stop hook, no children and no backoff to wait for: the phases that
+ * would only wait for those are passed at once. */
+unsigned belay__life_step_bare(belay__life *life, belay__life_event event);
+
 /* Whether it handles mail and judges its children. */
 static inline bool belay__life_is_active(belay__life life)
 {

@@ -126,6 +126,22 @@ static void complete(outcome *run, bool through_backoff)
         apply(run, awaited[run->life.phase]);
 }
 
+TEST(a_bare_step_ends_where_the_full_steps_do)
+{
+    for (size_t i = 0, count = explore(); i < count; i++) {
+        for (int event = 0; event < EVENTS; event++) {
+            outcome full = {.life = states[i]}, bare = full;
+            apply(&full, (belay__life_event)event);
+            complete(&full, true);
+            unsigned commands = belay__life_step_bare(&bare.life, (belay__life_event)event);
+            bare.starts += !!(commands & BELAY__DO_START);
+            complete(&bare, true);
+            assert_true(same(bare.life, full.life));
+            assert_int_equal(bare.starts, full.starts);
+        }
+    }
+}
+
 /* What a verdict asks of a child that is `age` places younger than the one which failed. */
 static belay__life_event order_for(belay_decision decision, belay_scope scope, int age)
 {
