@@ -25,6 +25,11 @@ bench_family(payloads.c TEST payload)
 bench_family(cpu.c TEST cpu)
 bench_family(timers.c TEST timers)
 
+# The message workloads on the shared library; built only on request.
+add_executable(belay-bench-shared EXCLUDE_FROM_ALL main.c harness.c rings.c streams.c)
+belay_target(belay-bench-shared)
+target_link_libraries(belay-bench-shared PRIVATE Belay::belay-so Threads::Threads)
+
 bench_family(isolated.c TEST isolated-counting isolated-ask isolated-blocking isolated-crash)
 add_executable(bench-segfault segfault.c) # without sanitizers, which would catch the fault
 belay_program(bench-isolated main.c harness.c isolated.c)
