@@ -251,6 +251,8 @@ static bool rests(int64_t pid)
 
 HOST_TEST(an_idle_child_uses_no_cpu)
 {
+    if (IS_SANITIZED) /* ThreadSanitizer has a thread in each process that wakes every 100 ms */
+        return;
     rig *t = open_isolating_rig();
     belay_props props = {.turn_timeout_ms = 1000, .memory_limit_bytes = 1 << 30};
     int64_t child = rig_call(t, rig_spawn(t, props), act_say_pid, 0);
