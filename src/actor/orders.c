@@ -1,5 +1,6 @@
 #include "actor/orders.h"
 
+#include "actor/events.h"
 #include "actor/incident.h"
 #include "actor/mailbox.h"
 
@@ -111,11 +112,15 @@ void belay__order_queue(belay__runner *r, belay_ref actor, belay__order *order)
 void belay__order_give(belay__runner *r, belay_ref actor, const belay__order *detail)
 {
     belay__order *order = belay__order_create(r, detail);
-    if (order)
+    if (order) {
         belay__order_queue(r, actor, order);
-    else
-        belay__order_ref(r, actor,
-                         detail->bits & BELAY__ORDER_STOP ? BELAY__ORDER_STOP : detail->bits);
+        return;
+    }
+    /* A bare restart would bring back what was to be replaced. */
+    if (detail->replacement)
+        belay__log_here(r, BELAY_ERROR, "there is no memory for a replacement, so the actor stops");
+    bool stops = detail->replacement || detail->bits & BELAY__ORDER_STOP;
+    belay__order_ref(r, actor, stops ? BELAY__ORDER_STOP : detail->bits);
 }
 
 belay__gate *belay__report_quietly(belay__runner *r, belay__cell *child, unsigned bits)

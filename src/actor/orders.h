@@ -55,7 +55,7 @@ void belay__order_free(belay__runner *r, belay__order *order);
 /* Queues `order`, which it takes. */
 void belay__order_queue(belay__runner *r, belay_ref actor, belay__order *order);
 
-/* Queues a copy of `detail`, or failing that gives its bits. */
+/* Queues a copy of `detail`, or failing that gives its bits; for a replacement, a stop. */
 void belay__order_give(belay__runner *r, belay_ref actor, const belay__order *detail);
 
 /* Tells the parent of `child`. The result goes to belay__gate_wake, once no lock is held. */

@@ -76,3 +76,26 @@ TEST(a_system_that_cannot_be_created_leaves_nothing)
         (belay_config){.seed = 1, .strategy = RULE(.kind = "db", .decision = BELAY_STOP)});
     create_on_little((belay_config){.workers = 2});
 }
+
+/* The allocation of the order shows only where small blocks are not cached. */
+static void replace_on_little(void)
+{
+    DEFINE("new");
+    SPAWN("old", .props.wrapper = RULE(.decision = BELAY_REPLACE, ARGS_OF("new")));
+    act("send old {fail db}; send old next");
+    gauge_fail_after(failing);
+    settle();
+    has_failed = gauge_fail_after(-1) < 0;
+    expect("old", "");
+    if (strcmp(heard("new"), "next") != 0)
+        assert_like(heard("log"), "*memory*");
+}
+
+TEST(an_actor_that_cannot_be_replaced_does_not_go_on_as_it_was)
+{
+    failing = -1;
+    do {
+        failing++;
+        play(replace_on_little, 1, 0);
+    } while (has_failed);
+}
