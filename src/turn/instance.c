@@ -3,11 +3,16 @@
 
 #include "turn/resource.h"
 
-void belay__resource_release(belay__cache *cache, belay__resource *resource)
+static void unlink_resource(const belay__resource *resource)
 {
     *resource->link = resource->older;
     if (resource->older)
         resource->older->link = resource->link;
+}
+
+void belay__resource_release(belay__cache *cache, belay__resource *resource)
+{
+    unlink_resource(resource);
     switch ((belay__resource_kind)resource->kind) {
     case BELAY__MEMORY:
         break;
@@ -32,11 +37,23 @@ void belay__resources_release(belay__cache *cache, belay__resource **newest,
     }
 }
 
+void belay__instance_borrow(belay__instance *instance, belay__resource *newest)
+{
+    for (belay__resource *resource = newest, *older; resource; resource = older) {
+        older = resource->older;
+        if (resource->kind != BELAY__MEMORY)
+            continue;
+        unlink_resource(resource);
+        belay__resource_link(resource, &instance->newest);
+        belay__instance_doom(instance, resource);
+    }
+}
+
 static void close_journal(belay__cache *cache, belay__instance *instance, bool restore)
 {
     for (belay__undo *undo = instance->journal, *earlier; undo; undo = earlier) {
         earlier = undo->earlier;
-        if (restore && undo->memory)
+        if (restore)
             memcpy(undo->memory, undo->bytes, undo->size);
         belay__cache_free(cache, undo, sizeof *undo + undo->size);
     }

@@ -57,6 +57,29 @@ static inline void belay__instance_mark(belay__instance *instance)
     instance->newest_before = instance->newest;
 }
 
+static inline void belay__resource_link(belay__resource *resource, belay__resource **newest)
+{
+    resource->older = *newest;
+    resource->link = newest;
+    if (*newest)
+        (*newest)->link = &resource->older;
+    *newest = resource;
+}
+
+/* Has the commit release `resource`, unless it is doomed already. */
+static inline void belay__instance_doom(belay__instance *instance, belay__resource *resource)
+{
+    if (resource->doomed)
+        return;
+    resource->doomed = true;
+    resource->next_doomed = instance->doomed;
+    instance->doomed = resource;
+}
+
+/* Takes the memory among a failed turn's own resources, as the journal may point into it. Both the
+ * commit and the rollback release it. */
+void belay__instance_borrow(belay__instance *instance, belay__resource *newest);
+
 /* Releases resources from `*newest` back to `until`, which stays. */
 BELAY_API void belay__resources_release(belay__cache *cache, belay__resource **newest,
                                         const belay__resource *until);

@@ -27,14 +27,9 @@ static void *attach(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind
         resource = belay__cache_alloc(&ctx->cache, sizeof *resource + size);
     if (!resource)
         return NULL;
-    *resource = (belay__resource){.older = *newest,
-                                  .link = newest,
-                                  .size = size,
-                                  .kind = (uint8_t)kind,
-                                  .owner = owner == BELAY_INSTANCE};
-    if (*newest)
-        (*newest)->link = &resource->older;
-    *newest = resource;
+    *resource =
+        (belay__resource){.size = size, .kind = (uint8_t)kind, .owner = owner == BELAY_INSTANCE};
+    belay__resource_link(resource, newest);
     ctx->alerts |= BELAY__ALERT_CHORES;
     return resource + 1;
 }
@@ -124,15 +119,11 @@ static void free_resource(belay_ctx *ctx, belay__resource *resource)
     }
     if (transaction && resource->owner == BELAY_INSTANCE) {
         belay__instance_mark(transaction);
-        if (!resource->doomed) {
-            resource->doomed = true;
-            resource->next_doomed = transaction->doomed;
-            transaction->doomed = resource;
-        }
+        belay__instance_doom(transaction, resource);
         ctx->alerts |= BELAY__ALERT_CHORES;
         return;
     }
-    /* Journalled memory must stay until the turn ends, when the journal forgets it. */
+    /* Journalled memory must stay for as long as the journal may write to it. */
     if (!transaction || !transaction->journal || resource->kind != BELAY__MEMORY)
         belay__resource_release(&ctx->cache, resource);
 }

@@ -39,23 +39,13 @@ void belay__turn_run(belay_ctx *ctx, const belay__call *call)
     ctx->landing = outer;
 }
 
-/* The turn's own memory is about to go, so Resume must not write to it. */
-static void forget_turn_memory(belay_ctx *ctx, belay__instance *instance)
-{
-    for (belay__resource *resource = ctx->newest; resource; resource = resource->older) {
-        uintptr_t begin = (uintptr_t)(resource + 1);
-        for (belay__undo *undo = instance->journal; undo; undo = undo->earlier)
-            if ((uintptr_t)undo->memory - begin < resource->size)
-                undo->memory = NULL;
-    }
-}
-
 bool belay__turn_end(belay_ctx *ctx)
 {
     bool failed = ctx->alerts & BELAY__ALERT_FAILED;
     if (ctx->transaction && failed) {
         belay__instance_mark(ctx->transaction);
-        forget_turn_memory(ctx, ctx->transaction);
+        if (ctx->transaction->journal)
+            belay__instance_borrow(ctx->transaction, ctx->newest);
     }
     if (ctx->newest)
         belay__resources_release(&ctx->cache, &ctx->newest, NULL);

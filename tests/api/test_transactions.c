@@ -170,3 +170,22 @@ STORY(frees_wait_for_the_commit)
         assert_ok(belay_send(me, ref, types[i], NULL, 0));
     expect("a", "swapped, swapped, released 2, 0 1, swapped, released 0, 1 2");
 }
+
+static void journal_much_and_fail(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    (void)state, (void)msg;
+    for (int i = 0; i < 200000; i++)
+        belay_journal(ctx, belay_alloc(ctx, BELAY_TURN, 8), 8);
+    belay_fail(ctx, "db", "on purpose");
+}
+
+/* To compare each entry with each allocation would outlast the rig's patience. */
+THREADED(a_large_journal_of_the_turns_own_memory_is_undone_in_linear_time)
+{
+    role *a = DEFINE("a", .props.transactional = true, .props.wrapper = RESUME);
+    a->props.receive = journal_much_and_fail;
+    spawn(a);
+    settle();
+    tell("a", "go");
+    expect("failed", "a {go}");
+}
