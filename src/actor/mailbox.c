@@ -117,17 +117,27 @@ static void enqueue_unlock(belay__runner *r, belay__cell *cell, belay__letters l
         belay__cell_unlock(cell);
 }
 
-void belay__outbox_flush(belay__runner *r)
+belay__outbox belay__outbox_hand_in(belay__runner *r)
 {
     belay__outbox outbox = r->outbox;
     r->outbox = (belay__outbox){0};
-    if (!outbox.letters.last)
-        return;
-    belay__cell *cell = belay__cell_lock_ref(r, outbox.to);
-    if (cell)
-        enqueue_unlock(r, cell, outbox.letters, outbox.load);
-    else
-        belay__letters_bury(r, belay__letters_take(&outbox.letters), outbox.to, NULL);
+    belay__cell *cell = outbox.letters.last ? belay__cell_lock_ref(r, outbox.to) : NULL;
+    if (!cell)
+        return outbox;
+    enqueue_unlock(r, cell, outbox.letters, outbox.load);
+    return (belay__outbox){0};
+}
+
+void belay__outbox_bury(belay__runner *r, belay__outbox *left)
+{
+    if (left->letters.last)
+        belay__letters_bury(r, belay__letters_take(&left->letters), left->to, NULL);
+}
+
+void belay__outbox_flush(belay__runner *r)
+{
+    belay__outbox left = belay__outbox_hand_in(r);
+    belay__outbox_bury(r, &left);
 }
 
 static uint64_t bytes_in(const belay__cell *cell)

@@ -34,6 +34,10 @@ belay_err belay__mailbox_refuse(belay__runner *r, belay_ref to, const belay__let
 
 BELAY_API void belay__outbox_flush(belay__runner *r);
 
+/* The two halves of a flush. The first calls no user code, and returns what found no receiver. */
+belay__outbox belay__outbox_hand_in(belay__runner *r);
+void belay__outbox_bury(belay__runner *r, belay__outbox *left);
+
 static inline void belay__cell_lock(belay__runner *r, belay__cell *cell)
 {
     if (r->outbox.to.id)

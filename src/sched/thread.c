@@ -71,6 +71,7 @@ static void end(belay__thread *t)
 static void end_abandoned(belay__thread *t)
 {
     belay_system *system = t->runner.system;
+    belay__gate_wait(&t->bequeathed, BELAY__NEVER);
     belay__remains_free(&t->runner, &t->remains);
     belay__runner_close(&t->runner);
     belay__free(belay__allocator_of(system), t);

@@ -58,6 +58,7 @@ typedef struct belay__thread {
     bool is_own;
     bool reported;
     bool abandoned;
+    belay__gate bequeathed; /* opens when `remains` is filled in, and the watchdog has done */
     belay__remains remains;
     sigjmp_buf way_out; /* of an abandoned callback */
 } belay__thread;

@@ -84,12 +84,14 @@ typedef struct sighting {
     bool has_msg;
 } sighting;
 
-/* The stuck callbacks that one tick has found. They are reported once their threads are let go, as
- * on_event or on_log may wait for a lock that such a callback holds. */
-typedef struct sightings {
-    size_t count;
-    sighting all[BELAY__WORKERS_MAX];
-} sightings;
+/* What one tick leaves for when it has dropped the mutex. All of it reaches on_event or on_log,
+ * which may wait for a lock that a callback holds while that callback waits for the mutex. */
+typedef struct findings {
+    size_t stuck_count, undelivered_count;
+    belay__thread *abandoned;
+    sighting stuck[BELAY__WORKERS_MAX];
+    belay__outbox undelivered[BELAY__WORKERS_MAX];
+} findings;
 
 static void report(belay__runner *r, const sighting *stuck)
 {
@@ -124,7 +126,7 @@ static void take_post(belay__threaded *s, belay__thread *t)
     s->spare_count++;
 }
 
-static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, sightings *seen)
+static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, findings *found)
 {
     if (belay__peek(t->post->bells) == BELAY__ASLEEP) {
         t->nudged_ns = 0;
@@ -136,14 +138,19 @@ static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, 
     belay__advances_recall(&t->runner);
     belay__lane_let_go(&t->runner);
     belay__lane_clear(&t->runner);
-    belay__outbox_flush(&t->runner);
+    belay__outbox left = belay__outbox_hand_in(&t->runner);
+    if (left.letters.last) {
+        found->undelivered[found->undelivered_count++] = left;
+        belay__active_add(s, 1); /* the system has not settled until they are buried */
+    }
     belay__post_answer(t, now_ns);
     if (!belay__balance_is_flooding(t, age_ns))
         belay__balance_share(t, now_ns, true);
     if (age_ns >= belay__ms_to_ns(s->system->config.stuck_ms)) {
         if (!t->reported)
-            seen->all[seen->count++] = (sighting){belay__cell_ref(t->runner.cell), age_ns,
-                                                  t->runner.ctx.msg.type, t->runner.ctx.has_msg};
+            found->stuck[found->stuck_count++] =
+                (sighting){belay__cell_ref(t->runner.cell), age_ns, t->runner.ctx.msg.type,
+                           t->runner.ctx.has_msg};
         t->reported = true;
         take_post(s, t);
         t->nudged_ns = t->post ? t->nudged_ns : 0;
@@ -153,19 +160,19 @@ static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, 
 
 /* The thread stays revoked for good, and is on its own: it frees what it keeps if it ever returns.
  */
-static void abandon(belay__threaded *s, belay__runner *r, belay__thread *t)
+static void abandon(belay__threaded *s, belay__thread *t, findings *found)
 {
-    belay__life_abandon(r, &t->runner, &t->remains);
-    belay__post_give(r, t->runner.cell, belay__post_next(s));
     t->abandoned = true;
     s->system->holders++;
     pthread_detach(t->id);
     belay__thread_unlist(t);
-    belay__active_add(s, -1);
+    t->next = found->abandoned;
+    found->abandoned = t;
 }
 
 /* For a thread without a post. Returns whether its actor is being stopped by force. */
-static bool watch_bound(belay__threaded *s, belay__runner *r, belay__thread *t, uint64_t now_ns)
+static bool watch_bound(belay__threaded *s, belay__runner *r, belay__thread *t, uint64_t now_ns,
+                        findings *found)
 {
     if (!belay__actor_is_forced(r, t->bound_to))
         return false;
@@ -175,31 +182,48 @@ static bool watch_bound(belay__threaded *s, belay__runner *r, belay__thread *t, 
     if (t->runner.deciding)
         let_go(t);
     else
-        abandon(s, r, t);
+        abandon(s, t, found);
     return true;
+}
+
+static void follow_up(belay__threaded *s, belay__runner *r, findings *found)
+{
+    for (size_t i = 0; i < found->undelivered_count; i++) {
+        belay__outbox_bury(r, &found->undelivered[i]);
+        belay__active_add(s, -1);
+    }
+    for (size_t i = 0; i < found->stuck_count; i++)
+        report(r, &found->stuck[i]);
+    for (belay__thread *t = found->abandoned, *next; t; t = next) {
+        next = t->next;
+        belay__life_abandon(r, &t->runner, &t->remains);
+        belay__post_give(r, t->runner.cell, belay__post_next(s));
+        belay__gate_wake(belay__gate_open(&t->bequeathed));
+        belay__active_add(s, -1);
+    }
 }
 
 bool belay__watchdog_tick(belay__threaded *s, belay__runner *r, uint64_t now_ns)
 {
     bool hurried = atomic_exchange(&s->hurried, false), forcing = false;
-    sightings seen;
-    seen.count = 0;
+    findings found;
+    found.stuck_count = found.undelivered_count = 0;
+    found.abandoned = NULL;
     pthread_mutex_lock(&s->mutex);
     for (belay__thread *t = s->workers, *next; t; t = next) {
         next = t->next;
         if (t->post)
-            watch_worker(s, t, now_ns, &seen);
+            watch_worker(s, t, now_ns, &found);
         else
-            watch_bound(s, r, t, now_ns);
+            watch_bound(s, r, t, now_ns, &found);
     }
     for (belay__thread *t = hurried ? s->own_threads : NULL, *next; t; t = next) {
         next = t->next;
-        forcing |= watch_bound(s, r, t, now_ns);
+        forcing |= watch_bound(s, r, t, now_ns, &found);
     }
     bool has_spares = s->spare_count > 0;
     pthread_mutex_unlock(&s->mutex);
-    for (size_t i = 0; i < seen.count; i++)
-        report(r, &seen.all[i]);
+    follow_up(s, r, &found);
     if (forcing)
         s->hurried = true;
     return forcing || has_spares;

@@ -1,6 +1,8 @@
 /* Starting, draining, stopping by force, and stuck callbacks. */
 #include "rig.h"
 
+#include <time.h>
+
 SEEDED(a_subtree_has_started_once_all_that_it_spawned_while_starting_has)
 {
     DEFINE("slow", .faults = 1, .on_start = "flaky db",
@@ -220,4 +222,57 @@ STORY(an_actor_that_never_rests_starves_nobody)
     assert_error(belay_system_settle(the_system, 1), BELAY_ETIMEOUT);
     act("stop busy");
     expect("me", "got hi");
+}
+
+static _Thread_local bool is_in_callback;
+
+/* Stands for an on_event that needs a lock which the stuck callback holds across a call. */
+static void wait_for_callback(void *user, const belay_event *event)
+{
+    (void)user;
+    bool is_awaited = event->type == BELAY_EVENT_QUARANTINED ||
+                      (event->type == BELAY_EVENT_DEAD_LETTER && event->msg->type == SCRIPT + 1);
+    if (!is_awaited)
+        return;
+    unblock();
+    for (int ms = 0; !is_in_callback && !trace_has("a", "called") && ms < PATIENCE_MS / 4; ms++)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    note("event", is_in_callback || trace_has("a", "called") ? "free" : "deadlocked");
+    note("events", "over");
+}
+
+THREADED(reporting_an_abandonment_does_not_hold_the_callback_up)
+{
+    CONFIGURE(.stuck_ms = 20, .on_event = wait_for_callback);
+    SPAWN("a");
+    act("send a {block; send me late; called}");
+    await("a", "blocked");
+    act("drain a 1");
+    await("events", "over");
+    expect("event", "free");
+}
+
+/* The second message is still in the worker's batch when its receiver goes. */
+static void send_to_the_departing(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    belay_ctx *other;
+    if (belay_ctx_open(the_system, &other))
+        return;
+    is_in_callback = true;
+    belay_send(ctx, belay_self(other), SCRIPT, NULL, 0);
+    belay_send(ctx, belay_self(other), SCRIPT + 1, NULL, 0);
+    belay_ctx_close(other);
+    puppet_receive(ctx, state, msg);
+    is_in_callback = false;
+}
+
+THREADED(reporting_a_long_turns_dead_letters_does_not_hold_it_up)
+{
+    CONFIGURE(.on_event = wait_for_callback);
+    role *a = DEFINE("a");
+    a->props.receive = send_to_the_departing;
+    spawn(a);
+    act("send a {block; add; called}");
+    await("events", "over");
+    expect("event", "free");
 }
