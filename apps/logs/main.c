@@ -41,10 +41,9 @@ static int run(belay_system *system, const options *o, tally *t)
     uint64_t start_ns = belay_now_ns(ctx);
     bool shows_progress = isatty(STDERR_FILENO) && !o->quiet;
     belay_err err;
-    /* It wakes even without a bar, as ThreadSanitizer holds a signal back until its thread does. */
-    while ((err = belay_system_wait(system, PROGRESS_MS)) == BELAY_ETIMEOUT)
-        if (shows_progress)
-            report_progress(t);
+    uint64_t wait_ms = shows_progress ? PROGRESS_MS : BELAY_FOREVER;
+    while ((err = belay_system_wait(system, wait_ms)) == BELAY_ETIMEOUT)
+        report_progress(t);
     double seconds = (double)(belay_now_ns(ctx) - start_ns) / 1e9;
     return report_summary(o, t, seconds, err == BELAY_EFAILED ? belay_last_cause() : NULL);
 }

@@ -6,7 +6,6 @@
 #include <belay/nats.h>
 
 #include <err.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,11 +46,8 @@ int main(int argc, char **argv)
     puts("ready");
     fflush(stdout);
 
-    /* ThreadSanitizer holds a signal back from a thread that waits in belay_receive(). */
-    struct pollfd mail = {.events = POLLIN};
-    check(belay_ctx_fd(ctx, &mail.fd));
-    for (const belay_msg *msg; belay_receive(ctx, 0, &msg) == BELAY_ETIMEOUT;)
-        poll(&mail, 1, -1);
+    const belay_msg *msg;
+    (void)belay_receive(ctx, BELAY_FOREVER, &msg);
     belay_system_destroy(system);
     return 0;
 }
