@@ -483,7 +483,9 @@ enum {
 };
 
 /* Asks for one BELAY_TERMINATED when `actor` stops, or at once if it has. The watch survives
- * restarts of either side. Watching again only adds flags; watching oneself does nothing. */
+ * restarts of either side. Watching again only adds flags; watching oneself does nothing.
+ * A BELAY_RESTARTED that finds the mailbox at `mailbox_max_bytes` is refused and reported, as a
+ * message is; the other notices always get in. */
 BELAY_API belay_err belay_watch(belay_ctx *ctx, belay_ref actor, unsigned flags);
 
 /* Ends a watch, and withdraws its notices that are already queued. */

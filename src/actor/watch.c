@@ -196,7 +196,12 @@ void belay__watchers_hint(belay__runner *r, unsigned flag, belay__incident *caus
     belay__cell_unlock(r->cell);
     for (belay__letter *letter = belay__letters_take(&hints), *next; letter; letter = next) {
         next = letter->next;
-        belay__source_post(r, belay__source_of(letter));
+        belay__source *hint = belay__source_of(letter);
+        /* There is no end to restarts, so their notices count against the ceiling. */
+        if (flag != BELAY_WATCH_RESTARTS)
+            belay__source_post(r, hint);
+        else if (belay__deliver(r, hint->owner, letter, BELAY_NO_WAIT))
+            belay__source_release(r, hint);
     }
 }
 

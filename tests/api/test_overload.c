@@ -308,3 +308,26 @@ TEST(cycles_of_full_mailboxes_and_blocking_asks_never_deadlock)
     for (int round = 0; round < 32; round++)
         play(flood_a_cycle, 0, 2);
 }
+
+SEEDED(restart_notices_stop_at_the_ceiling_but_the_death_notice_does_not)
+{
+    enum { RESTARTS = 40 };
+    SPAWN("a");
+    SPAWN("b");
+    SPAWN("w", .props.mailbox_max_bytes = 200, .on_runtime = "release",
+          .on_start = "watch a restarts; hold; request b keep 1");
+    int refused = 0, told = 0;
+    for (int i = 0; i < RESTARTS; i++) {
+        settle();
+        act("replace a a");
+        refused += strcmp(heard("refused"), "w {a restarted}") == 0;
+    }
+    tell("a", "stop self");
+    act("stop b");
+    const char *notices = heard("w");
+    for (const char *at = notices; (at = strstr(at, "a restarted")); at++)
+        told++;
+    assert_like(notices, "*a restarted, a terminated*");
+    assert_true(refused > 0);
+    assert_int_equal(told + refused, RESTARTS);
+}
