@@ -340,7 +340,9 @@ typedef struct belay_config {
     uint32_t workers; /* default: one per available core; at most 255 */
 
     /* Not zero: actors run one at a time, in an order drawn from the seed, while an outside
-     * context waits, and time is virtual: it jumps ahead when nothing can run. */
+     * context waits, and time is virtual: it jumps ahead when nothing can run. Callbacks run on the
+     * waiting thread, but while one blocks in belay_ask(), those of BELAY_OWN_THREAD actors run
+     * on helper threads, still one at a time. The helpers end with the system. */
     uint64_t seed;
 
     /* For top-level actors. What it escalates stops the system. */

@@ -8,6 +8,8 @@
  * - Actors are named by path, as in belay_lookup(). A pattern is a path with the wildcards of
  *   fnmatch(3), where '*' also matches '/'.
  * - A kit belongs to one thread. Calls that let actors run are not for callbacks.
+ * - Callbacks run on that thread, except that while one blocks in belay_ask(), those of
+ *   BELAY_OWN_THREAD actors run on helper threads, where a test framework must not jump or throw.
  *
  * The rules at the top of belay.h hold here too.
  *

@@ -299,7 +299,7 @@ static void count_busy(belay_system *system, int change)
 
 static void hurry(belay_system *system)
 {
-    (void)system; /* with one thread, nothing that is stuck can be helped */
+    (void)system; /* with one step at a time, nothing that is stuck can be helped */
 }
 
 static uint64_t now(belay_system *system)
