@@ -14,7 +14,8 @@ expect "structs grown" "$(grep -c 'uint64_t added;' later/belay.h)" 4
 mkdir source
 cp -r "$checkout"/{CMakeLists.txt,cmake,include,src} source/
 cp later/belay.h source/include/
-cmake -S source -B out -DCMAKE_BUILD_TYPE=None -DBELAY_LIBRARIES= -DBELAY_INSTALL=OFF
+cmake -S source -B out -DCMAKE_BUILD_TYPE=None -DBELAY_LIBRARIES= -DBELAY_INSTALL=OFF \
+    -DBELAY_LOGS=OFF -DBELAY_TESTS=OFF
 cmake --build out --target belay-so >/dev/null
 
 "$CC" "$checkout/tests/package/growth.c" -o old -I "$prefix/include" -L "$libdir" -lbelay
