@@ -163,3 +163,12 @@ void belay__flight_expel(belay__proxy *p, belay__runner *r)
     belay__turn_close(r);
     belay__flight_lose(p, r, (belay__loss){.failure = r->ctx.failure, .begun = p->finished + 1});
 }
+
+void belay__flight_forsake(belay__proxy *p, belay__runner *r)
+{
+    belay__turn_close(r);
+    belay__loss loss = {.begun = BELAY__BEGUN_UNKNOWN};
+    belay__failure_set(&loss.failure, r->ctx.failure.kind, "outcome unknown: %s",
+                       r->ctx.failure.text);
+    belay__flight_lose(p, r, loss);
+}

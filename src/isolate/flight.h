@@ -107,6 +107,9 @@ void belay__flight_lose(belay__proxy *p, belay__runner *r, belay__loss loss);
 /* The host ends the guest for the failure in r->ctx, and holds its oldest call responsible. */
 void belay__flight_expel(belay__proxy *p, belay__runner *r);
 
+/* The same for a guest that may have run on: the outcome of all its unfinished turns is unknown. */
+void belay__flight_forsake(belay__proxy *p, belay__runner *r);
+
 /* Doubtful letters go where the one that failed went: back in, behind it, or out for good. */
 void belay__flight_resolve_doubts(belay__proxy *p, belay__runner *r);
 

@@ -159,10 +159,15 @@ bool belay__intake_run(belay__proxy *p, belay__runner *r, belay__pace pace)
             continue;
         }
         p->is_mid_call = arrival.wire.head.kind == BELAY__WIRE_EFFECT;
-        if (!on_record(p, r, &arrival))
+        bool is_in_order = on_record(p, r, &arrival);
+        if (!is_in_order)
             belay__fail(&r->ctx, "crash.corrupt", "sent record %u out of order",
                         arrival.wire.head.kind);
-        if (has_failed(r))
+        if (!has_failed(r))
+            continue;
+        if (is_in_order && !(arrival.wire.head.flags & BELAY__WIRE_QUESTION))
+            belay__flight_forsake(p, r);
+        else
             belay__flight_expel(p, r);
     }
     return false;

@@ -74,13 +74,16 @@ static belay__news process_next(belay__link *link, belay__arrival *arrival, bela
     }
     if (news != BELAY__LOST)
         return news == BELAY__NO_NEWS && is_dead(p) ? mourn(p, loss) : news;
-    if (errno == EPROTO)
+    if (errno == EPROTO) {
         belay__failure_set(&p->warden.cause, "crash.corrupt",
                            "wrote over the memory that it shares");
-    else
-        belay__failure_set(&p->warden.cause, "memory", "sent more than the host can take (%s)",
-                           strerror(errno));
-    return mourn(p, loss);
+        return mourn(p, loss);
+    }
+    belay__failure_set(&p->warden.cause, "memory",
+                       "outcome unknown: sent more than the host can take (%s)", strerror(errno));
+    mourn(p, loss);
+    loss->begun = BELAY__BEGUN_UNKNOWN;
+    return BELAY__LOST;
 }
 
 /* Lets the child see what has been put and taken. Returns whether there was anything. */

@@ -3,6 +3,7 @@
 #include "sweep.h"
 
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { TYPE_BITS = 8, MESSAGES_MAX = 4096, HANDLERS_MAX = 8 };
@@ -11,6 +12,7 @@ typedef struct entry {
     _Atomic bool accepted;
     _Atomic int handled, failed, dead;
     _Atomic bool ran_elsewhere;
+    _Atomic bool blamed, written_off; /* for a failure with the outcome unknown */
 } entry;
 
 /* Handlers may run in other processes. */
@@ -31,15 +33,26 @@ void ledger_open(void)
     ledger->host = getpid();
 }
 
+/* Only a rule with retries keeps such a message from being written off. */
+static bool doubts_were_retried(void)
+{
+    for (uint32_t i = 1; i <= ledger->count; i++)
+        if (ledger->entries[i].blamed && !ledger->entries[i].written_off)
+            return true;
+    return false;
+}
+
 void ledger_audit(bool must_have_mail)
 {
     if (must_have_mail && !ledger->count && !stage_visit)
         sweep_fail("no message was seen");
     for (uint32_t i = 1; i <= ledger->count; i++) {
         const entry *e = &ledger->entries[i];
-        /* The host discards the turns that a process ran after one that it could not carry out. */
-        int unhandled = e->failed + e->dead;
-        int handled = e->ran_elsewhere ? e->handled && !unhandled : e->handled;
+        int handled = e->handled, unhandled = e->failed + e->dead;
+        /* A message with an unknown outcome may have run, once. */
+        bool is_doubtful = e->ran_elsewhere && (e->written_off || doubts_were_retried());
+        if (is_doubtful && handled && handled + unhandled > 1)
+            handled--;
         if (handled + unhandled != e->accepted)
             sweep_fail("message %u was %s; handled: %d, failed: %d, dead letter: %d", i,
                        e->accepted ? "accepted" : "refused", e->handled, e->failed, e->dead);
@@ -202,6 +215,15 @@ WRAP(belay_err, belay_stash, belay_ctx *ctx)
     return err;
 }
 
+static void note_doubt(entry *e, const belay_event *event)
+{
+    bool is_unknown = strstr(event->failure->text, "outcome unknown");
+    /* Without memory for the report, every failure reads like this. */
+    bool is_untold = strcmp(event->failure->text, "out of memory") == 0;
+    e->blamed |= event->type == BELAY_EVENT_FAILED && is_unknown;
+    e->written_off |= event->type == BELAY_EVENT_QUARANTINED && (is_unknown || is_untold);
+}
+
 static void on_event(void *user, const belay_event *event)
 {
     belay_event copy = *event;
@@ -211,6 +233,8 @@ static void on_event(void *user, const belay_event *event)
         e->handled -= event->type == BELAY_EVENT_FAILED && e->handled > 0;
         e->failed += event->type == BELAY_EVENT_QUARANTINED;
         e->dead += event->type == BELAY_EVENT_DEAD_LETTER;
+        if (event->failure)
+            note_doubt(e, event);
         plain = unstamped(event->msg);
         copy.msg = &plain;
     }

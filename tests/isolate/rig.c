@@ -39,13 +39,25 @@ static void on_event(void *user, const belay_event *event)
     t->dead_letters += event->type == BELAY_EVENT_DEAD_LETTER;
 }
 
+static void *allocate(void *user, void *block, size_t size)
+{
+    (void)user;
+    if (size == 0)
+        free(block);
+    return size == 0 || size - UNAFFORDABLE_BYTES < 100 ? NULL : realloc(block, size);
+}
+
 static int open_with(void **state, uint64_t seed)
 {
     static rig t;
     t = (rig){0};
     *log_text = '\0';
-    belay_config config = {
-        .workers = 2, .seed = seed, .user = &t, .on_event = on_event, .on_log = on_log};
+    belay_config config = {.workers = 2,
+                           .seed = seed,
+                           .user = &t,
+                           .on_event = on_event,
+                           .on_log = on_log,
+                           .allocate = allocate};
     assert_ok(belay_system_create(&config, &t.system));
     assert_ok(belay_ctx_open(t.system, &t.ctx));
     t.probe = belay_self(t.ctx);

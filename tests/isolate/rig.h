@@ -15,6 +15,9 @@
 
 enum { DO = 1, NUMBER, PATIENCE_MS = 30000 };
 
+/* The host never has the memory for a message of this size. */
+enum { UNAFFORDABLE_BYTES = 3333 };
+
 typedef struct rig {
     belay_system *system;
     belay_ctx *ctx;

@@ -322,12 +322,40 @@ TEST(a_child_that_closes_its_descriptors_is_still_ended)
     rig_failure(t, "timeout");
 }
 
+static void send_too_much(belay_ctx *ctx, puppet *self, int64_t arg)
+{
+    (void)arg;
+    static const char bytes[UNAFFORDABLE_BYTES];
+    belay_send(ctx, self->probe, NUMBER, bytes, sizeof bytes);
+}
+
+/* Seeded, so that all four messages are sent to the child before the host reads the effect. */
+TEST(turns_after_an_effect_that_the_host_cannot_afford_are_not_run_again)
+{
+    const belay_strategy *wrappers[] = {NULL, &rig_restart, &rig_resume};
+    for (int round = 0; round < 6; round++) {
+        belay_ref actor =
+            rig_spawn(t, (belay_props){.wrapper = wrappers[round / 2], .transactional = round % 2});
+        for (int i = 0; i < 8; i++)
+            assert_int_equal(rig_call(t, actor, act_say, i), i);
+        rig_do(t, actor, send_too_much, 0);
+        for (int i = 0; i < 3; i++)
+            rig_do(t, actor, act_say, i);
+        for (int i = 0; i < 4; i++) {
+            belay_failure failure = rig_failure(t, "memory");
+            assert_contains(failure.text, "outcome unknown");
+        }
+        assert_int_equal(rig_call(t, actor, act_say, 7), 7);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         THREADED(only_the_running_message_fails_and_the_rest_keep_their_order),
         SEEDED(only_the_running_message_fails_and_the_rest_keep_their_order),
         THREADED(turns_without_effects_are_not_run_again_after_a_crash),
+        SEEDED(turns_after_an_effect_that_the_host_cannot_afford_are_not_run_again),
         THREADED(a_retry_rule_runs_the_message_again_in_a_fresh_process),
         THREADED(a_successor_finds_the_locks_of_a_crashed_process_free),
         THREADED(the_report_names_message_signal_address_and_function),
