@@ -41,13 +41,17 @@ TEST(a_date_that_does_not_exist_is_no_stamp)
     EXPECT("2016-12-31T23:59:60Z x", ROW("2017-01-01T00:00:00.000000Z"));
 }
 
-TEST(a_missing_year_is_the_one_nearest_the_modification_time)
+TEST(a_missing_year_is_the_latest_not_well_after_the_modification_time)
 {
     const int64_t new_year_2025_s = 1735689600;
     EXPECT_NEAR(new_year_2025_s + 60, "Dec 31 23:59:59", "2024-12-31T23:59:59");
     EXPECT_NEAR(new_year_2025_s + 60, "Jan  1 00:00:01", "2025-01-01T00:00:01");
     EXPECT_NEAR(new_year_2025_s - 60, "Jan  1 00:00:01", "2025-01-01T00:00:01");
     EXPECT_NEAR(new_year_2025_s, "Feb 29 12:00:00", "2024-02-29T12:00:00");
+    EXPECT_NEAR(new_year_2025_s, "Feb  1 00:00:00", "2025-02-01T00:00:00");
+    EXPECT_NEAR(new_year_2025_s, "Feb  2 00:00:00", "2024-02-02T00:00:00");
+    EXPECT_NEAR(new_year_2025_s, "Jun 14 12:00:00", "2024-06-14T12:00:00");
+    EXPECT_NEAR(new_year_2025_s, "Jul 27 12:00:00", "2024-07-27T12:00:00");
 }
 
 TEST(one_parser_gives_each_file_its_own_year)
@@ -101,7 +105,7 @@ int run_time_tests(void)
         cmocka_unit_test(every_form_of_stamp_gives_the_same_utc),
         cmocka_unit_test(fractions_are_kept_to_the_microsecond),
         cmocka_unit_test(a_date_that_does_not_exist_is_no_stamp),
-        cmocka_unit_test(a_missing_year_is_the_one_nearest_the_modification_time),
+        cmocka_unit_test(a_missing_year_is_the_latest_not_well_after_the_modification_time),
         cmocka_unit_test(one_parser_gives_each_file_its_own_year),
         cmocka_unit_test(the_zone_applies_only_to_stamps_without_one),
         cmocka_unit_test(a_named_zone_follows_its_changes_of_clock),

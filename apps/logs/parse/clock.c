@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define DAY_S INT64_C(86400)
+#define AHEAD_MAX_S (31 * DAY_S) /* for zones, and for clocks that disagree */
 #define SECOND_US INT64_C(1000000)
 #define YEAR_1_S INT64_C(-62135596800)
 #define YEAR_10000_S INT64_C(253402300800)
@@ -64,22 +65,17 @@ static int64_t midnight_of(int year, const logs_stamp *stamp)
     return timegm(&date);
 }
 
-static int64_t nearest_midnight(const logs_stamp *stamp, int64_t modified_s)
+/* A line is written before its file's time, so the date is the latest that is not well after it.
+ * That puts the one date where the year must jump as far from the file's lines as it can be. */
+static int64_t latest_midnight(const logs_stamp *stamp, int64_t modified_s)
 {
-    time_t modified = modified_s > 0 && modified_s < YEAR_10000_S ? (time_t)modified_s : 0;
+    time_t limit = (modified_s > 0 && modified_s < YEAR_10000_S ? modified_s : 0) + AHEAD_MAX_S;
     struct tm date;
-    gmtime_r(&modified, &date);
-    /* The 29th of February may be four years away. */
-    int reach = stamp->month == 2 && stamp->day == 29 ? 4 : 1;
-    int64_t nearest = YEAR_1_S * 8;
-    for (int year = date.tm_year + 1900 - reach; year <= date.tm_year + 1900 + reach; year++) {
-        if (stamp->day > logs_days_in_month(year, stamp->month))
-            continue;
-        int64_t midnight = midnight_of(year, stamp);
-        if (llabs(midnight + DAY_S / 2 - modified) < llabs(nearest + DAY_S / 2 - modified))
-            nearest = midnight;
-    }
-    return nearest;
+    gmtime_r(&limit, &date);
+    int year = date.tm_year + 1900;
+    while (stamp->day > logs_days_in_month(year, stamp->month) || midnight_of(year, stamp) > limit)
+        year--;
+    return midnight_of(year, stamp);
 }
 
 static void look_up_date(logs_clock *clock, const logs_stamp *stamp, int64_t modified_s)
@@ -90,7 +86,7 @@ static void look_up_date(logs_clock *clock, const logs_stamp *stamp, int64_t mod
         clock->date.year == stamp->year && clock->date.modified_s == modified_s)
         return;
     int64_t midnight_s =
-        stamp->year != 0 ? midnight_of(stamp->year, stamp) : nearest_midnight(stamp, modified_s);
+        stamp->year != 0 ? midnight_of(stamp->year, stamp) : latest_midnight(stamp, modified_s);
     clock->date.year = stamp->year;
     clock->date.month = stamp->month;
     clock->date.day = stamp->day;
