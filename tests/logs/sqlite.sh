@@ -124,6 +124,44 @@ test_two_copies_double_no_row_when_one_goes_through_a_link() {
     has_lines 10
 }
 
+# overtaken CHANGE LAST: one copy learns the positions and is held. A second stores the files of
+# `new`, and CHANGE runs. The first then goes on with what it knew, until line LAST is stored.
+overtaken() {
+    mkdir in
+    lines 1 1 >in/first.log
+    follow in
+    eventually has_rows 1
+    kill -STOP "$pid"
+    mv new/* in
+    "$program" --quiet in
+    "$1"
+    kill -CONT "$pid"
+    eventually gives "SELECT count(*) FROM logs WHERE raw LIKE '% line $2'" 1
+    stop
+}
+
+rotate_and_do_not_create() { mv in/a.log in/a.1.log && lines 11 20 >>in/a.1.log; }
+rename_freely() { mv in/a.log in/other && lines 11 20 >>in/other; }
+end_the_line() { echo '2' >>in/a.log && lines 3 20 >>in/a.log; }
+
+test_two_copies_double_no_row_when_they_see_a_new_log_under_two_names() {
+    for change in rotate_and_do_not_create rename_freely; do
+        mkdir -p $change/new
+        cd $change
+        lines 2 10 >new/a.log
+        overtaken $change 20
+        has_lines 20
+        cd ..
+    done
+}
+
+test_two_copies_double_no_row_when_one_saw_half_a_first_line() {
+    mkdir new
+    printf 'Mar  1 12:00:00 web app[7]: line ' >new/a.log
+    overtaken end_the_line 20
+    has_lines 20
+}
+
 test_a_table_that_is_dropped_blames_no_row() {
     lines 1 10 >a.log
     follow a.log

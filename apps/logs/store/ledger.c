@@ -1,6 +1,7 @@
 #include "store/ledger.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -109,11 +110,50 @@ static void take_mark(belay_ctx *ctx, void *pl, const value *values)
     plan_credit(pl, &m);
 }
 
+static void take_rival(belay_ctx *ctx, void *pl, const value *values)
+{
+    mark m = mark_from(values);
+    plan_add_rival(ctx, pl, &m);
+}
+
+/* Appends a test of `column` against that member of the marks of the sources that are begun. */
+static size_t append_likeness(belay_ctx *ctx, ledger *l, const char *column, size_t offset)
+{
+    size_t count = 0;
+    bytes_printf(ctx, &l->sql, " OR %s IN (-1", column);
+    for (const part *p = NULL; (p = batch_next(l->plan.stretch.batch, p));) {
+        int64_t number;
+        memcpy(&number, (const char *)&p->to + offset, sizeof number);
+        if (number != 0 && plan_begins_source(&l->plan, p)) {
+            bytes_printf(ctx, &l->sql, ",%" PRId64, number);
+            count++;
+        }
+    }
+    bytes_printf(ctx, &l->sql, ")");
+    return count;
+}
+
+static void find_rivals(belay_ctx *ctx, ledger *l)
+{
+    l->sql.size = 0;
+    bytes_printf(ctx, &l->sql,
+                 "SELECT " MARK_COLUMNS " FROM sources WHERE machine_id = %" PRIu64
+                 " AND position > 0 AND (0 = 1",
+                 l->machine_id);
+    size_t count = append_likeness(ctx, l, "first", offsetof(mark, first));
+    count += append_likeness(ctx, l, "family", offsetof(mark, family));
+    count += append_likeness(ctx, l, "inode", offsetof(mark, inode));
+    bytes_printf(ctx, &l->sql, ")");
+    if (count > 0)
+        store_run(ctx, l->store, l->sql.data, take_rival, &l->plan);
+}
+
 static void make_plan(belay_ctx *ctx, ledger *l, const stretch *piece)
 {
     plan_open(ctx, &l->plan, piece);
     const char *query = with_ids(ctx, l, "SELECT " MARK_COLUMNS " FROM sources WHERE id IN");
     store_run(ctx, l->store, query, take_mark, &l->plan);
+    find_rivals(ctx, l);
     plan_complete(ctx, &l->plan);
 }
 
@@ -152,6 +192,9 @@ static bool try_stretch(belay_ctx *ctx, ledger *l, const stretch *piece)
         s->run(ctx, s, "COMMIT", NULL, NULL);
     if (!accepted)
         s->rollback(ctx, s);
+    const account *moved = (const account *)l->plan.accounts.data;
+    for (size_t i = 0; accepted && i < l->plan.accounts.size / sizeof *moved; i++)
+        plan_know(ctx, &l->plan, &moved[i].mark);
     return accepted;
 }
 
@@ -189,7 +232,7 @@ receipt ledger_store(belay_ctx *ctx, ledger *l, const belay_buffer *batch, lenie
         items += p->row_count + 1;
     size_t suspect_to = 0; /* a refused row lies before this item */
     for (size_t done = 0, step = items; done < items;) {
-        stretch piece = {batch, done, LESSER(done + step, items), gaps, NULL};
+        stretch piece = {batch, done, LESSER(done + step, items), gaps, NULL, l->rereadable};
         if (!try_stretch(ctx, l, &piece)) {
             suspect_to = piece.to;
             step = (piece.to - piece.from) / 2;
@@ -225,10 +268,18 @@ void ledger_keep(belay_ctx *ctx, ledger *l, const belay_buffer *batch)
         THROW(ctx, "db.unusable", "%s: %s", s->name, s->refusal);
 }
 
-static void list_mark(belay_ctx *ctx, void *out, const value *values)
+typedef struct listing {
+    plan *plan;
+    bytes *out;
+} listing;
+
+static void list_mark(belay_ctx *ctx, void *arg, const value *values)
 {
     static const char padding[8];
+    const listing *list = arg;
+    bytes *out = list->out;
     mark m = mark_from(values);
+    plan_know(ctx, list->plan, &m);
     const value *path = &values[MARK_NUMBERS];
     size_t size = path->data ? strnlen(path->data, path->size) : 0;
     bytes_append(ctx, out, &m, sizeof m);
@@ -243,5 +294,7 @@ void ledger_list_marks(belay_ctx *ctx, ledger *l, bytes *out)
                  "SELECT " MARK_COLUMNS ", file FROM sources WHERE machine_id = %" PRIu64
                  " ORDER BY modified_ns",
                  l->machine_id);
-    store_run(ctx, l->store, l->sql.data, list_mark, out);
+    map_clear(&l->plan.known);
+    map_clear(&l->plan.yielded);
+    store_run(ctx, l->store, l->sql.data, list_mark, &(listing){&l->plan, out});
 }

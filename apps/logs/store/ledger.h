@@ -15,6 +15,7 @@ typedef struct ledger {
     store *store;
     const char *machine;
     uint64_t machine_id;
+    bool rereadable; /* set it once batches come straight from the watcher, and go to no outbox */
     plan plan;
     bytes sql;
 } ledger;

@@ -16,7 +16,7 @@ void plan_open(belay_ctx *ctx, plan *pl, const stretch *s)
     size_t parts = 0;
     for (const part *p = NULL; (p = batch_next(batch, p));)
         parts++;
-    pl->accounts.size = pl->rows.size = pl->rejects.size = pl->outgrown.size = 0;
+    pl->accounts.size = pl->rows.size = pl->rejects.size = pl->outgrown.size = pl->rivals.size = 0;
     map_clear(&pl->account_by_source);
     account *next = (account *)bytes_reserve(ctx, &pl->accounts, parts * sizeof *next);
     for (const part *p = NULL; (p = batch_next(batch, p));) {
@@ -32,6 +32,49 @@ void plan_credit(plan *pl, const mark *m)
 {
     account *found = map_get(&pl->account_by_source, m->source);
     found->mark = *m;
+}
+
+void plan_know(belay_ctx *ctx, plan *pl, const mark *m)
+{
+    if (m->position > 0)
+        map_put(ctx, &pl->known, m->source, pl);
+}
+
+bool plan_begins_source(const plan *pl, const part *p)
+{
+    const account *have = map_get(&pl->account_by_source, p->to.source);
+    return pl->stretch.rereadable && !p->stream && p->from == 0 && p->to.position > 0 &&
+           have->mark.position == 0;
+}
+
+void plan_add_rival(belay_ctx *ctx, plan *pl, const mark *m)
+{
+    if (!map_get(&pl->known, m->source))
+        bytes_append(ctx, &pl->rivals, m, sizeof *m);
+}
+
+/* Whether nothing tells the source that `p` begins from the stored one. */
+static bool may_be_same(const part *p, const mark *stored)
+{
+    if (stored->position <= p->to.position)
+        return part_mark_at(p, stored->position).tail == stored->tail;
+    if (p->to.position >= PROOF_SIZE)
+        return stored->head == p->to.head;
+    bool first_is_whole = memchr(part_text(p), '\n', p->to.position);
+    return stored->first == p->to.first || !first_is_whole;
+}
+
+static bool must_yield(const plan *pl, const part *p)
+{
+    /* Its first row would be stored under an id that is not going to be used. */
+    if (p->prelude.source && map_get(&pl->yielded, p->prelude.source))
+        return true;
+    const mark *rivals = (const mark *)pl->rivals.data;
+    size_t count = plan_begins_source(pl, p) ? pl->rivals.size / sizeof *rivals : 0;
+    for (size_t i = 0; i < count; i++)
+        if (may_be_same(p, &rivals[i]))
+            return true;
+    return false;
 }
 
 /* Whether the part goes on from the mark `have`. */
@@ -86,6 +129,11 @@ static void plan_row(belay_ctx *ctx, plan *pl, entry e, uint64_t stored_to)
 static void plan_part(belay_ctx *ctx, plan *pl, const part *p, size_t from, size_t to)
 {
     account *have = map_get(&pl->account_by_source, p->to.source);
+    if (must_yield(pl, p)) {
+        map_put(ctx, &pl->yielded, p->to.source, pl);
+        pl->receipt.stale = true;
+        return;
+    }
     if (!continues(pl, p, &have->mark))
         return;
     const row *rows = part_rows(p);

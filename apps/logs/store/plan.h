@@ -26,6 +26,7 @@ typedef struct stretch {
     size_t from, to;
     leniency leniency;
     const char *cause; /* not NULL: the stretch's one row is rejected for this */
+    bool rereadable;   /* its sender can identify its files again, so it may yield to a rival */
 } stretch;
 
 /* A source that the transaction touches. */
@@ -40,14 +41,23 @@ typedef struct entry {
     const row *row;
 } entry;
 
-/* All zero is empty. Its memory is used again for the next. */
+/* All zero is empty. Its memory is used again for the next.
+ *
+ * Two copies of the tool may give a new log two ids, as when it is renamed between their looks. So
+ * a source is begun only if it has no rival: a stored source that may be the same log, and that the
+ * sender could not have weighed. Otherwise the receipt is stale, and the sender looks again. */
 typedef struct plan {
     stretch stretch;
     bytes accounts;
     map account_by_source;
     bytes rows, rejects; /* of `entry` */
     bytes outgrown;      /* of `place`: stored rows that longer ones replace */
+    bytes rivals;        /* of `mark` */
     receipt receipt;
+
+    /* These last from one transaction to the next. Both are sets of ids. */
+    map known;   /* the sender has been told of them, or has had them stored */
+    map yielded; /* to a rival, since the sender was last told */
 } plan;
 
 /* Starts afresh, with an account at position 0 for each source in the batch. */
@@ -56,8 +66,17 @@ void plan_open(belay_ctx *ctx, plan *pl, const stretch *s);
 /* Sets one of those accounts to the database's mark. */
 void plan_credit(plan *pl, const mark *m);
 
+/* Whether the part would begin a source, and so needs its possible rivals. Ask after crediting. */
+bool plan_begins_source(const plan *pl, const part *p);
+
+/* Notes a stored source that shares a first line, a family or an inode with such a part. */
+void plan_add_rival(belay_ctx *ctx, plan *pl, const mark *m);
+
 /* Fills in the rest, and leaves only the accounts that have moved. */
 void plan_complete(belay_ctx *ctx, plan *pl);
+
+/* Notes that the sender knows what this source holds. */
+void plan_know(belay_ctx *ctx, plan *pl, const mark *m);
 
 place entry_place(const entry *e);
 

@@ -88,6 +88,7 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     w->fallback = w->wiring.database > 0;
     if (!w->fallback) {
         catch_up(ctx, w);
+        w->ledger.rereadable = true;
         tell_watcher_to_sync(ctx); /* It may have come back from a backup, or empty. */
     }
 }
