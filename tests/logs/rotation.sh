@@ -246,6 +246,29 @@ test_a_rotated_file_that_is_gzipped_is_the_same_content() {
     has_lines 50010
 }
 
+test_a_file_and_its_gzip_are_one_log_when_the_log_is_not_made_again() {
+    lines 1 10 >a.1.log
+    gzip -k a.1.log
+    ship .
+    has_lines 10
+}
+
+test_a_file_that_is_gzipped_while_it_is_open_as_a_log_of_its_own_is_stored_once() {
+    mkdir in
+    lines 1 10 >in/a.1.log
+    follow --db later/logs.db in
+    eventually is_open in/a.1.log
+    gzip in/a.1.log
+    eventually is_open in/a.1.log.gz
+    mkdir later
+    db=later/logs.db
+    eventually has_lines 10
+    lines 11 20 >in/a.log
+    eventually has_lines 20
+    stop
+    has_lines 20
+}
+
 repoint() {
     lines "$1" $(($1 + 4)) >>current
     lines $(($1 + 5)) $(($1 + 9)) >"targets/$2"

@@ -140,6 +140,8 @@ static bool may_inherit(inquiry *q, const source *s)
                (!is_held(q, s, is_twin) || is_still_live(q, s));
     if (s->mark.family == f->family->key)
         return s->mark.inode == 0 || !is_held(q, s, NULL);
+    if (f->gone && s->mark.inode == 0) /* It was packed, and its gzip was read first. */
+        return true;
     return !is_held(q, s, NULL) && !open_holder(q, s->real_path, s);
 }
 
@@ -278,6 +280,26 @@ static bool has_changed(const file *f)
     return fstat(f->content.fd, &status) != 0 || (uint64_t)status.st_size != f->stamp.size;
 }
 
+static bool is_gzip_of(const file *packed, const file *plain)
+{
+    size_t size = strlen(plain->path);
+    return strncmp(packed->path, plain->path, size) == 0 && strcmp(packed->path + size, ".gz") == 0;
+}
+
+/* A file that was taken for a log of its own is in another family than its gzip, so both may be
+ * read at once. Until the first chunk of one is taken, there is no mark to know the other by. */
+static bool is_being_begun(const inquiry *q)
+{
+    const source *s = map_get(&q->catalog->by_first_line, q->first);
+    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike) {
+        const file *other = map_get(&q->catalog->files, s->holders[0]);
+        if (s->mark.position == 0 && other && other->family->reading == other &&
+            (is_gzip_of(q->file, other) || is_gzip_of(other, q->file)))
+            return true;
+    }
+    return false;
+}
+
 static source *choose_source(inquiry *q, const options *o)
 {
     file *f = q->file;
@@ -293,7 +315,7 @@ static source *choose_source(inquiry *q, const options *o)
     return new_source(q, o);
 }
 
-void identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
+bool identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
 {
     inquiry q = {.ctx = ctx, .catalog = c, .file = f};
     q.head_size = content_read(ctx, &f->content, 0, q.head, sizeof q.head);
@@ -301,12 +323,14 @@ void identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
     q.first = hash_bytes(0, q.head, q.first_size);
     f->encoding = *encoding_of(q.head, q.head_size, &o->encoding);
     f->source = NULL;
+    if (is_being_begun(&q))
+        return false;
     if (q.first_size < q.head_size || q.head_size == sizeof q.head ||
         (q.head_size > 0 && file_is_final(f, o->follow)))
         f->source = choose_source(&q, o);
     content_close(ctx, &c->holder);
     if (!f->source)
-        return;
+        return true;
     add_holder(f->source, f);
     f->source->mark.family = f->family->key;
     f->source->stream = f->content.stream;
@@ -314,4 +338,5 @@ void identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
         f->source->mark.inode = f->inode;
         map_put(ctx, &c->by_inode, f->inode, f->source);
     }
+    return true;
 }

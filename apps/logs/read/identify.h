@@ -10,8 +10,9 @@
 #include "read/catalog.h"
 
 /* Sets the open file's encoding and source, which may be a new one. Leaves the source NULL if there
- * is nothing to read: no line yet, a copy of what is stored, or no business of ours. */
-void identify(belay_ctx *ctx, catalog *c, const options *o, file *f);
+ * is nothing to read: no line yet, a copy of what is stored, or no business of ours. Returns false
+ * if that cannot be told until a chunk that is at the processor has been taken. */
+bool identify(belay_ctx *ctx, catalog *c, const options *o, file *f);
 
 /* Whether the file is gzip of a source that was read to its end. */
 bool is_finished_archive(const file *f, const source *s);

@@ -85,7 +85,7 @@ void intake_record_family(belay_ctx *ctx, intake *in, family *f, const char *pat
 
 file *intake_next(intake *in)
 {
-    return in->chunks < CHUNKS_MAX ? rota_next(&in->rota, in->finishing) : NULL;
+    return in->chunks < CHUNKS_MAX && !in->waiting ? rota_next(&in->rota, in->finishing) : NULL;
 }
 
 /* False if it cannot be read just now. */
@@ -132,6 +132,8 @@ void intake_step(belay_ctx *ctx, intake *in, file *f)
         expect_answer(in);
     } else if (outcome == READ_RESCAN) {
         in->scan_due = true;
+    } else if (outcome == READ_LATER) {
+        in->waiting = true;
     } else {
         rest(ctx, in, f);
     }
@@ -144,6 +146,7 @@ void intake_step(belay_ctx *ctx, intake *in, file *f)
 void intake_take_answer(belay_ctx *ctx, intake *in, const mark *reached)
 {
     in->chunks--;
+    in->waiting = false;
     if (reached->source == family_record_id(&in->reader, reached->family))
         return;
     file *f = catalog_family(ctx, &in->reader.catalog, reached->family)->reading;

@@ -19,6 +19,7 @@ typedef struct intake {
     map streams;    /* that have not ended, by key */
     bool finishing; /* only what was taken from streams is still to be read */
     bool scan_due;  /* the catalog was found to be out of date */
+    bool waiting;   /* for a TAKEN, before anything more is read */
     bool unsynced;  /* chunks have been sent since this was cleared */
 } intake;
 

@@ -173,8 +173,9 @@ reading read_chunk(belay_ctx *ctx, reader *r, file *f, bool last_call)
     chunk c;
     bool news;
     for (;;) {
-        if (!f->source || (f->source->mark.position == 0 && !f->content.stream))
-            identify(ctx, &r->catalog, r->wiring.options, f);
+        bool unknown = !f->source || (f->source->mark.position == 0 && !f->content.stream);
+        if (unknown && !identify(ctx, &r->catalog, r->wiring.options, f))
+            return READ_LATER;
         if (!f->source)
             return conclude(ctx, r, f);
         if (f->content.base + f->content.window.size < f->source->mark.position &&

@@ -16,6 +16,7 @@ typedef enum reading {
     READ_SENT,    /* a TAKEN will follow */
     READ_NOTHING, /* it has nothing new */
     READ_RESCAN,  /* it is not what the latest scan saw; a copy of it may have to go first */
+    READ_LATER,   /* it cannot be identified before the next TAKEN */
 } reading;
 
 /* Takes an open file, and fails the turn with "file.*" if it cannot be read. With `last_call`, a

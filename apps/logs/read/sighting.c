@@ -80,6 +80,14 @@ void sighting_expect(belay_ctx *ctx, scanner *s, const char *path)
     }
 }
 
+/* The gzip belongs to the family, so what it is made from must not be read as another log. */
+static bool has_gzip(const char *path)
+{
+    char packed[PATH_MAX + sizeof ".gz"];
+    snprintf(packed, sizeof packed, "%s.gz", path);
+    return access(packed, F_OK) == 0;
+}
+
 /* Rotation may move files to another folder. With no log of their name beside them, they belong to
  * the one elsewhere, if there is just one. */
 void sighting_classify(belay_ctx *ctx, scanner *s, sighting *seen)
@@ -92,6 +100,8 @@ void sighting_classify(belay_ctx *ctx, scanner *s, sighting *seen)
         live = beside;
     else if (only && *only)
         live = only;
+    else if (r == MAYBE_ROTATED && has_gzip(seen->path))
+        live = beside;
     seen->rotated = live != NULL;
     seen->family = sighting_family(ctx, s, live ? live : seen->path);
 }
