@@ -15,7 +15,7 @@
 /* A prepared effect. */
 struct belay__staged {
     belay__staged *next;
-    uint16_t op; /* narrow, or it is copied together with `flags`, which stalls */
+    belay__op op;
     unsigned flags;
     union {
         belay_ref ref;
@@ -354,7 +354,7 @@ belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect)
         return BELAY_OK;
     }
 
-    belay__staged staged = {.op = (uint16_t)effect->op, .flags = effect->flags, .ref = effect->ref};
+    belay__staged staged = {.op = effect->op, .flags = effect->flags, .ref = effect->ref};
     if (ctx->transaction)
         return stage(r, effect, &staged);
     belay_err err = prepare(r, effect, &staged);

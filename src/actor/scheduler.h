@@ -5,13 +5,17 @@
 
 #include "actor/cell.h"
 
+typedef struct belay__links {
+    struct belay__links *next, *previous;
+} belay__links;
+
 /* `fire` runs under the scheduler's lock, so after a cancel or remove it is certain not to be
  * running. It may wake actors and post sources, but must not call the user or the scheduler. */
 typedef struct belay__alarm {
     uint64_t due_ns;
     /* Returns when it is due again, or BELAY__NEVER. */
     uint64_t (*fire)(belay__runner *r, struct belay__alarm *alarm, uint64_t now_ns);
-    struct belay__alarm *child, *sibling, **link; /* the scheduler's; zero when it is not set */
+    belay__links links; /* the scheduler's; zero before it is first set */
 } belay__alarm;
 
 /* Interest in one descriptor; `fire` as for an alarm. Zero all but `fd` and `fire`. */

@@ -32,64 +32,12 @@ void belay__agenda_close(belay_system *system)
     agenda->poller = agenda->bell = -1;
 }
 
-/* Joins two heaps, either of which may be empty. On a tie `a` stays first. */
-static belay__alarm *meld(belay__alarm *a, belay__alarm *b)
-{
-    if (!a || !b)
-        return a ? a : b;
-    belay__alarm *first = b->due_ns < a->due_ns ? b : a, *second = first == a ? b : a;
-    second->sibling = first->child;
-    if (second->sibling)
-        second->sibling->link = &second->sibling;
-    second->link = &first->child;
-    first->child = second;
-    return first;
-}
-
-/* Joins a list of siblings: in pairs from the left, and then those from the right. */
-static belay__alarm *meld_siblings(belay__alarm *list)
-{
-    belay__alarm *pairs = NULL, *heap = NULL;
-    while (list) {
-        belay__alarm *a = list, *b = a->sibling;
-        list = b ? b->sibling : NULL;
-        belay__alarm *pair = meld(b, a);
-        pair->sibling = pairs;
-        pairs = pair;
-    }
-    for (belay__alarm *next; pairs; pairs = next) {
-        next = pairs->sibling;
-        heap = meld(heap, pairs);
-    }
-    return heap;
-}
-
-static void set_first(belay__agenda *agenda, belay__alarm *heap)
-{
-    agenda->first = heap;
-    if (heap) {
-        heap->link = &agenda->first;
-        heap->sibling = NULL;
-    }
-}
-
-static void take_out(belay__agenda *agenda, belay__alarm *alarm)
-{
-    *alarm->link = alarm->sibling;
-    if (alarm->sibling)
-        alarm->sibling->link = alarm->link;
-    if (alarm->child)
-        set_first(agenda, meld(agenda->first, meld_siblings(alarm->child)));
-    alarm->child = NULL;
-    alarm->link = NULL;
-}
-
 static void put_in(belay__agenda *agenda, belay__alarm *alarm, uint64_t due_ns)
 {
     if (due_ns == BELAY__NEVER)
         return;
     alarm->due_ns = due_ns;
-    set_first(agenda, meld(agenda->first, alarm));
+    belay__heap_add(&agenda->alarms, alarm);
 }
 
 static void ring_at(belay__agenda *agenda, uint64_t due_ns)
@@ -102,8 +50,7 @@ static void ring_at(belay__agenda *agenda, uint64_t due_ns)
 void belay__agenda_alarm(belay_system *system, belay__alarm *alarm, uint64_t due_ns)
 {
     belay__agenda *agenda = lock(system);
-    if (alarm->link)
-        take_out(agenda, alarm);
+    belay__heap_remove(alarm);
     put_in(agenda, alarm, due_ns);
     /* A cancelled alarm leaves the bell alone: one idle wake-up is cheaper than a system call. */
     if (due_ns < agenda->rings_ns)
@@ -115,16 +62,16 @@ uint64_t belay__agenda_fire(belay__runner *r, uint64_t now_ns)
 {
     enum { PER_LOCK = 256 };
     belay__agenda *agenda = lock(r->system);
-    for (unsigned fired = 1; agenda->first && agenda->first->due_ns <= now_ns; fired++) {
-        belay__alarm *alarm = agenda->first;
-        take_out(agenda, alarm);
+    uint64_t next_ns;
+    belay__alarm *alarm;
+    for (unsigned fired = 1; (alarm = belay__heap_take(&agenda->alarms, now_ns, &next_ns));
+         fired++) {
         put_in(agenda, alarm, alarm->fire(r, alarm, now_ns));
         if (fired % PER_LOCK == 0) {
             unlock(agenda);
             lock(r->system);
         }
     }
-    uint64_t next_ns = agenda->first ? agenda->first->due_ns : BELAY__NEVER;
     if (agenda->rings_ns <= now_ns)
         ring_at(agenda, next_ns);
     unlock(agenda);

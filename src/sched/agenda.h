@@ -1,15 +1,16 @@
 /* Alarms and descriptors, for either scheduler. One mutex guards both, and is held while they fire.
- * The alarms are a pairing heap, which needs no memory of its own and sets one in constant time. */
+ */
 #ifndef BELAY_SCHED_AGENDA_H
 #define BELAY_SCHED_AGENDA_H
 
 #include "actor/system.h"
 #include "os/poller.h"
+#include "sched/heap.h"
 
 /* The first member of a scheduler's struct. */
 typedef struct belay__agenda {
     pthread_mutex_t mutex;
-    belay__alarm *first;
+    belay__heap alarms;
     belay__map polls;
     int poller;        /* opened on first use */
     int bell;          /* rings for the first alarm; -1 under virtual time */
@@ -25,7 +26,7 @@ belay_err belay__agenda_poll_add(belay_system *system, belay__poll *poll, belay_
 void belay__agenda_poll_arm(belay_system *system, belay__poll *poll, unsigned events);
 void belay__agenda_poll_remove(belay_system *system, belay__poll *poll);
 
-/* Fires the alarms that are due, and returns when the next one is. */
+/* Fires the alarms that are due, and returns a time no later than the next one. */
 uint64_t belay__agenda_fire(belay__runner *r, uint64_t now_ns);
 
 /* Waits for descriptors, and fires those that are ready. */

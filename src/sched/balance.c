@@ -12,6 +12,7 @@ enum {
     SLICE_NS = 20000,
     FUEL_MAX = 4096,
     LIGHT_ITEM_NS = 1000,
+    HEAVY_SLICES_MIN = 3,
     WINDOW_NS = 200000,
     TURNS_PER_CROSSING = 24, /* with fewer, a second core costs more than it gives */
     CROSSINGS_MIN = 160,     /* in a window; above what one gift and its followers make */
@@ -25,6 +26,11 @@ enum {
     FRESH_SLICES_MAX = 256,
     FRESH_MAX = 16384,
 };
+
+static bool is_light(const belay__thread *t)
+{
+    return t->heavy_slices == 0;
+}
 
 /* Relaxed, as is `hungry`: both are hints. */
 static bool is_shy(belay__post *post, uint64_t now_ns)
@@ -82,7 +88,7 @@ static void end_window(belay__thread *t, uint64_t now_ns)
                   t->window_crossings * TURNS_PER_CROSSING > t->window_turns;
     bool flooded = t->runner.crossed * LETTER_NS > length_ns;
     t->bad_windows = chatty ? t->bad_windows + 1 : 0;
-    if ((flooded || t->bad_windows >= BAD_WINDOWS_MAX) && t->is_light && t->runner.owner > 0 &&
+    if ((flooded || t->bad_windows >= BAD_WINDOWS_MAX) && is_light(t) && t->runner.owner > 0 &&
         !is_shy(t->post, now_ns)) {
         bool again = now_ns - belay__peek(t->post->shy_until_ns) < SHY_MAX_NS;
         t->shyness_ns = !again || !t->shyness_ns     ? SHY_MIN_NS
@@ -97,12 +103,14 @@ static void end_window(belay__thread *t, uint64_t now_ns)
 void belay__slice_end(belay__thread *t, uint64_t now_ns)
 {
     uint32_t turns = t->slice_turns - t->fuel;
+    t->was_busy = now_ns - t->slice_began_ns >= SLICE_NS / 2;
     if (turns) {
         /* Sends are not counted, but many of them show in the blocks that they take. */
         uint64_t length_ns = now_ns - t->slice_began_ns;
         uint64_t items = turns + t->runner.ctx.cache.drawn;
         /* A few turns on cold caches prove nothing. */
-        t->is_light = length_ns < SLICE_NS / 2 || length_ns < items * LIGHT_ITEM_NS;
+        bool heavy = t->was_busy && length_ns >= items * LIGHT_ITEM_NS;
+        t->heavy_slices = heavy ? t->heavy_slices + 1 : 0;
         t->runner.ctx.cache.drawn = 0;
         uint64_t fitting = SLICE_NS / (length_ns / turns + 1) + 1,
                  doubled = 2 * (uint64_t)t->slice_turns;
@@ -110,7 +118,6 @@ void belay__slice_end(belay__thread *t, uint64_t now_ns)
         t->slice_turns = t->slice_turns < FUEL_MAX ? t->slice_turns : FUEL_MAX;
         t->window_turns += turns;
     }
-    t->was_busy = turns > 0;
     t->fuel = t->slice_turns;
     t->slice_began_ns = now_ns;
     if (now_ns - t->window_began_ns >= WINDOW_NS)
@@ -142,11 +149,15 @@ static void give_fresh(belay__thread *t, size_t keep, unsigned number)
     }
 }
 
-static belay__post *hungry_post(belay__thread *t, uint64_t now_ns, bool light)
+static belay__post *hungry_post(belay__thread *t, uint64_t now_ns, bool light, bool stuck)
 {
     belay__threaded *s = t->scheduler;
-    for (unsigned asked = 0; asked < s->post_count && (asked < POSTS_ASKED || !light); asked++) {
-        belay__post *post = &s->posts[t->next_to_ask++ % s->post_count];
+    /* One heavy slice may only mean that the thread lost its core for a while. */
+    bool surely_heavy = stuck || t->heavy_slices >= HEAVY_SLICES_MIN;
+    unsigned count = surely_heavy ? s->post_count : s->light_posts;
+    for (unsigned asked = 0; asked < count && (asked < POSTS_ASKED || !light); asked++) {
+        unsigned number = t->next_to_ask++ % count;
+        belay__post *post = &s->posts[number];
         if (post != t->post && belay__peek(post->hungry) && !(light && is_shy(post, now_ns)))
             return post;
     }
@@ -155,31 +166,35 @@ static belay__post *hungry_post(belay__thread *t, uint64_t now_ns, bool light)
 
 unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_t now_ns)
 {
-    belay__post *posts = t->scheduler->posts;
-    if (t->is_light)
-        return cell->ringer && !is_shy(&posts[cell->ringer - 1], now_ns) ? cell->ringer - 1U
-                                                                         : t->runner.owner;
-    /* It had to wait for another's long turn. The two may never be in the queue together. */
-    belay__post *other = t->was_busy && cell != t->runner.cell && !cell->ringer
-                             ? hungry_post(t, now_ns, false)
-                             : NULL;
+    const belay__runner *r = &t->runner;
+    if (cell->ringer) {
+        bool follows = is_light(t) && !is_shy(&t->scheduler->posts[cell->ringer - 1], now_ns);
+        return follows ? cell->ringer - 1U : r->owner;
+    }
+    /* Mail from outside that had to wait for others is likely to wait again. One cell a slice
+     * moves. */
+    if (!t->was_busy || cell == r->cell ||
+        (is_light(t) && r->head == BELAY__QUEUE_END && belay__lane_is_empty(&r->lane)))
+        return r->owner;
+    t->was_busy = false;
+    belay__post *other = hungry_post(t, now_ns, false, false);
     if (!other)
-        return t->runner.owner;
+        return r->owner;
     belay__poke(other->hungry, false);
-    return (unsigned)(other - posts);
+    return (unsigned)(other - t->scheduler->posts);
 }
 
 void belay__balance_share(belay__thread *t, uint64_t now_ns, bool all)
 {
     belay__runner *r = &t->runner;
-    bool light = !all && t->is_light;
-    if (light && is_shy(t->post, now_ns)) {
+    bool light = !all && is_light(t);
+    if (light && t->was_busy && is_shy(t->post, now_ns)) {
         belay__lane_clear(r);
         belay__fresh_flush(t);
         give(r, SIZE_MAX, 0);
         return;
     }
-    for (belay__post *post; (post = hungry_post(t, now_ns, light));) {
+    for (belay__post *post; (post = hungry_post(t, now_ns, light, all));) {
         belay__lane_clear(r);
         size_t queued = count_up_to(r->head, (size_t)2 * GIFT_MAX),
                fresh = count_up_to(t->fresh, (size_t)2 * GIFT_MAX);

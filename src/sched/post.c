@@ -58,7 +58,7 @@ unsigned belay__post_next(belay__threaded *s)
     if (belay__peek(s->posts[0].hungry))
         return 0;
     /* Relaxed: any number will do. */
-    return atomic_fetch_add_explicit(&s->next_post, 1, memory_order_relaxed) % s->post_count;
+    return atomic_fetch_add_explicit(&s->next_post, 1, memory_order_relaxed) % s->light_posts;
 }
 
 static void answer(belay__thread *t, belay__cell *cell, uint64_t now_ns)

@@ -245,7 +245,9 @@ belay_err belay__threaded_install(belay_system *system)
     belay__agenda_init(&s->agenda);
     s->system = system;
     s->posts = (belay__post *)(s + 1) + 1; /* the gap keeps them off the lines of the locks */
-    s->can_spin = belay__core_count() > 1;
+    uint32_t cores = belay__core_count();
+    s->light_posts = workers < cores ? workers : cores;
+    s->can_spin = cores > 1;
     s->can_revoke = belay__fence_setup();
     pthread_mutex_init(&s->mutex, NULL);
     pthread_mutex_init(&s->settle_mutex, NULL);

@@ -39,8 +39,8 @@ typedef struct belay__thread {
 
     /* See balance.c. */
     uint32_t fuel, slice_turns;
-    bool is_light;
-    bool was_busy; /* its latest slice had turns, and it has not waited since */
+    uint64_t heavy_slices; /* in a row */
+    bool was_busy;         /* its latest slice was a long one, and it has not waited since */
     uint64_t slice_began_ns;
     uint64_t window_began_ns, window_turns, window_crossings, shyness_ns;
     uint64_t bad_windows;
@@ -68,6 +68,7 @@ struct belay__threaded {
     belay_system *system;
     belay__post *posts;
     unsigned post_count;
+    unsigned light_posts; /* light work gains nothing from more posts than there are cores */
     bool can_spin, can_revoke;
     _Atomic unsigned next_post;
     _Atomic bool closing;

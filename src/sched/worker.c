@@ -19,7 +19,6 @@ void belay__worker_take_post(belay__thread *t, unsigned number)
     belay__poke(t->runner.stamp, belay__key_with_owner(0, number));
     t->fresh = BELAY__QUEUE_END;
     t->fresh_cursor = &t->fresh;
-    t->is_light = true;
     t->fuel = t->slice_turns = 1;
     t->slice_began_ns = t->window_began_ns = belay__clock_ns();
 }

@@ -30,8 +30,8 @@ typedef enum belay__op {
 /* Its pointers are borrowed for the call. */
 typedef struct belay__effect {
     belay__op op;
-    unsigned flags;
     belay_ref ref;
+    unsigned flags; /* not beside `op`: the compiler would load both at once, and stall */
     uint64_t key;
     uint64_t time_ms;
     uint64_t period_ms;
