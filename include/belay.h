@@ -456,10 +456,10 @@ static inline belay_err belay_replace(belay_ctx *ctx, belay_ref child, const bel
  * letters. Stopping one that has stopped does nothing. */
 BELAY_API belay_err belay_stop(belay_ctx *ctx, belay_ref actor);
 
-/* Lets `actor` empty its mailbox, drains its children likewise, and then stops it. Supervision goes
- * on meanwhile. After `timeout_ms` what is left is stopped by force: processes are killed, and a
- * callback that stays stuck for `stuck_ms` more is abandoned together with its instance's memory.
- */
+/* Lets `actor` empty its mailbox and end any hold, drains its children likewise, and then stops it.
+ * Supervision goes on meanwhile. After `timeout_ms` what is left is stopped by force: processes are
+ * killed, and a callback that stays stuck for `stuck_ms` more is abandoned together with its
+ * instance's memory. */
 BELAY_API belay_err belay_drain(belay_ctx *ctx, belay_ref actor, uint64_t timeout_ms);
 
 /* Handles this instance's later messages with `receive`. */

@@ -78,12 +78,12 @@ static belay__outcome rest(belay__runner *r)
     if (key & BELAY__HAS_WORK)
         return BELAY__MORE;
 
-    bool at_work = extra && extra->executor && extra->executor->busy;
+    bool at_work = extra && (extra->holding || (extra->executor && extra->executor->busy));
     bool has_mail =
         (cell->head || (extra && extra->held.last)) && !(cell->flags & BELAY__IS_CLOSING);
     bool done = belay__takes_mail(cell) && !at_work && !has_mail;
     if (extra && cell->flags & BELAY__IS_WORKER)
-        belay__pool_set_idle(r, done && !extra->holding && !(cell->flags & BELAY__IS_DRAINING));
+        belay__pool_set_idle(r, done && !(cell->flags & BELAY__IS_DRAINING));
     if (!done || !(cell->flags & BELAY__IS_DRAINING) || !belay__children_drain(r))
         return BELAY__IDLE;
     belay__order_ref(r, belay__cell_ref(cell), BELAY__ORDER_STOP);

@@ -45,6 +45,14 @@ SEEDED(supervision_goes_on_during_a_drain)
     expect("a|dead", "a start, a restart db, a start, a 1, a stop");
 }
 
+SEEDED(a_drain_waits_for_the_end_of_a_hold_even_with_no_mail)
+{
+    SPAWN("a", .on_start = "hold; timer 1 30", .on_runtime = "release", .on_stop = "clock");
+    act("drain a 1000");
+    advance(100);
+    expect("a", "tick 1, 30 ms");
+}
+
 SEEDED(after_its_deadline_a_drain_stops_what_is_left)
 {
     DEFINE("kid", .on_start = "hold", .on_stop = "clock");
