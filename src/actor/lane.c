@@ -40,9 +40,16 @@ void belay__lane_let_go(belay__runner *r)
         give_up(place);
 }
 
-void belay__lane_recall(belay__runner *r)
+belay__letter *belay__lane_recall(belay__runner *r)
 {
-    vacate(r, --r->lane.in);
+    belay__letter *first = NULL;
+    while (r->lane.in != r->lane.mark) {
+        belay__slot *slot = vacate(r, --r->lane.in);
+        slot->to = belay__cell_ref(slot->cell);
+        slot->letter.next = first;
+        first = &slot->letter;
+    }
+    return first;
 }
 
 void belay__lane_close(belay__runner *r)

@@ -14,7 +14,10 @@ enum { BELAY__LANE_SLOTS = 128, BELAY__SLOT_DATA_BYTES = 32 };
 typedef struct belay__slot {
     belay__letter letter; /* gets BELAY__ROOMY when it leaves */
     char data[BELAY__SLOT_DATA_BYTES];
-    belay__cell *cell;
+    union {
+        belay__cell *cell;
+        belay_ref to; /* once it is recalled */
+    };
 } belay__slot;
 
 _Static_assert(sizeof(belay__slot) <= BELAY__LINE_BYTES, "a slot is a roomy letter's block");
@@ -22,6 +25,7 @@ _Static_assert(sizeof(belay__slot) <= BELAY__LINE_BYTES, "a slot is a roomy lett
 /* Zero is empty. The slot before `out` may be the running turn's, so it is never written. */
 typedef struct belay__lane {
     uint32_t in, out;
+    uint32_t mark; /* `in` when the running transaction began */
     belay__slot *slots[BELAY__LANE_SLOTS];
 } belay__lane;
 
@@ -49,8 +53,8 @@ void belay__lane_clear(belay__runner *r);
 /* During a turn: if its letter is a slot, makes it an ordinary one. */
 void belay__lane_let_go(belay__runner *r);
 
-/* Takes the latest letter back; it is then the caller's. */
-void belay__lane_recall(belay__runner *r);
+/* Takes back the slots since the mark, and gives them to the caller as a chain, in order. */
+belay__letter *belay__lane_recall(belay__runner *r);
 
 /* Frees the slots of an empty lane. */
 void belay__lane_close(belay__runner *r);

@@ -259,33 +259,39 @@ static belay_err stage(belay__runner *r, const belay__effect *effect, const bela
 
 void belay__advances_recall(belay__runner *r)
 {
-    if (r->advances_recalled || !r->advance_count)
+    if (!r->ctx.transaction || r->advances_recalled)
         return;
     for (unsigned i = r->advance_count; i-- > 0;) {
         const belay__advance *advance = &r->advances[i];
-        if (!advance->link) {
-            belay__lane_recall(r);
-            continue;
-        }
         belay__cell *cell = belay__cell_find(r->system, advance->to);
         *advance->link = advance->letter->next;
         if (cell->tail == &advance->letter->next)
             cell->tail = advance->link;
         belay__mailbox_unload(cell, belay__letter_load(advance->letter));
     }
+    r->recalled_slots = belay__lane_recall(r);
     r->advances_recalled = true;
+}
+
+static void settle_recalled(belay__runner *r, belay_ref to, belay__letter *letter, bool keep)
+{
+    if (keep)
+        belay__deliver(r, to, letter, BELAY__RESERVED);
+    else
+        belay__letter_free(r, letter);
 }
 
 static void settle_advances(belay__runner *r, bool keep)
 {
     if (!keep)
         belay__advances_recall(r);
-    for (unsigned i = 0; r->advances_recalled && i < r->advance_count; i++) {
-        if (keep)
-            belay__deliver(r, r->advances[i].to, r->advances[i].letter, BELAY__RESERVED);
-        else
-            belay__letter_free(r, r->advances[i].letter);
+    /* A cell's slot is older than the letters in its mailbox. */
+    for (belay__letter *letter; (letter = r->recalled_slots);) {
+        r->recalled_slots = letter->next;
+        settle_recalled(r, ((belay__slot *)letter)->to, letter, keep);
     }
+    for (unsigned i = 0; r->advances_recalled && i < r->advance_count; i++)
+        settle_recalled(r, r->advances[i].to, r->advances[i].letter, keep);
     r->advance_count = 0;
     r->advances_recalled = false;
 }

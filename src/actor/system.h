@@ -79,13 +79,13 @@ typedef struct belay__outbox {
 
 typedef struct belay__staged belay__staged;
 
-/* A transaction's first sends to the worker's own cells go straight into their mailboxes, where
- * nobody can see them before the turn ends. They are taken back out if it fails, or if the watchdog
- * needs the cells. */
+/* A transaction's first sends to the worker's own cells go straight into the lane or their
+ * mailboxes, where nobody can see them before the turn ends. They are taken back out if it fails,
+ * or if the watchdog needs the cells. */
 enum { BELAY__ADVANCES_MAX = 8 };
 typedef struct belay__advance {
     belay__letter *letter;
-    belay__letter **link; /* NULL if it is in the lane */
+    belay__letter **link;
     belay_ref to;
 } belay__advance;
 
@@ -107,6 +107,7 @@ struct belay__runner {
     /* Of the turn. */
     unsigned advance_count;
     bool advances_recalled;
+    belay__letter *recalled_slots;
     belay__advance advances[BELAY__ADVANCES_MAX];
     belay__staged *staged, **staged_tail;
     uint64_t staged_bytes;

@@ -2,10 +2,10 @@
  *
  * A worker runs in slices of about SLICE_NS, counted in turns, so that it reads the clock once per
  * slice. Between slices it gives half of its queue to a hungry post. Work is *light* if each item
- * of it, a turn or a send, costs less than a message between cores. A light cell that is rung while
- * idle follows the ringer, so actors that talk to each other gather on one post. Where they cannot
- * be parted, as in one ring or one flood, the crossings go on; then the later post turns shy: it
- * gives its work back and takes no light work for a while, which grows each time. */
+ * of it, a turn, a spawn or a send, costs less than a message between cores. A light cell that is
+ * rung while idle follows the ringer, so actors that talk to each other gather on one post. Where
+ * they cannot be parted, as in one ring or one flood, the crossings go on; then the later post
+ * turns shy: it gives its work back and takes no light work for a while, which grows each time. */
 #include "sched/threaded.h"
 
 enum {
@@ -107,11 +107,11 @@ void belay__slice_end(belay__thread *t, uint64_t now_ns)
     if (turns) {
         /* Sends are not counted, but many of them show in the blocks that they take. */
         uint64_t length_ns = now_ns - t->slice_began_ns;
-        uint64_t items = turns + t->runner.ctx.cache.drawn;
+        uint64_t items = turns + t->slice_spawns + t->runner.ctx.cache.drawn;
         /* A few turns on cold caches prove nothing. */
         bool heavy = t->was_busy && length_ns >= items * LIGHT_ITEM_NS;
         t->heavy_slices = heavy ? t->heavy_slices + 1 : 0;
-        t->runner.ctx.cache.drawn = 0;
+        t->runner.ctx.cache.drawn = t->slice_spawns = 0;
         uint64_t fitting = SLICE_NS / (length_ns / turns + 1) + 1,
                  doubled = 2 * (uint64_t)t->slice_turns;
         t->slice_turns = (uint32_t)(fitting < doubled ? fitting : doubled);
@@ -171,13 +171,14 @@ unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_
         bool follows = is_light(t) && !is_shy(&t->scheduler->posts[cell->ringer - 1], now_ns);
         return follows ? cell->ringer - 1U : r->owner;
     }
-    /* Mail from outside that had to wait for others is likely to wait again. One cell a slice
-     * moves. */
+    /* Mail from outside that had to wait for others is likely to wait again, so one such cell moves
+     * after each slice. If somebody waits for its reply, even a shy post takes it. */
     if (!t->was_busy || cell == r->cell ||
         (is_light(t) && r->head == BELAY__QUEUE_END && belay__lane_is_empty(&r->lane)))
         return r->owner;
     t->was_busy = false;
-    belay__post *other = hungry_post(t, now_ns, false, false);
+    bool asked = cell->inbox.last && belay__ref_is_ask(cell->inbox.last->sender);
+    belay__post *other = hungry_post(t, now_ns, is_light(t) && !asked, false);
     if (!other)
         return r->owner;
     belay__poke(other->hungry, false);

@@ -37,7 +37,7 @@ BELAY__INLINE belay__letter *write_letter(belay__runner *r, message m, bool room
     return letter;
 }
 
-BELAY__INLINE bool add_to_lane(belay__runner *r, belay__cell *cell, message m, bool in_advance)
+BELAY__INLINE bool add_to_lane(belay__runner *r, belay__cell *cell, message m)
 {
     uint32_t in = r->lane.in;
     belay__slot **place = belay__lane_at(&r->lane, in), *slot = *place;
@@ -50,25 +50,20 @@ BELAY__INLINE bool add_to_lane(belay__runner *r, belay__cell *cell, message m, b
     slot->cell = cell;
     cell->next = BELAY__QUEUE_END;
     r->lane.in = in + 1;
-    if (in_advance)
-        r->advances[r->advance_count++] = (belay__advance){&slot->letter, NULL, m.to};
     return true;
-}
-
-BELAY__INLINE bool may_advance(const belay__runner *r)
-{
-    return !r->staged && !r->advances_recalled && r->advance_count < BELAY__ADVANCES_MAX;
 }
 
 /* For a cell that the runner is known to own. */
 BELAY__INLINE bool append(belay__runner *r, belay__cell *cell, message m, uint64_t limit_bytes,
                           bool in_advance)
 {
-    if (in_advance && !may_advance(r))
+    if (in_advance && belay__unlikely(r->staged || r->advances_recalled))
         return false;
     if (m.size <= BELAY__SLOT_DATA_BYTES && limit_bytes == BELAY__CEILING_DEFAULT &&
         belay__likely(!cell->next && !belay__peek(cell->load) && belay__lane_has_room(&r->lane)))
-        return add_to_lane(r, cell, m, in_advance);
+        return add_to_lane(r, cell, m);
+    if (in_advance && r->advance_count == BELAY__ADVANCES_MAX)
+        return false;
     uint64_t total = belay__peek(cell->load) + belay__load_of(m.size);
     bool is_short = belay__likely(total < belay__load_of(SHORT_BYTES));
     if ((!is_short || limit_bytes <= SHORT_BYTES + BELAY__LETTER_CHARGE) &&

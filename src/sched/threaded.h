@@ -38,7 +38,7 @@ typedef struct belay__thread {
     unsigned fresh_slices;
 
     /* See balance.c. */
-    uint32_t fuel, slice_turns;
+    uint32_t fuel, slice_turns, slice_spawns;
     uint64_t heavy_slices; /* in a row */
     bool was_busy;         /* its latest slice was a long one, and it has not waited since */
     uint64_t slice_began_ns;
@@ -120,7 +120,7 @@ void belay__post_close(belay__threaded *s, belay__post *post);
 /* balance.c */
 void belay__slice_end(belay__thread *t, uint64_t now_ns);
 void belay__fresh_flush(belay__thread *t);
-/* The number of the post that should run an idle cell which has been rung. */
+/* The number of the post that should run an idle cell which has been rung, and is locked. */
 unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_t now_ns);
 /* Whether a turn that has run for `age_ns` only seems long, as it sends so much. For a short while,
  * its receivers are then better off staying. */

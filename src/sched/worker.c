@@ -28,6 +28,7 @@ void belay__worker_adopt(belay__thread *t, belay__cell *cell)
     belay__cell_lock(&t->runner, cell);
     belay__cell_set_key(cell, belay__key_with_owner(belay__peek(cell->key), t->runner.owner));
     belay__cell_unlock(cell);
+    t->slice_spawns++;
     if (belay__peek(t->runner.cell->handled) > 0) {
         belay__runner_schedule(&t->runner, cell);
         return;
