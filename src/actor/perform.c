@@ -52,7 +52,6 @@ static tally *tally_for(belay__runner *r, belay_ref to)
     if (entry) {
         *entry = (tally){.node.key = to.id};
         belay__map_add(&r->staged_by_target, belay__allocator_of(r->system), &entry->node);
-        r->ctx.alerts |= BELAY__ALERT_CHORES; /* also if nothing comes to be staged */
     }
     return entry;
 }
