@@ -66,10 +66,8 @@ static inline void belay__letters_join(belay__letters *list, belay__letters more
 
 static inline void belay__letters_add(belay__letters *list, belay__letter *letter)
 {
-    belay__letter *last = list->last ? list->last : letter;
-    letter->next = list->last ? last->next : letter;
-    last->next = letter;
-    list->last = letter;
+    letter->next = letter;
+    belay__letters_join(list, (belay__letters){letter});
 }
 
 /* Unlinks the first letter of a list that has one. */

@@ -59,7 +59,7 @@ BELAY__INLINE void belay__copy(void *to, const void *from, size_t size)
             ((char *)to)[i] = ((const char *)from)[i];
 }
 
-/* Sets two neighbouring fields with one store; the short paths are bound by their stores. */
+/* Sets two neighbouring fields with one store, which can then serve one load of both. */
 BELAY__INLINE void belay__pair_store(void *fields, uint32_t first, uint32_t second)
 {
     bool little = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;

@@ -33,7 +33,7 @@ bool belay__watchdog_attend(belay_ctx *ctx, bool returned)
 static void let_go(belay__thread *t)
 {
     belay__runner *r = &t->runner;
-    /* Release: publishes what the watchdog did with the runner. These pair with try_send in send.c
+    /* Release: publishes what the watchdog did with the runner. These pair with stamp_of in send.c
      * and with belay__ctx_attention. */
     atomic_store_explicit(&r->stamp, belay__key_with_owner(0, r->owner), memory_order_release);
     atomic_fetch_and_explicit(&r->ctx.attention, (uint8_t)~BELAY__REVOKED, memory_order_release);

@@ -46,7 +46,7 @@ typedef struct belay__cache {
     belay__shelf shelves[BELAY__CLASSES];
     belay__block *spares[BELAY__CLASSES]; /* a full magazine each, against thrashing */
     belay__depot *depot;
-    uint64_t drawn; /* about how many more blocks it gave than it got; its user may zero this */
+    uint64_t drawn; /* about how many blocks its refills have brought; its user may zero this */
 } belay__cache;
 
 BELAY_API void *belay__cache_refill(belay__cache *cache, size_t size);
