@@ -15,7 +15,7 @@ add_library(logs-objects OBJECT main.c metrics.c options.c pipeline.c report.c t
   read/reader.c read/rota.c read/scan.c read/sighting.c read/watcher.c
   process/batcher.c process/processor.c process/records.c process/triage.c
   store/checkpointer.c store/courier.c store/failover.c store/ledger.c store/plan.c
-  store/postgres.c store/sqlite.c store/store.c store/writer.c)
+  store/postgres.c store/schema.c store/sqlite.c store/store.c store/writer.c)
 belay_target(logs-objects)
 target_link_libraries(logs-objects PUBLIC Belay::belay logs-parse PkgConfig::LOGS_NEEDS)
 if(TARGET Belay::monitor)

@@ -163,10 +163,9 @@ static void rollback(belay_ctx *ctx, store *base)
     execute(ctx, (postgres_store *)base, "ROLLBACK");
 }
 
-static void create(belay_ctx *ctx, store *base)
+static void execute_all(belay_ctx *ctx, store *base, const char *sql)
 {
-    execute(ctx, (postgres_store *)base,
-            SCHEMA("bigint", "timestamptz", "jsonb", "bytea", "bigserial PRIMARY KEY"));
+    execute(ctx, (postgres_store *)base, sql);
 }
 
 /* == COPY == */
@@ -288,9 +287,8 @@ store *postgres_connect(belay_ctx *ctx, const database *db, int patience_ms)
         .run = run,
         .insert = insert,
         .rollback = rollback,
-        .create = create,
-        .find_schema = "SELECT 1::bigint FROM pg_class"
-                       " WHERE relname = 'logs_schema' AND pg_table_is_visible(oid)",
+        .execute = execute_all,
+        .postgres = true,
         .name = db->name,
     };
     s->patience_ms = patience_ms;

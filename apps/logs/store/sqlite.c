@@ -89,11 +89,9 @@ static void rollback(belay_ctx *ctx, store *base)
         execute(ctx, s, "ROLLBACK");
 }
 
-static void create(belay_ctx *ctx, store *base)
+static void execute_all(belay_ctx *ctx, store *base, const char *sql)
 {
-    execute(ctx, (sqlite_store *)base,
-            SCHEMA("integer", "text", "text", "blob",
-                   "integer PRIMARY KEY AUTOINCREMENT") "PRAGMA user_version = " SCHEMA_VERSION);
+    execute(ctx, (sqlite_store *)base, sql);
 }
 
 static value column(sqlite3_stmt *statement, int i)
@@ -125,9 +123,12 @@ static sqlite3_stmt *prepare_insert(belay_ctx *ctx, sqlite_store *s, const table
 {
     s->sql.size = 0;
     bytes_printf(ctx, &s->sql, "INSERT OR FAIL INTO %s (%s) VALUES ", t->name, t->columns);
-    for (int i = 0; i < rows; i++)
-        bytes_printf(ctx, &s->sql, "%s(%.*s)", i > 0 ? "," : "", 2 * t->column_count - 1,
-                     "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?");
+    for (int i = 0; i < rows; i++) {
+        bytes_printf(ctx, &s->sql, "%s(?", i > 0 ? "," : "");
+        for (int j = 1; j < t->column_count; j++)
+            bytes_printf(ctx, &s->sql, ",?");
+        bytes_printf(ctx, &s->sql, ")");
+    }
     return prepare(ctx, s, s->sql.data);
 }
 
@@ -211,8 +212,7 @@ store *sqlite_connect(belay_ctx *ctx, const database *db, int patience_ms)
         .run = run,
         .insert = insert,
         .rollback = rollback,
-        .create = create,
-        .find_schema = "SELECT 1 FROM sqlite_master WHERE name = 'logs_schema'",
+        .execute = execute_all,
         .name = db->name,
     };
     create_private(ctx, db);

@@ -10,27 +10,6 @@
 #include "base/bytes.h"
 #include "options.h"
 
-#define SCHEMA_VERSION "1"
-
-/* Rows need no unique key: a row is only ever inserted together with the move of its source's
- * position past it. `at_end` is set on the few rows that were the last of their source when they
- * were stored, and so may be replaced by a longer one; only those are indexed. */
-#define SCHEMA(integer, time, json, blob, serial)                                                  \
-    "CREATE TABLE logs (file text NOT NULL, position " integer " NOT NULL, time " time ","         \
-    " level text, host text, app text, pid " integer ", message text, fields " json ","            \
-    " raw text NOT NULL, source " integer ", at_end " integer ");"                                 \
-    "CREATE INDEX logs_at_end ON logs (source, position) WHERE at_end IS NOT NULL;"                \
-    "CREATE TABLE rejects (file text NOT NULL, position " integer " NOT NULL, raw text NOT NULL,"  \
-    " cause text NOT NULL, source " integer ", at_end " integer ");"                               \
-    "CREATE INDEX rejects_at_end ON rejects (source, position) WHERE at_end IS NOT NULL;"          \
-    "CREATE TABLE sources (id " integer " PRIMARY KEY, position " integer ", last " integer ","    \
-    " skipping " integer ", first " integer ", head " integer ", tail " integer ","                \
-    " family " integer ", inode " integer ", modified_ns " integer ", since_ns " integer ","       \
-    " file text, machine text, machine_id " integer ");"                                           \
-    "CREATE TABLE outbox (id " serial ", machine_id " integer ", batch " blob ");"                 \
-    "CREATE TABLE logs_schema (version " integer ");"                                              \
-    "INSERT INTO logs_schema VALUES (" SCHEMA_VERSION ");"
-
 typedef enum value_type {
     VALUE_NULL,
     VALUE_INTEGER,
@@ -47,7 +26,7 @@ typedef struct value {
     int64_t integer;
 } value;
 
-enum { COLUMNS_MAX = 16 };
+enum { COLUMNS_MAX = 32 };
 
 typedef struct table {
     const char *name;
@@ -72,19 +51,22 @@ struct store {
                    const void *arg);
     /* Ends the transaction, if the database has not done so. */
     void (*rollback)(belay_ctx *ctx, store *s);
-    /* Runs the statements that make the tables. */
-    void (*create)(belay_ctx *ctx, store *s);
-    const char *find_schema; /* a query that gives a row if the tables exist */
+    /* Runs statements that no row can be at fault for, separated by semicolons. */
+    void (*execute)(belay_ctx *ctx, store *s, const char *sql);
 
+    bool postgres;
     const char *name;
     char refusal[512];
 };
 
-/* Connects, and makes or checks the tables. The connection belongs to the actor's instance. */
+/* Connects, and creates or migrates the tables. The connection belongs to the actor's instance. */
 store *store_open(belay_ctx *ctx, const options *o, size_t index);
 
 /* Runs a statement that no row can be at fault for. */
 void store_run(belay_ctx *ctx, store *s, const char *sql, row_sink *sink, void *arg);
+
+/* As store_run(), for a query that gives one 64-bit integer. Returns 0 if it gives no row. */
+int64_t store_integer(belay_ctx *ctx, store *s, const char *sql);
 
 /* Each waits `patience_ms` at most for a database that gives no sign of life. */
 store *sqlite_connect(belay_ctx *ctx, const database *db, int patience_ms);
