@@ -1,5 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS
-  core/*.c os/*.c turn/*.c actor/*.c sched/*.c isolate/*.c system/*.c)
+# The core's folders, each of which uses only those before it.
+set(layers base os/linux rules memory turn cell observe mailbox supervise actor sched remote process
+  inspect system)
+list(TRANSFORM layers APPEND /*.c OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 belay_library(belay ${sources} DESCRIPTION ${PROJECT_DESCRIPTION})
 
 # A symbol that is bound lazily would be looked up again in every child process.

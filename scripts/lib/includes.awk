@@ -2,10 +2,11 @@
 # optional library no other. Public headers, apps, examples and benchmarks include nothing of src/.
 
 BEGIN {
-    count = split("core os turn actor sched isolate system", order)
+    count = split("base os rules memory turn cell observe mailbox supervise actor sched " \
+                  "remote process inspect system", order)
     for (i = 1; i <= count; i++)
         rank[order[i]] = i
-    rank["testkit"] = rank["monitor"] = rank["nats"] = count + 1
+    rank["testkit"] = rank["monitor"] = rank["nats"] = rank["net"] = rank["store"] = count + 1
 }
 
 function refuse(why) {

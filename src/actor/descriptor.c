@@ -3,7 +3,7 @@
  * Each wish for readiness is a source of its own, which inherits the last one's registration. It is
  * registered when it is prepared, because that can fail, and because ending a watch cannot wait for
  * a commit: the descriptor is about to be closed, and its number reused. */
-#include "actor/source.h"
+#include "mailbox/source.h"
 
 #include "os/poller.h"
 #include "os/signal.h"

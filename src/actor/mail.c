@@ -1,14 +1,14 @@
 #include "actor/mail.h"
 
-#include "actor/ask.h"
-#include "actor/case.h"
-#include "actor/executor.h"
-#include "actor/lifecycle.h"
-#include "actor/mailbox.h"
-#include "actor/orders.h"
+#include "mailbox/ask.h"
+#include "supervise/blame.h"
+#include "supervise/executor.h"
+#include "supervise/lifecycle.h"
+#include "mailbox/mailbox.h"
+#include "mailbox/sysmsg.h"
 #include "actor/perform.h"
-#include "actor/pool.h"
-#include "actor/retry.h"
+#include "supervise/pool.h"
+#include "mailbox/retry.h"
 
 void belay__path_choose(belay__cell *cell)
 {

@@ -3,7 +3,7 @@
 #ifndef BELAY_ACTOR_MAIL_H
 #define BELAY_ACTOR_MAIL_H
 
-#include "actor/pressure.h"
+#include "mailbox/waits.h"
 
 static inline belay_receive_fn *belay__behaviour_of(const belay__cell *cell)
 {

@@ -1,16 +1,16 @@
 #include "actor/perform.h"
 
-#include "actor/ask.h"
-#include "actor/events.h"
-#include "actor/executor.h"
-#include "actor/family.h"
+#include "mailbox/ask.h"
+#include "observe/events.h"
+#include "supervise/executor.h"
+#include "supervise/children.h"
 #include "actor/mail.h"
-#include "actor/mailbox.h"
-#include "actor/names.h"
-#include "actor/orders.h"
-#include "actor/pressure.h"
-#include "actor/watch.h"
-#include "core/error.h"
+#include "mailbox/mailbox.h"
+#include "cell/names.h"
+#include "mailbox/sysmsg.h"
+#include "mailbox/waits.h"
+#include "supervise/watch.h"
+#include "base/error.h"
 
 /* A prepared effect. */
 struct belay__staged {

@@ -4,7 +4,7 @@
 #ifndef BELAY_ACTOR_PERFORM_H
 #define BELAY_ACTOR_PERFORM_H
 
-#include "actor/system.h"
+#include "cell/system.h"
 
 belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect);
 

@@ -1,9 +1,9 @@
 /* A runner's life, and the host that it is to its context. */
-#include "actor/system.h"
+#include "cell/system.h"
 
-#include "actor/mailbox.h"
+#include "mailbox/mailbox.h"
 #include "actor/perform.h"
-#include "actor/table.h"
+#include "cell/table.h"
 
 static _Thread_local belay__runner *current;
 

@@ -1,14 +1,14 @@
 /* One step of an actor: its signals, its executor or its next letter, whichever comes first. */
-#include "actor/executor.h"
-#include "actor/family.h"
-#include "actor/lifecycle.h"
+#include "supervise/executor.h"
+#include "supervise/children.h"
+#include "supervise/lifecycle.h"
 #include "actor/mail.h"
-#include "actor/mailbox.h"
-#include "actor/orders.h"
+#include "mailbox/mailbox.h"
+#include "mailbox/sysmsg.h"
 #include "actor/perform.h"
-#include "actor/pool.h"
-#include "actor/pressure.h"
-#include "actor/supervise.h"
+#include "supervise/pool.h"
+#include "mailbox/waits.h"
+#include "supervise/supervise.h"
 
 static belay__outcome take_turn(belay__runner *r)
 {

@@ -1,5 +1,5 @@
 /* An actor's timers. */
-#include "actor/source.h"
+#include "mailbox/source.h"
 
 typedef struct timer {
     belay__source source;

@@ -1,7 +1,7 @@
 /* See address.h. */
 #include "monitor/address.h"
 
-#include "core/error.h"
+#include "base/error.h"
 #include "os/thread.h"
 
 #include <arpa/inet.h>

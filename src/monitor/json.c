@@ -1,9 +1,9 @@
 /* The JSON documents. docs/monitoring.md lists their fields. */
 #include "monitor/monitor.h"
 
-#include "core/error.h"
+#include "base/error.h"
 #include "os/thread.h"
-#include "system/escape.h"
+#include "base/escape.h"
 
 #include <json.h>
 #include <math.h>

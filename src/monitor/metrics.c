@@ -2,7 +2,7 @@
  * tallies, however many actors and kinds there are. */
 #include "monitor/monitor.h"
 
-#include "system/escape.h"
+#include "base/escape.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* The monitor's life and its one thread, which serves requests and samples the counters. */
 #include "monitor/monitor.h"
 
-#include "core/error.h"
-#include "core/layout.h"
+#include "base/error.h"
+#include "base/layout.h"
 #include "os/thread.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
  * whatever would lead to one is refused at the start. */
 #include "monitor/monitor.h"
 
-#include "core/error.h"
-#include "core/layout.h"
+#include "base/error.h"
+#include "base/layout.h"
 
 #include <stdlib.h>
 

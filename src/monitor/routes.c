@@ -1,8 +1,8 @@
 /* From an HTTP request to its answer. Nothing here changes the system. */
 #include "monitor/monitor.h"
 
-#include "actor/system.h"
-#include "core/error.h"
+#include "cell/system.h"
+#include "base/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,12 +3,12 @@
  * user holds, and stands for the exported actor. Other senders get stand-ins (contacts.h). An ask
  * needs none: the far bridge makes a request, and passes on its one outcome.
  *
- * Two records (core/wire.h) are used. An EFFECT is a send or a request. A DONE says that `turn`, an
+ * Two records (remote/wire.h) are used. An EFFECT is a send or a request. A DONE says that `turn`, an
  * actor or an ask, is over, with the error in `op` and the failure behind it as its data. */
 #include "nats/node.h"
 
-#include "actor/ask.h"
-#include "core/error.h"
+#include "mailbox/ask.h"
+#include "base/error.h"
 #include "nats/contacts.h"
 #include "os/poller.h"
 

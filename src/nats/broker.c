@@ -1,7 +1,7 @@
 /* See broker.h. */
 #include "nats/broker.h"
 
-#include "core/error.h"
+#include "base/error.h"
 #include "nats/settings.h"
 #include "os/sync.h"
 #include "os/thread.h"

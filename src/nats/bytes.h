@@ -2,7 +2,7 @@
 #ifndef BELAY_NATS_BYTES_H
 #define BELAY_NATS_BYTES_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 typedef struct belay__bytes {
     char *block;

@@ -1,7 +1,7 @@
 /* See channel.h, and node.h for the calls that are made under the node's lock. */
 #include "nats/node.h"
 
-#include "core/error.h"
+#include "base/error.h"
 #include "os/poller.h"
 #include "os/thread.h"
 

@@ -9,7 +9,7 @@
 #ifndef BELAY_NATS_CHANNEL_H
 #define BELAY_NATS_CHANNEL_H
 
-#include "core/map.h"
+#include "base/map.h"
 #include "nats/records.h"
 #include "nats/stream.h"
 #include "os/sync.h"

@@ -1,7 +1,7 @@
 /* See contacts.h. */
 #include "nats/contacts.h"
 
-#include "actor/ask.h"
+#include "mailbox/ask.h"
 #include "nats/node.h"
 
 /* It belongs to the bridge's instance. */

@@ -7,7 +7,7 @@
 #ifndef BELAY_NATS_CONTACTS_H
 #define BELAY_NATS_CONTACTS_H
 
-#include "core/map.h"
+#include "base/map.h"
 
 enum { BELAY__EXPORTED = 0 };
 

@@ -9,7 +9,7 @@
 #ifndef BELAY_NATS_FRAME_H
 #define BELAY_NATS_FRAME_H
 
-#include "core/wire.h"
+#include "remote/wire.h"
 
 enum {
     /* It covers the records inside too, which are in the machine's byte order. */

@@ -1,13 +1,13 @@
 /* The worker's side of BELAY_OTHER_NODE. Each actor that another node places here gets a thread,
- * which either runs its callbacks (isolate/guest.h) or has a process do so (relay.c).
+ * which either runs its callbacks (remote/guest.h) or has a process do so (relay.c).
  *
  * A thread is joined by the next one to finish, or when the node closes. */
 #include "nats/node.h"
 
-#include "core/error.h"
-#include "core/layout.h"
-#include "isolate/guest.h"
-#include "isolate/process.h"
+#include "base/error.h"
+#include "base/layout.h"
+#include "remote/guest.h"
+#include "process/process.h"
 #include "os/thread.h"
 
 struct belay__guest_thread {

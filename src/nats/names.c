@@ -2,7 +2,7 @@
  * such entries are cleared out whenever the table has doubled. */
 #include "nats/node.h"
 
-#include "core/error.h"
+#include "base/error.h"
 
 typedef struct entry {
     belay__map_node by_name;

@@ -1,8 +1,8 @@
 /* Attaching a system to NATS, and closing the node when the system is destroyed. See node.h. */
 #include "nats/node.h"
 
-#include "core/error.h"
-#include "core/layout.h"
+#include "base/error.h"
+#include "base/layout.h"
 #include "os/thread.h"
 
 #include <stdarg.h>

@@ -6,7 +6,7 @@
 #ifndef BELAY_NATS_NODE_H
 #define BELAY_NATS_NODE_H
 
-#include "actor/executor.h"
+#include "supervise/executor.h"
 #include "nats/broker.h"
 #include "nats/channel.h"
 

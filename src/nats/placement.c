@@ -1,11 +1,11 @@
-/* The host's side of BELAY_OTHER_NODE: a channel as the link of a proxy (isolate/proxy.h).
+/* The host's side of BELAY_OTHER_NODE: a channel as the link of a proxy (remote/proxy.h).
  *
  * When a node is lost, the outcome of every message in the window is unknown. So the window is no
  * larger than speed needs: it holds what the guest has lately finished in WINDOW_NS. */
 #include "nats/node.h"
 
-#include "core/error.h"
-#include "isolate/proxy.h"
+#include "base/error.h"
+#include "remote/proxy.h"
 #include "os/thread.h"
 
 enum { WINDOW_NS = 100000000, WINDOW_MIN = 2, WINDOW_MAX = 8192, WINDOW_GROWTH = 8 };

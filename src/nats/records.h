@@ -1,4 +1,4 @@
-/* Records (core/wire.h) in a stream of bytes. Each follows its size, so that a reader can tell one
+/* Records (remote/wire.h) in a stream of bytes. Each follows its size, so that a reader can tell one
  * that is incomplete from one that is malformed.
  *
  * The server's work grows with the bytes, and most of a small message is its head. So writer and
@@ -7,7 +7,7 @@
 #ifndef BELAY_NATS_RECORDS_H
 #define BELAY_NATS_RECORDS_H
 
-#include "core/wire.h"
+#include "remote/wire.h"
 #include "nats/bytes.h"
 
 /* Of one record, with its data and buffer. */

@@ -1,7 +1,7 @@
 /* The relay: isolates an offer by passing records between its channel and a process, unchanged. */
 #include "nats/node.h"
 
-#include "isolate/process.h"
+#include "process/process.h"
 #include "os/thread.h"
 
 typedef struct relay {

@@ -1,7 +1,7 @@
 /* See settings.h. */
 #include "nats/settings.h"
 
-#include "core/error.h"
+#include "base/error.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #ifndef BELAY_NATS_SETTINGS_H
 #define BELAY_NATS_SETTINGS_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <belay/nats.h>
 

@@ -3,7 +3,7 @@
 #ifndef BELAY_OS_CHANNEL_H
 #define BELAY_OS_CHANNEL_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 enum { BELAY__PACKET_FDS = 4 };
 

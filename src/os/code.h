@@ -2,7 +2,7 @@
 #ifndef BELAY_OS_CODE_H
 #define BELAY_OS_CODE_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* Notes which libraries are loaded. Call it while there is one thread. False without memory. */
 bool belay__code_remember(void);

@@ -3,7 +3,7 @@
 #ifndef BELAY_OS_FAULT_H
 #define BELAY_OS_FAULT_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <signal.h>
 

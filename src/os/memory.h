@@ -3,7 +3,7 @@
 #ifndef BELAY_OS_MEMORY_H
 #define BELAY_OS_MEMORY_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <stdatomic.h>
 

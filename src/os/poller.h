@@ -3,7 +3,7 @@
 #ifndef BELAY_OS_POLLER_H
 #define BELAY_OS_POLLER_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* Beside BELAY_READABLE and BELAY_WRITABLE: report every new arrival, not just the first. */
 enum { BELAY__EDGES = 4 };

@@ -2,7 +2,7 @@
 #ifndef BELAY_OS_PROCESS_H
 #define BELAY_OS_PROCESS_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* A descriptor that stands for the process, and is readable once it has ended; or -1. */
 int belay__process_handle(int pid);

@@ -2,7 +2,7 @@
 #ifndef BELAY_OS_SIGNAL_H
 #define BELAY_OS_SIGNAL_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* Catches `signo`, and gives a descriptor to poll with BELAY__EDGES: one edge or more follows each
  * arrival after `count`. Errors: BELAY_EINVAL; BELAY_ESYSTEM. */

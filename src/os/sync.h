@@ -2,7 +2,7 @@
 #ifndef BELAY_OS_SYNC_H
 #define BELAY_OS_SYNC_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <stdatomic.h>
 

@@ -2,7 +2,7 @@
 #ifndef BELAY_OS_THREAD_H
 #define BELAY_OS_THREAD_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <pthread.h>
 #include <time.h>

@@ -1,6 +1,6 @@
 #include "sched/agenda.h"
 
-#include "core/error.h"
+#include "base/error.h"
 #include "os/thread.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #ifndef BELAY_SCHED_AGENDA_H
 #define BELAY_SCHED_AGENDA_H
 
-#include "actor/system.h"
+#include "cell/system.h"
 #include "os/poller.h"
 #include "sched/heap.h"
 

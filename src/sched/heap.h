@@ -6,7 +6,7 @@
 #ifndef BELAY_SCHED_HEAP_H
 #define BELAY_SCHED_HEAP_H
 
-#include "actor/scheduler.h"
+#include "cell/scheduler.h"
 
 enum { BELAY__BUCKETS = 64 };
 

@@ -5,7 +5,7 @@
  * ringer that replaces that mark knows to wake it. tests/model/sleep.pml checks this. */
 #include "sched/threaded.h"
 
-#include "actor/mailbox.h"
+#include "mailbox/mailbox.h"
 #include "os/thread.h"
 
 static belay__gate *wake(belay__threaded *s, belay__post *post)

@@ -3,7 +3,7 @@
 #ifndef BELAY_SCHED_SCHED_H
 #define BELAY_SCHED_SCHED_H
 
-#include "actor/system.h"
+#include "cell/system.h"
 
 belay_err belay__threaded_install(belay_system *system);
 belay_err belay__seeded_install(belay_system *system);

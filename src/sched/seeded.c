@@ -7,8 +7,8 @@
  * block take their steps aside, on a fiber, which is parked while they wait. */
 #include "sched/sched.h"
 
-#include "actor/mailbox.h"
-#include "core/error.h"
+#include "mailbox/mailbox.h"
+#include "base/error.h"
 #include "os/thread.h"
 #include "sched/agenda.h"
 #include "sched/fiber.h"

@@ -2,8 +2,8 @@
  * shows that it lives, has no limit of its own and no earlier mail in its inbox, and that the
  * watchdog has not taken over; the letter is then appended with plain stores. Each send_ function
  * falls back on a more general one, and the last on belay_post. */
-#include "actor/mailbox.h"
-#include "core/error.h"
+#include "mailbox/mailbox.h"
+#include "base/error.h"
 
 typedef struct message {
     belay_ref to;

@@ -2,8 +2,8 @@
  * that ends joins the one that ended before it, so only the last is left to the system. */
 #include "sched/threaded.h"
 
-#include "actor/mailbox.h"
-#include "core/error.h"
+#include "mailbox/mailbox.h"
+#include "base/error.h"
 #include "os/fault.h"
 #include "os/thread.h"
 

@@ -1,8 +1,8 @@
 /* The threaded scheduler's operations, and its reactor thread. See threaded.h. */
 #include "sched/threaded.h"
 
-#include "actor/mailbox.h"
-#include "core/error.h"
+#include "mailbox/mailbox.h"
+#include "base/error.h"
 #include "os/thread.h"
 #include "sched/sched.h"
 

@@ -8,7 +8,7 @@
 #ifndef BELAY_SCHED_THREADED_H
 #define BELAY_SCHED_THREADED_H
 
-#include "actor/lifecycle.h"
+#include "supervise/lifecycle.h"
 #include "sched/agenda.h"
 
 /* Beside a cell's index and BELAY__NO_CELL, in a post's `bells`. */

@@ -9,9 +9,9 @@
  * tests/model/handover.pml checks it. */
 #include "sched/threaded.h"
 
-#include "actor/events.h"
-#include "actor/mailbox.h"
-#include "actor/orders.h"
+#include "observe/events.h"
+#include "mailbox/mailbox.h"
+#include "mailbox/sysmsg.h"
 #include "actor/perform.h"
 #include "os/thread.h"
 

@@ -3,8 +3,8 @@
  * belay__actor_step. */
 #include "sched/threaded.h"
 
-#include "actor/executor.h"
-#include "actor/mailbox.h"
+#include "supervise/executor.h"
+#include "mailbox/mailbox.h"
 #include "actor/perform.h"
 #include "os/thread.h"
 

@@ -1,11 +1,11 @@
 /* Outside contexts: a runner with a cell of its own, which no scheduler runs. */
 #include "system/outside.h"
 
-#include "actor/body.h"
-#include "actor/executor.h"
-#include "actor/lifecycle.h"
-#include "actor/mailbox.h"
-#include "core/error.h"
+#include "cell/storage.h"
+#include "supervise/executor.h"
+#include "supervise/lifecycle.h"
+#include "mailbox/mailbox.h"
+#include "base/error.h"
 #include "os/poller.h"
 #include "os/thread.h"
 

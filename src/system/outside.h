@@ -2,7 +2,7 @@
 #ifndef BELAY_SYSTEM_OUTSIDE_H
 #define BELAY_SYSTEM_OUTSIDE_H
 
-#include "actor/system.h"
+#include "cell/system.h"
 
 /* Closes the contexts that the user has left open. */
 void belay__outsiders_close(belay_system *system);
@@ -12,7 +12,7 @@ void belay__listener_remove(belay_system *system, belay__listener *listener);
 
 static inline bool belay__system_has_ended(belay_system *system)
 {
-    /* Acquire: pairs with the release in tie_loose_end, in actor/death.c. */
+    /* Acquire: pairs with the release in tie_loose_end, in supervise/termination.c. */
     return atomic_load_explicit(&system->ended, memory_order_acquire);
 }
 

@@ -1,8 +1,8 @@
 /* The names of things: the kit's record of each ref that it has seen, patterns, message types. */
 #include "testkit/kit.h"
 
-#include "actor/incident.h"
-#include "actor/names.h"
+#include "observe/incident.h"
+#include "cell/names.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -2,9 +2,9 @@
  * that a test has planned or an exploration has drawn. A turn gets one fault at most. */
 #include "testkit/kit.h"
 
-#include "core/error.h"
-#include "core/failure.h"
-#include "core/layout.h"
+#include "base/error.h"
+#include "rules/failure.h"
+#include "base/layout.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Looking into an actor. */
 #include "testkit/kit.h"
 
-#include "actor/source.h"
+#include "mailbox/source.h"
 
 /* NULL after a finding. */
 static const belay__cell *find(belay_kit *kit, const char *path)

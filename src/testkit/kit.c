@@ -1,9 +1,9 @@
 /* A kit's life, and its findings. */
 #include "testkit/kit.h"
 
-#include "core/error.h"
-#include "core/failure.h"
-#include "core/layout.h"
+#include "base/error.h"
+#include "rules/failure.h"
+#include "base/layout.h"
 
 #include <inttypes.h>
 #include <stdio.h>

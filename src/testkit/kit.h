@@ -5,7 +5,7 @@
 #ifndef BELAY_TESTKIT_KIT_H
 #define BELAY_TESTKIT_KIT_H
 
-#include "actor/executor.h"
+#include "supervise/executor.h"
 #include "testkit/text.h"
 
 #include <belay/testkit.h>

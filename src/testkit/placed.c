@@ -3,8 +3,8 @@
  * its state is allocated here, as a placed cell has none. */
 #include "testkit/kit.h"
 
-#include "core/error.h"
-#include "core/layout.h"
+#include "base/error.h"
+#include "base/layout.h"
 
 #include <stdlib.h>
 

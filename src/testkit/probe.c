@@ -1,7 +1,7 @@
 /* Expectations of an outside context's mail. */
 #include "testkit/kit.h"
 
-#include "core/error.h"
+#include "base/error.h"
 
 #include <inttypes.h>
 

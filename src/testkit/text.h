@@ -2,7 +2,7 @@
 #ifndef BELAY_TESTKIT_TEXT_H
 #define BELAY_TESTKIT_TEXT_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <stdarg.h>
 

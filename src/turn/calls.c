@@ -1,5 +1,5 @@
 /* The public calls that are effects: each checks its arguments and describes itself to the host. */
-#include "core/error.h"
+#include "base/error.h"
 #include "turn/ctx.h"
 
 #include <stdarg.h>

@@ -4,7 +4,7 @@
 #ifndef BELAY_TURN_EFFECT_H
 #define BELAY_TURN_EFFECT_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 typedef enum belay__op {
     BELAY__OP_SEND,         /* ref, msg, flags */

@@ -3,7 +3,7 @@
 #ifndef BELAY_TURN_INSTANCE_H
 #define BELAY_TURN_INSTANCE_H
 
-#include "turn/cache.h"
+#include "memory/cache.h"
 
 typedef enum belay__resource_kind {
     BELAY__MEMORY,

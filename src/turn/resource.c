@@ -1,7 +1,7 @@
 /* The public calls that change the turn or the instance itself: resources, journal, behaviour. */
 #include "turn/resource.h"
 
-#include "core/error.h"
+#include "base/error.h"
 #include "turn/ctx.h"
 
 /* The running instance, which is about to change; NULL if there is no memory for it. */

@@ -2,7 +2,7 @@
 #ifndef BELAY_TURN_RESOURCE_H
 #define BELAY_TURN_RESOURCE_H
 
-#include "turn/shared.h"
+#include "memory/shared.h"
 
 typedef struct belay__cleanup {
     void (*fn)(void *);

@@ -1,8 +1,8 @@
 /* Running a callback, failing, and the one jump. */
 #include "turn/ctx.h"
 
-#include "core/error.h"
-#include "core/failure.h"
+#include "base/error.h"
+#include "rules/failure.h"
 
 static void invoke(belay_ctx *ctx, const belay__call *call)
 {

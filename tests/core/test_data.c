@@ -1,6 +1,6 @@
 /* The map, and option structs of other sizes. */
-#include "core/layout.h"
-#include "core/map.h"
+#include "base/layout.h"
+#include "base/map.h"
 #include "support/gauge.h"
 #include "support/suite.h"
 

@@ -1,6 +1,6 @@
 /* The lifecycle: every event in every state that can be reached, and every verdict of every scope
  * on top of that. */
-#include "core/life.h"
+#include "rules/life.h"
 #include "support/suite.h"
 
 enum { EVENTS = BELAY__ON_ABANDONED + 1, PHASES = BELAY__DEAD + 1, STATES_MAX = PHASES * 8 };

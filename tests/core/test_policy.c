@@ -1,5 +1,5 @@
 /* From a failure to a verdict: kinds, rules, budgets and backoff. */
-#include "core/policy.h"
+#include "rules/policy.h"
 #include "support/suite.h"
 
 #define MS BELAY__NS_PER_MS

@@ -1,5 +1,5 @@
 /* The records between a host and a guest. tests/isolate fuzzes the reader. */
-#include "core/wire.h"
+#include "remote/wire.h"
 #include "support/suite.h"
 
 static const char text[] = "some bytes that fill a few words";

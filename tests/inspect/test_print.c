@@ -1,7 +1,7 @@
 /* Snapshots and histories as text and as Graphviz. */
 #include "inspect/rig.h"
 
-#include "system/escape.h"
+#include "base/escape.h"
 
 static char text[8192];
 

@@ -3,8 +3,8 @@
  *
  * The input is a list of steps. Records get a true checksum, as otherwise none would pass; other
  * steps damage the ring. Whatever happens, each message must be settled exactly once. */
-#include "isolate/proxy.h"
-#include "isolate/ring.h"
+#include "remote/proxy.h"
+#include "process/ring.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Numbered messages go to a pool whose processes are killed at random moments. */
 #include "rig.h"
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* The mailbox of src/actor/mailbox.c, with the bells and moves of src/sched/post.c.
+/* The mailbox of src/mailbox/mailbox.c, with the bells and moves of src/sched/post.c.
  *
  * One sender sends numbered letters to one receiver. Both move between two workers at any time.
  * Each letter must be handled once, in order, and none may be left when all have come to rest.

@@ -3,7 +3,7 @@
 #ifndef PROPERTY_WORLD_H
 #define PROPERTY_WORLD_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <stdatomic.h>
 

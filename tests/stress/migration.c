@@ -3,7 +3,7 @@
  * together, and now and then a handler holds its worker until the watchdog has handed it over. */
 #include "stress.h"
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -2,7 +2,7 @@
  * threads, and each message must end exactly once. */
 #include "stress.h"
 
-#include "core/base.h"
+#include "base/base.h"
 
 #include <pthread.h>
 

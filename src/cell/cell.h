@@ -1,0 +1,209 @@
+/* The cell: what a ref points to. Cells are never freed while the system lives, so any ref may be
+ * looked up at any time; its generation says whether it is still the same actor.
+ *
+ * At any moment one thread is a cell's *owner*, and only the owner runs it. The owner reaches the
+ * mailbox with plain loads and stores. Every other thread takes the cell's lock, leaves mail in
+ * the inbox or sets an order, flags that in the key, and rings the scheduler.
+ *
+ * Lock order: the system's locks, then a child's, then its parent's. */
+#ifndef BELAY_CELL_CELL_H
+#define BELAY_CELL_CELL_H
+
+#include "mailbox/envelope.h"
+#include "rules/life.h"
+#include "base/map.h"
+#include "rules/policy.h"
+
+typedef struct belay__blueprint belay__blueprint;
+typedef struct belay__executor belay__executor;
+typedef struct belay__extra belay__extra;
+typedef struct belay__order belay__order;
+typedef struct belay__placer belay__placer;
+typedef struct belay__watch belay__watch;
+
+/* A key is a ref, its owner and flags, so that one comparison clears a send for the short path.
+ * It changes under the lock only. */
+#define BELAY__INDEX_MASK ((UINT64_C(1) << 26) - 1)
+#define BELAY__GENERATION (UINT64_C(1) << 26)
+#define BELAY__ASK_BIT (UINT64_C(1) << 49) /* the ref is an ask's return address */
+#define BELAY__REF_MASK ((UINT64_C(1) << 50) - 1)
+#define BELAY__OWNER_SHIFT 50
+#define BELAY__OWNER_MASK (UINT64_C(0x3ff) << BELAY__OWNER_SHIFT)
+#define BELAY__HAS_MAIL (UINT64_C(1) << 60)    /* in the inbox; or it was just woken */
+#define BELAY__HAS_SIGNALS (UINT64_C(1) << 61) /* orders or reports */
+#define BELAY__LIMITED (UINT64_C(1) << 62)     /* it has its own mark or ceiling */
+#define BELAY__HAS_WORK (BELAY__HAS_MAIL | BELAY__HAS_SIGNALS)
+
+/* Owners below BELAY__WORKERS_MAX are workers. */
+enum {
+    BELAY__WORKERS_MAX = 255,
+    BELAY__OWNER_SEEDED = 1017,
+    BELAY__OWNER_THREAD,  /* a thread of its own */
+    BELAY__OWNER_OUTSIDE, /* an outside context */
+    BELAY__OWNER_LOOSE,   /* a thread that is not listening: its spawner, or a stuck one */
+    BELAY__OWNER_ASK,
+    BELAY__OWNER_NOBODY, /* no key has this: it marks a runner that owns no cells */
+    BELAY__OWNER_CLOSED,
+};
+
+#define BELAY__NO_CELL UINT32_MAX
+
+/* Orders, which need no memory. See also belay__order. */
+enum {
+    BELAY__ORDER_HOLD = 1 << 0, /* these three are levels; the rest are cleared when taken */
+    BELAY__ORDER_STOP = 1 << 1,
+    BELAY__ORDER_FORCE = 1 << 2,
+    BELAY__ORDER_RESUME = 1 << 3,
+    BELAY__ORDER_RETRY = 1 << 4,
+    BELAY__ORDER_RESTART = 1 << 5, /* in place of a belay__order that there was no memory for */
+    BELAY__ORDER_VERDICT = 1 << 6, /* ... which answers the actor's own failure */
+    BELAY__ORDER_DRAIN = 1 << 7,
+    BELAY__ORDER_BACKOFF_OVER = 1 << 8,
+    BELAY__ORDER_WATCHED = 1 << 9,
+    BELAY__ORDER_ABANDONED = 1 << 10,
+    BELAY__ORDER_FLUSH_LOG = 1 << 11,
+};
+
+/* What a child tells its parent. */
+enum {
+    BELAY__REPORT_BORN = 1 << 0, /* spawned from outside, so not yet linked */
+    BELAY__REPORT_READY = 1 << 1,
+    BELAY__REPORT_FAILED = 1 << 2,
+    BELAY__REPORT_IDLE = 1 << 3, /* a pool's worker wants mail */
+    BELAY__REPORT_DEAD = 1 << 4,
+    BELAY__REPORT_REPLACED = 1 << 5,
+    BELAY__REPORT_RENEWED = 1 << 6, /* replaced on request, which gives fresh budgets */
+};
+
+/* What a parent notes about a child. */
+enum {
+    BELAY__NOTE_HELD = 1 << 0,
+    BELAY__NOTE_UNDECIDED = 1 << 1, /* its failure waits for the parent to be active */
+    BELAY__NOTE_ESCALATED = 1 << 2, /* its failure became the parent's */
+    BELAY__NOTE_SURVIVOR = 1 << 3,  /* to be restarted once the parent has started */
+    BELAY__NOTE_UNREADY = 1 << 4,   /* spawned during the parent's start, and not ready yet */
+    BELAY__NOTE_STOPPED = 1 << 5,
+    BELAY__NOTE_DRAINED = 1 << 6,
+    BELAY__NOTE_TEMPORARY = 1 << 7,
+};
+
+/* What a cell notes about itself. */
+enum {
+    BELAY__IS_HOLDING = 1 << 0,    /* some child may be held or escalated */
+    BELAY__IS_POSTPONING = 1 << 1, /* some child may be undecided */
+    BELAY__IS_DEFERRING = 1 << 2,  /* orders wait for a steady phase */
+    BELAY__IS_DRAINING = 1 << 3,
+    BELAY__IS_FORCED = 1 << 4,
+    BELAY__IS_READY = 1 << 5,
+    BELAY__IS_AWAITED = 1 << 6,    /* its parent wants BELAY__REPORT_READY */
+    BELAY__IS_WATCHED = 1 << 7,    /* some watcher wants to hear of starts */
+    BELAY__IS_WORKER = 1 << 8,     /* of a pool */
+    BELAY__IS_DISMISSING = 1 << 9, /* its children are to stop */
+    BELAY__IS_CLOSING = 1 << 10,   /* a pool that has met its poison pill */
+    BELAY__IS_GIVEN_ARGS = 1 << 11,
+    BELAY__IS_ESCALATING = 1 << 13,
+    BELAY__IS_UNEXPLAINED = 1 << 12, /* restarting, with no memory to say why */
+};
+
+typedef struct belay__cell {
+    /* The owner's, and all that a plain message touches. Others may peek at the atomics. */
+    _Alignas(64) _Atomic uint64_t key;
+    belay__letter *head;
+    belay__letter **tail;
+    belay_receive_fn *direct; /* NULL unless plain letters can go straight to this function */
+    void *state;              /* then its snapshot, if any, and the arguments */
+    struct belay__cell *next; /* in a run queue; NULL only if neither queued nor running */
+    _Atomic uint64_t load;    /* of the mailbox and the held mail */
+    _Atomic uint64_t handled;
+
+    /* Under the lock. */
+    belay__lock lock;
+    bool belled;    /* in a worker's list of rung cells; outlives the actor */
+    uint8_t ringer; /* one more than the number of the worker that rang, or 0 */
+    bool named;     /* fixed, so no lock is needed */
+    uint32_t next_belled;
+    belay__letters inbox;
+    uint64_t inbox_load;
+    belay__order *orders;
+    belay__watch *watchers;
+    uint32_t reports; /* the latest child that reported */
+    uint16_t order_bits;
+
+    /* Under the parent's lock. */
+    uint8_t report_bits;
+    /* The parent's. */
+    uint8_t notes;
+    uint32_t next_report; /* under the parent's lock */
+    uint32_t older, younger;
+    uint32_t parent; /* fixed */
+    belay__record *record;
+
+    /* The owner's. It changes the first two under the lock, so that others can read them there.
+     * The parent reads the next two between BELAY__REPORT_FAILED and its verdict. */
+    belay__blueprint *blueprint;
+    belay__extra *extra;
+    belay__incident *incident;
+    belay__letter *failed;
+    belay__order *restart; /* the restart or stop under way */
+    uint32_t youngest;
+    uint32_t child_count;
+    _Atomic uint32_t starts; /* how many instances have begun to start */
+    _Atomic belay__life life;
+    uint16_t flags;
+} belay__cell;
+
+_Static_assert(sizeof(belay__cell) == 192, "an idle actor costs one cell");
+
+/* As a cell's `direct`: the behaviour is in the extra, and each turn is a transaction. */
+#define BELAY__DIRECT_TRANSACTION ((belay_receive_fn *)1)
+
+/* Ends a run queue. */
+#define BELAY__QUEUE_END ((belay__cell *)1)
+
+static inline belay_ref belay__cell_ref(const belay__cell *cell)
+{
+    return (belay_ref){belay__peek(cell->key) & BELAY__REF_MASK};
+}
+
+static inline uint32_t belay__cell_index(const belay__cell *cell)
+{
+    return (uint32_t)(belay__peek(cell->key) & BELAY__INDEX_MASK);
+}
+
+static inline belay__life belay__cell_life(const belay__cell *cell)
+{
+    return belay__peek(cell->life);
+}
+
+/* Acquire: a new owner sees the cell as the last one left it. Pairs with belay__cell_set_key. */
+BELAY__INLINE uint64_t belay__cell_key(const belay__cell *cell)
+{
+    return atomic_load_explicit(&cell->key, memory_order_acquire);
+}
+
+static inline void belay__cell_set_key(belay__cell *cell, uint64_t key)
+{
+    atomic_store_explicit(&cell->key, key, memory_order_release);
+}
+
+static inline unsigned belay__key_owner(uint64_t key)
+{
+    return (unsigned)((key & BELAY__OWNER_MASK) >> BELAY__OWNER_SHIFT);
+}
+
+static inline uint64_t belay__key_with_owner(uint64_t key, unsigned owner)
+{
+    return (key & ~BELAY__OWNER_MASK) | (uint64_t)owner << BELAY__OWNER_SHIFT;
+}
+
+static inline bool belay__key_is(uint64_t key, belay_ref ref)
+{
+    return (key & BELAY__REF_MASK) == ref.id && belay__key_owner(key) != BELAY__OWNER_CLOSED;
+}
+
+static inline bool belay__ref_is_ask(belay_ref ref)
+{
+    return ref.id & BELAY__ASK_BIT;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* The runtime's checked, immutable copy of a belay_props, shared by the actors made from it. */
+#ifndef BELAY_CELL_SPEC_H
+#define BELAY_CELL_SPEC_H
+
+#include "cell/cell.h"
+
+/* Other props or arguments for an actor. Immutable and counted. */
+typedef struct belay__replacement {
+    _Atomic uint32_t holders;
+    belay__blueprint *blueprint; /* NULL keeps the present one */
+    bool has_args;
+    size_t args_size;
+    char args[];
+} belay__replacement;
+
+/* A strategy, with all that it points to. Its rules' `props` and `args` are for comparison only. */
+typedef struct belay__plan {
+    belay_strategy strategy;
+    belay__replacement **replacements; /* by rule; NULL where there is none */
+} belay__plan;
+
+struct belay__blueprint {
+    _Atomic size_t holders;
+    belay_props props;        /* with defaults filled in; `strategy` and `wrapper` are in plans */
+    belay_props given;        /* as the caller passed them, to recognise them again */
+    uint64_t layout;          /* of the caller's structs */
+    size_t state_bytes;       /* before the arguments, in a cell's state block */
+    bool is_limited;          /* see BELAY__LIMITED */
+    bool is_plain;            /* needs no belay__extra from the start */
+    belay__blueprint *worker; /* if this is a pool */
+};
+
+static inline const belay__plan *belay__plan_of(const belay_strategy *strategy)
+{
+    return (const belay__plan *)strategy;
+}
+
+/* A blueprint for `props`, which the caller then holds. Errors: BELAY_EINVAL; BELAY_ENOMEM. */
+belay_err belay__blueprint_get(belay__runner *r, uint64_t layout, const belay_props *props,
+                               belay__blueprint **blueprint);
+
+/* Likewise for the root, which has nothing but the system's strategy. */
+belay_err belay__blueprint_for_root(belay_system *system, belay__blueprint **blueprint);
+
+static inline belay__blueprint *belay__blueprint_retain(belay__blueprint *blueprint)
+{
+    /* Relaxed: the caller is a holder already. */
+    atomic_fetch_add_explicit(&blueprint->holders, 1, memory_order_relaxed);
+    return blueprint;
+}
+
+/* NULL is ignored, as in belay__replacement_release. */
+void belay__blueprint_release(belay_system *system, belay__blueprint *blueprint);
+
+belay_err belay__replacement_create(belay__runner *r, uint64_t layout, const belay_props *props,
+                                    const void *args, size_t args_size,
+                                    belay__replacement **replacement);
+belay__replacement *belay__replacement_retain(belay__replacement *replacement);
+void belay__replacement_release(belay_system *system, belay__replacement *replacement);
+
+#endif

@@ -1,0 +1,226 @@
+/* Copies the history and the counters for belay/inspect.h. Failing actors need the same lock, so it
+ * is held for the copying of one group at a time. */
+#include "observe/failure_table.h"
+#include "base/error.h"
+#include "base/layout.h"
+#include "inspect/result.h"
+
+#include <belay/inspect.h>
+
+#include <stdlib.h>
+
+typedef struct sorted_entry {
+    const belay__entry *entry;
+    const belay_group *group;
+} sorted_entry;
+
+/* Scratch space. Both lists are sorted oldest first, and then linked from the back. */
+typedef struct copier {
+    belay_history *result;
+    size_t group_count, entry_count;
+    const belay__group *groups[BELAY__GROUPS_MAX];
+    sorted_entry entries[BELAY__GROUPS_MAX * BELAY__ENTRIES];
+    belay__group copies[];
+} copier;
+
+static const char *copy_text(belay_history *result, const char *text)
+{
+    return belay__result_text(result, text, strlen(text));
+}
+
+static void push_tally(belay_history *result, const belay_tally **list, const char *name,
+                       belay__score score)
+{
+    belay_tally *tally = belay__result_add(result, sizeof *tally);
+    if (!tally)
+        return;
+    *tally =
+        (belay_tally){*list, name ? copy_text(result, name) : NULL, score.failures, score.restarts};
+    *list = tally;
+}
+
+/* `tallies` may be NULL. */
+static const belay_tally *copy_tallies(belay_history *result, belay__lock *lock,
+                                       const belay__tallies *tallies, const belay__score *others)
+{
+    belay__score scores[BELAY__TALLIES_MAX];
+    belay__lock_take(lock);
+    belay__score rest = *others;
+    size_t count = tallies ? tallies->count : 0;
+    for (size_t i = 0; i < count; i++)
+        scores[i] = tallies->scores[i];
+    belay__lock_drop(lock);
+
+    const belay_tally *list = NULL;
+    if (rest.failures)
+        push_tally(result, &list, NULL, rest);
+    while (count-- > 0)
+        push_tally(result, &list, tallies->names[count], scores[count]);
+    return list;
+}
+
+static const belay_step *copy_steps(belay_history *result, const belay__incident *incident)
+{
+    const belay_step *list = NULL;
+    for (size_t i = belay__incident_steps_kept(incident); i-- > 0;) {
+        const belay__step *from = &incident->steps[i];
+        belay_step *step = belay__result_add(result, sizeof *step);
+        if (!step)
+            break;
+        size_t kind_size = 0;
+        const char *kind =
+            from->rule < 0 ? NULL : belay__step_rule_kind(incident, from, &kind_size);
+        *step = (belay_step){
+            .next = list,
+            .supervisor = from->supervisor,
+            .path =
+                belay__result_text(result, incident->path, belay__step_path_size(incident, from)),
+            .wrapper = from->levels_up == 0,
+            .decider = from->matched == BELAY__MATCHED_DECIDER,
+            .spent = from->spent,
+            .retry = from->retry,
+            .rule = from->rule,
+            .rule_kind = kind ? belay__result_text(result, kind, kind_size) : NULL,
+            .chosen = from->chosen,
+            .decision = from->decision,
+            .delay_ms = from->delay_ms,
+        };
+        list = step;
+    }
+    return list;
+}
+
+static void push_incident(belay_history *result, sorted_entry sorted)
+{
+    const belay__incident *from = &sorted.entry->incident;
+    belay_incident *incident = belay__result_add(result, sizeof *incident);
+    belay_failure *failure = belay__result_add(result, sizeof *failure);
+    if (!incident || !failure)
+        return;
+    *failure = from->failure;
+    *incident = (belay_incident){
+        .next = result->incidents,
+        .group = sorted.group,
+        .id = sorted.entry->id,
+        .time_ns = from->time_ns,
+        .actor = from->actor,
+        .path = copy_text(result, from->path),
+        .failure = failure,
+        .attempts = from->attempts,
+        .msg_type = from->msg_type,
+        .steps = copy_steps(result, from),
+        .steps_omitted = from->step_count - (uint32_t)belay__incident_steps_kept(from),
+        .ending = sorted.entry->ending,
+    };
+    result->incidents = incident;
+}
+
+static void push_group(copier *c, const belay__group *from)
+{
+    belay_group *group = belay__result_add(c->result, sizeof *group);
+    if (!group)
+        return;
+    const belay__incident *first = &from->entries[0].incident;
+    *group = (belay_group){
+        .next = c->result->groups,
+        .id = from->entries[0].id,
+        .path = copy_text(c->result, from->path),
+        .kind = copy_text(c->result, first->failure.kind),
+        .file = copy_text(c->result, first->failure.file),
+        .line = first->failure.line,
+        .count = 1 + from->grave_count + from->routine_count,
+        .first_ns = first->time_ns,
+        .last_ns = from->last_ns,
+    };
+    c->result->groups = group;
+    for (size_t i = 0; i < BELAY__ENTRIES; i++)
+        if (from->entries[i].id)
+            c->entries[c->entry_count++] = (sorted_entry){&from->entries[i], group};
+}
+
+static int compare(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+    return compare((*(const belay__group *const *)a)->last_id,
+                   (*(const belay__group *const *)b)->last_id);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return compare(((const sorted_entry *)a)->entry->id, ((const sorted_entry *)b)->entry->id);
+}
+
+static void copy_groups(copier *c, belay__lock *lock, const belay__book *book, size_t max_incidents)
+{
+    for (size_t i = 0; i < c->group_count; i++) {
+        belay__lock_take(lock);
+        c->groups[i] = memcpy(&c->copies[i], book->groups[i], sizeof c->copies[i]);
+        belay__lock_drop(lock);
+    }
+    qsort(c->groups, c->group_count, sizeof *c->groups, compare_groups);
+    for (size_t i = 0; i < c->group_count; i++)
+        push_group(c, c->groups[i]);
+
+    qsort(c->entries, c->entry_count, sizeof *c->entries, compare_entries);
+    size_t first = c->entry_count > max_incidents ? c->entry_count - max_incidents : 0;
+    for (size_t i = first; i < c->entry_count; i++)
+        push_incident(c->result, c->entries[i]);
+}
+
+belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
+                                const belay_history **history)
+{
+    if (!system || !history)
+        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "history" : "system");
+    belay__history *from = &system->history;
+    belay__lock_take(&from->lock);
+    const belay__book *book = from->book;
+    size_t group_count = book ? book->group_count : 0;
+    belay__lock_drop(&from->lock);
+
+    const belay__allocator *allocator = belay__allocator_of(system);
+    copier *c = belay__malloc(allocator, sizeof *c + group_count * sizeof *c->copies);
+    belay_history *result = c ? belay__result_create(allocator, sizeof *result) : NULL;
+    if (result) {
+        c->result = result;
+        c->group_count = group_count;
+        c->entry_count = 0;
+        copy_groups(c, &from->lock, book, max_incidents);
+        result->kinds =
+            copy_tallies(result, &from->lock, book ? &book->kinds : NULL, &from->other_kinds);
+        result->actors =
+            copy_tallies(result, &from->lock, book ? &book->actors : NULL, &from->other_actors);
+        result->now_ns = belay__now(system);
+    }
+    belay__free(allocator, c);
+    belay_err err = result ? belay__result_check(result) : belay__no_memory();
+    if (!err)
+        *history = result;
+    return err;
+}
+
+belay_err belay_inspect_counters_sized(size_t counters_size, belay_system *system,
+                                       belay_counters *counters)
+{
+    if (!system || !counters)
+        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "counters" : "system");
+    belay__history *from = &system->history;
+    belay_counters ours = {
+        .restarts = belay__peek(from->restarts),
+        .restart_loops = belay__peek(from->restart_loops),
+        .dead_letters = belay__peek(from->dead_letters),
+        .refusals = belay__peek(from->refusals),
+    };
+    belay__lock_take(&from->lock);
+    ours.failures = from->failures;
+    ours.budgets_spent = from->budgets_spent;
+    memcpy(ours.decisions, from->decisions, sizeof from->decisions);
+    belay__lock_drop(&from->lock);
+
+    belay__layout_copy(counters, counters_size, &ours, sizeof ours);
+    return BELAY_OK;
+}

@@ -1,0 +1,194 @@
+/* See survey.h. */
+#include "inspect/survey.h"
+
+enum { BACKLOG_MESSAGES = 100 };
+
+/* == One cell == */
+
+static belay_state state_of(belay__life life, const belay__extra *extra)
+{
+    switch ((belay__phase)life.phase) {
+    case BELAY__NEW:
+    case BELAY__STARTING:
+        return BELAY_STATE_STARTING;
+    case BELAY__RUNNING:
+        if (!belay__life_is_active(life))
+            return BELAY_STATE_SUSPENDED;
+        return extra && belay__peek(extra->waiter.paused) ? BELAY_STATE_PAUSED
+                                                          : BELAY_STATE_RUNNING;
+    case BELAY__UNSTARTED:
+        return BELAY_STATE_SUSPENDED;
+    case BELAY__RETIRING:
+    case BELAY__CLEARING:
+        return BELAY_STATE_RESTARTING;
+    case BELAY__BACKOFF:
+        return BELAY_STATE_BACKING_OFF;
+    case BELAY__STOPPING:
+    case BELAY__FINISHING:
+    case BELAY__DEAD:
+        break;
+    }
+    return BELAY_STATE_STOPPING;
+}
+
+static belay_health health_of(const belay__cell *cell, belay__life life, uint64_t now_ns)
+{
+    /* A cell is loose at birth too. */
+    if (belay__key_owner(belay__peek(cell->key)) == BELAY__OWNER_LOOSE && life.phase != BELAY__NEW)
+        return BELAY_HEALTH_STUCK;
+    const belay__pulse *pulse = cell->extra ? &cell->extra->pulse : NULL;
+    if (pulse && now_ns < belay__peek(pulse->looping_until_ns))
+        return BELAY_HEALTH_LOOPING;
+    if (life.awaiting || life.phase == BELAY__BACKOFF)
+        return BELAY_HEALTH_FAILING;
+    if (!pulse || now_ns >= belay__peek(pulse->shaken_until_ns))
+        return BELAY_HEALTH_OK;
+    return life.phase == BELAY__RUNNING ? BELAY_HEALTH_RECOVERED : BELAY_HEALTH_FAILING;
+}
+
+void belay__cell_describe(const belay__cell *cell, uint64_t now_ns, belay_actor_info *info)
+{
+    const belay__extra *extra = cell->extra;
+    belay__life life = belay__cell_life(cell);
+    uint64_t load = belay__peek(cell->load);
+    uint32_t starts = belay__peek(cell->starts);
+    uint64_t due_ns =
+        extra && life.phase == BELAY__BACKOFF ? belay__peek(extra->backoff_until_ns) : 0;
+
+    info->state = state_of(life, extra);
+    info->health = health_of(cell, life, now_ns);
+    info->mailbox_messages = belay__load_count(load) + belay__load_count(cell->inbox_load);
+    info->mailbox_bytes = belay__load_bytes(load) + belay__load_bytes(cell->inbox_load);
+    info->handled = belay__peek(cell->handled);
+    info->restarts = starts ? starts - 1 : 0;
+    info->failures = extra ? belay__peek(extra->pulse.failures) : 0;
+    info->budget_left = extra ? belay__peek(extra->budget_left) : BELAY_NO_BUDGET;
+    info->backoff_ms = due_ns > now_ns ? (due_ns - now_ns - 1) / BELAY__NS_PER_MS + 1 : 0;
+}
+
+/* == The pass == */
+
+static bool is_actor(const belay__cell *cell)
+{
+    unsigned owner = belay__key_owner(belay__cell_key(cell));
+    return owner != BELAY__OWNER_CLOSED && owner != BELAY__OWNER_ASK &&
+           owner != BELAY__OWNER_OUTSIDE;
+}
+
+static uint8_t rank_of(const belay_actor_info *info, bool named)
+{
+    unsigned interest = info->mailbox_messages >= BACKLOG_MESSAGES ? 3 : info->failures ? 2 : named;
+    return (uint8_t)(info->health * BELAY__RANKS_PER_HEALTH + interest);
+}
+
+static void add_to_totals(belay_tree *tree, const belay_actor_info *info)
+{
+    tree->actor_count++;
+    tree->health_counts[info->health]++;
+    tree->mailbox_messages += info->mailbox_messages;
+    tree->mailbox_bytes += info->mailbox_bytes;
+    if (tree->mailbox_messages_max < info->mailbox_messages)
+        tree->mailbox_messages_max = info->mailbox_messages;
+}
+
+static belay__row visit(belay_system *system, belay__cell *cell, uint64_t now_ns, belay_tree *tree)
+{
+    belay__row row = {.first_child = BELAY__NO_CELL, .next_sibling = BELAY__NO_CELL, .family = 1};
+    if (!is_actor(cell))
+        return row;
+    belay__lock_take(&cell->lock);
+    if (is_actor(cell)) {
+        belay_actor_info info;
+        belay__cell_describe(cell, now_ns, &info);
+        row.ref = belay__cell_ref(cell);
+        row.rank = rank_of(&info, cell->named);
+        if (cell->parent != BELAY__NO_CELL) {
+            row.parent = belay__cell_ref(belay__cell_at(system, cell->parent));
+            add_to_totals(tree, &info);
+        }
+    }
+    belay__lock_drop(&cell->lock);
+    return row;
+}
+
+belay__row *belay__survey_find(const belay__survey *survey, belay_ref ref)
+{
+    uint64_t index = ref.id & BELAY__INDEX_MASK;
+    bool found = ref.id && index < survey->size && survey->rows[index].ref.id == ref.id;
+    return found ? &survey->rows[index] : NULL;
+}
+
+bool belay__survey_take(belay_system *system, belay__survey *survey, belay_tree *tree)
+{
+    /* Acquire: pairs with the release that publishes a new chunk, in table.c. */
+    survey->size = atomic_load_explicit(&system->table.size, memory_order_acquire);
+    survey->now_ns = belay__now(system);
+    survey->rows = belay__malloc(belay__allocator_of(system), survey->size * sizeof *survey->rows);
+    if (!survey->rows)
+        return false;
+    for (uint32_t i = 0; i < survey->size; i++)
+        survey->rows[i] = visit(system, belay__cell_at(system, i), survey->now_ns, tree);
+
+    /* Cells change hands during the pass. Matching whole refs leaves out the few actors whose
+     * parent was missed, and rules out cycles. */
+    for (uint32_t i = survey->size; i-- > 0;) {
+        belay__row *parent = belay__survey_find(survey, survey->rows[i].parent);
+        if (parent) {
+            survey->rows[i].next_sibling = parent->first_child;
+            parent->first_child = i;
+        }
+    }
+    return true;
+}
+
+/* == Choosing == */
+
+/* Returns the set of ranks that occur in the family. The recursion is as deep as the tree. */
+static uint32_t sum_up(const belay__survey *survey, belay__row *row)
+{
+    uint32_t ranks = 0;
+    for (belay__row *child = belay__row_child(survey, row); child;
+         child = belay__row_next(survey, child)) {
+        ranks |= sum_up(survey, child);
+        row->family += child->family;
+        row->rank = row->rank > child->rank ? row->rank : child->rank;
+    }
+    return ranks | UINT32_C(1) << row->rank;
+}
+
+typedef struct pick {
+    const belay__row *row;
+    uint32_t children; /* chosen so far */
+} pick;
+
+bool belay__survey_choose(belay_system *system, const belay__survey *survey, belay__row *top,
+                          const belay_tree_options *options)
+{
+    uint32_t ranks = sum_up(survey, top);
+    uint32_t room = options->max_actors < top->family ? options->max_actors : top->family;
+    pick *picks = belay__malloc(belay__allocator_of(system), room * sizeof *picks);
+    if (!picks)
+        return false;
+    top->chosen = true;
+    picks[0] = (pick){top, 0};
+    uint32_t count = 1;
+
+    /* Rank by rank, and within one breadth first. A parent ranks no lower than its children, so it
+     * is never passed over for them. */
+    for (int rank = top->rank; rank >= 0; rank--) {
+        for (pick *at = picks; ranks >> rank & 1 && at < picks + count; at++) {
+            for (belay__row *child = belay__row_child(survey, at->row); child;
+                 child = belay__row_next(survey, child)) {
+                if (count == room || at->children == options->max_children)
+                    break;
+                if (child->rank == rank) {
+                    child->chosen = true;
+                    picks[count++] = (pick){child, 0};
+                    at->children++;
+                }
+            }
+        }
+    }
+    belay__free(belay__allocator_of(system), picks);
+    return true;
+}

@@ -1,0 +1,37 @@
+#include "mailbox/retry.h"
+
+bool belay__retry_note(belay__runner *r, belay__letter *letter, uint32_t attempts)
+{
+    belay__extra *extra = r->cell->extra;
+    belay__retry *retry = extra ? belay__cache_alloc(&r->ctx.cache, sizeof *retry) : NULL;
+    if (retry) {
+        *retry = (belay__retry){extra->retried, letter, attempts};
+        extra->retried = retry;
+    }
+    return retry;
+}
+
+static uint32_t drop(belay__runner *r, belay__retry **link)
+{
+    belay__retry *retry = *link;
+    uint32_t attempts = retry->attempts;
+    *link = retry->earlier;
+    belay__cache_free(&r->ctx.cache, retry, sizeof *retry);
+    return attempts;
+}
+
+uint32_t belay__retry_take(belay__runner *r, const belay__letter *letter)
+{
+    if (!r->cell->extra)
+        return 0;
+    for (belay__retry **link = &r->cell->extra->retried; *link; link = &(*link)->earlier)
+        if ((*link)->letter == letter)
+            return drop(r, link);
+    return 0;
+}
+
+void belay__retries_free(belay__runner *r, belay__extra *extra)
+{
+    while (extra->retried)
+        drop(r, &extra->retried);
+}

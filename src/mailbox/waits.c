@@ -1,0 +1,224 @@
+#include "mailbox/waits.h"
+
+#include "supervise/executor.h"
+#include "mailbox/mailbox.h"
+#include "base/error.h"
+
+static void lock(belay__runner *r)
+{
+    belay__outbox_flush(r); /* it may call the user, which must not happen under the lock */
+    pthread_mutex_lock(&r->system->pressure_lock);
+}
+
+static void unlock(belay__runner *r)
+{
+    pthread_mutex_unlock(&r->system->pressure_lock);
+}
+
+/* The result is valid while the pressure lock is held, since closing needs that lock. */
+static belay__waiter *waiter_of(belay__runner *r, belay_ref ref)
+{
+    belay__cell *cell = belay__ref_is_ask(ref) ? NULL : belay__cell_lock_ref(r, ref);
+    if (!cell)
+        return NULL;
+    belay__waiter *waiter = cell->extra ? &cell->extra->waiter : NULL;
+    if (waiter && (!waiter->takes_part || waiter->closed))
+        waiter = NULL;
+    belay__cell_unlock(cell);
+    return waiter;
+}
+
+/* Only those who take part need the pressure lock to stop. */
+static void take_part(belay__runner *r, belay__waiter *self)
+{
+    if (self->takes_part)
+        return;
+    belay__cell_lock(r, self->cell);
+    self->takes_part = true;
+    belay__cell_unlock(self->cell);
+}
+
+static void tell_pool(belay__runner *r, belay__waiter *self)
+{
+    belay__waiter *pool = &belay__cell_at(r->system, self->cell->parent)->extra->waiter;
+    self->next_worker = pool->workers;
+    self->worker_link = &pool->workers;
+    if (self->next_worker)
+        self->next_worker->worker_link = &self->next_worker;
+    pool->workers = self;
+}
+
+static void begin_wait(belay__runner *r, belay__waiter *self, belay__waiter *target, bool asking)
+{
+    if (self->cell->flags & BELAY__IS_WORKER)
+        tell_pool(r, self);
+    self->target = target;
+    self->asking = asking;
+    self->next = target->first;
+    self->link = &target->first;
+    if (self->next)
+        self->next->link = &self->next;
+    target->first = self;
+    belay__poke(self->paused, !asking);
+    if (!asking)
+        belay__poke(target->waited_for, true);
+}
+
+static void end_wait(belay__waiter *self)
+{
+    if (!self->target)
+        return;
+    *self->link = self->next;
+    if (self->next)
+        self->next->link = self->link;
+    if (self->worker_link) {
+        *self->worker_link = self->next_worker;
+        if (self->next_worker)
+            self->next_worker->worker_link = self->worker_link;
+    }
+    self->target = NULL;
+    belay__poke(self->paused, false);
+}
+
+static void let_go(belay__runner *r, belay__waiter *waiter)
+{
+    bool paused = !waiter->asking;
+    end_wait(waiter);
+    if (paused && waiter->gate)
+        belay__gate_wake(belay__gate_open(waiter->gate));
+    else if (paused)
+        belay__actor_wake(r, belay__cell_ref(waiter->cell));
+}
+
+static bool leads_to(const belay__waiter *from, const belay__waiter *to)
+{
+    while (from && from != to)
+        from = from->target;
+    return from != NULL;
+}
+
+/* As leads_to(), but also through pools, each of which one search passes once. */
+static bool depends_on(belay__waiter *from, const belay__waiter *to, uint64_t search)
+{
+    while (from != to && from->target)
+        from = from->target;
+    if (from == to)
+        return true;
+    if (to->cell->flags & BELAY__IS_WORKER && to->cell->parent == belay__cell_index(from->cell))
+        return true;
+    if (from->search == search)
+        return false;
+    from->search = search;
+    for (belay__waiter *worker = from->workers; worker; worker = worker->next_worker)
+        if (depends_on(worker, to, search))
+            return true;
+    return false;
+}
+
+/* Has the target take a full step, which looks at its waiters: it may have drained before it could
+ * know of this wait. Only a signal gets an actor off the scheduler's short path. */
+static void alert(belay__runner *r, belay_ref target)
+{
+    belay__cell *cell = belay__cell_lock_ref(r, target);
+    if (cell)
+        belay__cell_flag_unlock(r, cell,
+                                cell->blueprint->props.placement == BELAY_SHARED
+                                    ? BELAY__HAS_SIGNALS
+                                    : BELAY__HAS_MAIL);
+}
+
+void belay__pressure_pause(belay__runner *r)
+{
+    belay_ref full = r->pause_for;
+    r->pause_for.id = 0;
+    r->pause_excess = 0;
+    belay__extra *extra = belay__extra_get(r);
+    if (!extra || extra->waiter.closed)
+        return;
+    belay__waiter *self = &extra->waiter;
+    take_part(r, self);
+    lock(r);
+    belay__waiter *target = waiter_of(r, full);
+    if (target && !self->target && !depends_on(target, self, ++r->system->pressure_searches))
+        begin_wait(r, self, target, false);
+    unlock(r);
+    alert(r, full);
+    if (!self->gate)
+        return;
+    while (belay__peek(self->paused) && !r->system->ops->wait(r, self->gate, BELAY__NEVER)) {
+    }
+    belay__pressure_leave(r, r->cell);
+}
+
+belay_err belay__pressure_ask(belay__runner *r, belay_ref ref)
+{
+    belay__waiter *self = &r->cell->extra->waiter;
+    belay_err err = BELAY_OK;
+    lock(r);
+    end_wait(self); /* a hook may run while the actor is paused */
+    belay__waiter *target = waiter_of(r, ref);
+    if (leads_to(target, self)) {
+        belay__waiter *paused = target;
+        while (paused != self && paused->asking)
+            paused = paused->target;
+        if (paused == self)
+            err = belay__error(BELAY_EDEADLOCK, "the target is blocked in an ask to the caller");
+        else
+            let_go(r, paused);
+    }
+    if (target && !err)
+        begin_wait(r, self, target, true);
+    unlock(r);
+    return err;
+}
+
+void belay__pressure_leave(belay__runner *r, belay__cell *cell)
+{
+    lock(r);
+    end_wait(&cell->extra->waiter);
+    unlock(r);
+}
+
+void belay__pressure_release(belay__runner *r, belay__cell *cell)
+{
+    belay__waiter *self = &cell->extra->waiter;
+    lock(r);
+    belay__poke(self->waited_for, false);
+    for (belay__waiter *waiter = self->first, *next; waiter; waiter = next) {
+        next = waiter->next;
+        if (!waiter->asking)
+            let_go(r, waiter);
+    }
+    unlock(r);
+}
+
+bool belay__pressure_relieve(belay__runner *r)
+{
+    belay__cell *cell = r->cell;
+    uint64_t mark = cell->blueprint->props.mailbox_mark_bytes, low = mark / 2;
+    if (mark && belay__load_bytes(belay__peek(cell->load)) > low)
+        return false;
+    bool collects = belay__cell_key(cell) & BELAY__HAS_MAIL;
+    if (collects)
+        belay__mailbox_collect(r, cell);
+    if (!mark || belay__load_bytes(belay__peek(cell->load)) <= low)
+        belay__pressure_release(r, cell);
+    return collects;
+}
+
+void belay__pressure_close(belay__runner *r)
+{
+    belay__waiter *self = &r->cell->extra->waiter;
+    if (!self->takes_part) {
+        self->closed = true;
+        return;
+    }
+    lock(r);
+    belay__cell_lock(r, r->cell);
+    self->closed = true;
+    belay__cell_unlock(r->cell);
+    end_wait(self);
+    while (self->first)
+        let_go(r, self->first);
+    unlock(r);
+}

@@ -1,0 +1,241 @@
+/* See history.h. Every static function is entered and left with the history's lock held. */
+#include "observe/history.h"
+
+#include "observe/failure_table.h"
+
+/* What a group is known by. */
+typedef struct site {
+    const belay_failure *failure;
+    char path[BELAY__PATH_BYTES];
+    uint64_t path_hash, kind_hash, hash;
+} site;
+
+/* Copies `path`, with the number of each unnamed actor replaced by '*'. Returns the length. */
+static size_t generalise(char *to, const char *path)
+{
+    char *end = to;
+    while (*path) {
+        bool unnamed = path[0] == '$' && end > to && end[-1] == '/' && path[1];
+        *end++ = *path++;
+        if (unnamed) {
+            *end++ = '*';
+            do
+                path++;
+            while (*path && *path != '/');
+        }
+    }
+    *end = '\0';
+    return (size_t)(end - to);
+}
+
+static void locate(site *at, const belay_failure *failure, const char *path)
+{
+    at->failure = failure;
+    at->path_hash = belay__hash(0, at->path, generalise(at->path, path));
+    at->kind_hash = belay__hash(0, failure->kind, strlen(failure->kind));
+    at->hash = at->path_hash + 3 * at->kind_hash + failure->line;
+}
+
+static bool fails_alike(const belay__group *group, const belay_failure *failure)
+{
+    const belay_failure *first = &group->entries[0].incident.failure;
+    return first->line == failure->line && strcmp(first->kind, failure->kind) == 0 &&
+           strcmp(first->file, failure->file) == 0;
+}
+
+static belay__group *find_group(const belay__book *book, const site *at)
+{
+    for (size_t i = 0; book && i < book->group_count; i++)
+        if (book->hashes[i] == at->hash && fails_alike(book->groups[i], at->failure) &&
+            strcmp(book->groups[i]->path, at->path) == 0)
+            return book->groups[i];
+    return NULL;
+}
+
+/* The tally of `name`, which is begun if there is room. */
+static belay__score *score_of(belay__tallies *tallies, const char *name, uint64_t hash,
+                              belay__score *others)
+{
+    size_t i = 0;
+    for (; i < tallies->count; i++)
+        if (tallies->hashes[i] == hash && strcmp(tallies->names[i], name) == 0)
+            return &tallies->scores[i];
+    if (i == BELAY__TALLIES_MAX)
+        return others;
+    tallies->count++;
+    tallies->hashes[i] = hash;
+    tallies->scores[i] = (belay__score){0};
+    memcpy(tallies->names[i], name, strlen(name) + 1);
+    return &tallies->scores[i];
+}
+
+static bool has_room(const belay__book *book)
+{
+    return book && (book->spare || book->group_count == BELAY__GROUPS_MAX);
+}
+
+/* Gets the book, or else a spare group. The allocator is the user's, so the lock is dropped
+ * meanwhile, and another thread may get there first. False if memory has run out. */
+static bool grow(belay__history *history, const belay__allocator *allocator)
+{
+    belay__book *book = history->book;
+    belay__lock_drop(&history->lock);
+    void *block = belay__malloc(allocator, book ? sizeof(belay__group) : sizeof(belay__book));
+    belay__lock_take(&history->lock);
+    if (!block)
+        return false;
+
+    if (!history->book) {
+        history->book = book = block;
+        book->latest = book->spare = NULL;
+        book->group_count = book->kinds.count = book->actors.count = 0;
+    } else if (book && !has_room(book)) {
+        book->spare = block;
+    } else {
+        belay__lock_drop(&history->lock);
+        belay__free(allocator, block);
+        belay__lock_take(&history->lock);
+    }
+    return true;
+}
+
+/* Where a new group goes: after the others, or over the one that has been quiet for longest. */
+static size_t vacate(belay__book *book)
+{
+    if (book->group_count < BELAY__GROUPS_MAX) {
+        book->groups[book->group_count] = book->spare;
+        book->spare = NULL;
+        return book->group_count++;
+    }
+    size_t oldest = 0;
+    for (size_t i = 1; i < BELAY__GROUPS_MAX; i++)
+        if (book->groups[i]->last_id < book->groups[oldest]->last_id)
+            oldest = i;
+    return oldest;
+}
+
+static belay__group *open_group(belay__history *history, const site *at)
+{
+    belay__book *book = history->book;
+    size_t index = vacate(book);
+    belay__group *group = book->groups[index];
+    book->hashes[index] = at->hash;
+    group->kind_score =
+        score_of(&book->kinds, at->failure->kind, at->kind_hash, &history->other_kinds);
+    group->actor_score = score_of(&book->actors, at->path, at->path_hash, &history->other_actors);
+    group->last_ns = group->grave_count = group->routine_count = 0;
+    memcpy(group->path, at->path, strlen(at->path) + 1);
+    for (size_t i = 0; i < BELAY__ENTRIES; i++)
+        group->entries[i].id = 0;
+    return group;
+}
+
+/* NULL if memory has run out. */
+static BELAY__NOINLINE belay__group *group_of(belay_system *system, belay__incident *incident)
+{
+    belay__history *history = &system->history;
+    site at;
+    locate(&at, &incident->failure, belay__incident_path(system, incident));
+    belay__group *group;
+    while (!(group = find_group(history->book, &at)) && !has_room(history->book))
+        if (!grow(history, belay__allocator_of(system)))
+            return NULL;
+    group = group ? group : open_group(history, &at);
+    group->last_actor = incident->actor;
+    return history->book->latest = group;
+}
+
+static belay__entry *next_entry(belay__group *group, bool grave)
+{
+    if (!group->entries[0].id)
+        return &group->entries[0];
+    if (grave)
+        return &group->entries[1 + group->grave_count++ % BELAY__GRAVE_KEPT];
+    return &group->entries[1 + BELAY__GRAVE_KEPT + group->routine_count++ % BELAY__ROUTINE_KEPT];
+}
+
+/* Copies only what is in use, and is not there already. */
+static void fill(const belay_system *system, belay__entry *entry, belay__incident *incident,
+                 size_t step_count)
+{
+    belay__incident *copy = &entry->incident;
+    if (!entry->id || copy->actor.id != incident->actor.id) {
+        const char *path = belay__incident_path(system, incident);
+        memcpy(copy->path, path, strlen(path) + 1);
+    }
+    copy->attempts = incident->attempts;
+    copy->msg_type = incident->msg_type;
+    copy->step_count = incident->step_count;
+    copy->actor = incident->actor;
+    const belay_failure *failure = &incident->failure;
+    if (entry->id) { /* its kind and place are the group's */
+        belay__copy(copy->failure.text, failure->text, strlen(failure->text) + 1);
+        copy->failure.at_start = failure->at_start;
+        copy->failure.state_lost = failure->state_lost;
+    } else {
+        copy->failure = *failure;
+    }
+    for (size_t i = 0; i < step_count; i++)
+        copy->steps[i] = incident->steps[i];
+}
+
+/* Returns whether the incident is grave: it escalated, or spent a budget. */
+static bool count_steps(belay__history *history, const belay__incident *incident, size_t kept)
+{
+    bool grave = false;
+    for (const belay__step *step = incident->steps; step < incident->steps + kept; step++) {
+        history->decisions[step->decision]++;
+        history->budgets_spent += step->spent;
+        grave |= step->spent || step->decision == BELAY_ESCALATE;
+    }
+    /* A step that was replaced was not the last, so it escalated. */
+    history->decisions[BELAY_ESCALATE] += incident->step_count - kept;
+    return grave;
+}
+
+static void add(belay__score *score, bool restarted)
+{
+    score->failures++;
+    score->restarts += restarted;
+}
+
+void belay__history_record(belay_system *system, belay__incident *incident, const char *ending)
+{
+    belay__history *history = &system->history;
+    size_t kept = belay__incident_steps_kept(incident);
+    belay_decision last = kept ? incident->steps[kept - 1].decision : BELAY_UNDECIDED;
+    bool restarted = last == BELAY_RESTART || last == BELAY_REPLACE;
+    uint64_t time_ns = belay__incident_time(system, incident);
+
+    belay__lock_take(&history->lock);
+    belay__group *group = history->book ? history->book->latest : NULL;
+    if (!group || group->last_actor.id != incident->actor.id ||
+        !fails_alike(group, &incident->failure))
+        group = group_of(system, incident);
+
+    uint64_t id = ++history->failures;
+    bool grave = count_steps(history, incident, kept);
+    add(group ? group->kind_score : &history->other_kinds, restarted);
+    add(group ? group->actor_score : &history->other_actors, restarted);
+    if (group) {
+        belay__entry *entry = next_entry(group, grave);
+        fill(system, entry, incident, kept);
+        entry->ending = ending;
+        entry->id = group->last_id = id;
+        entry->incident.time_ns = time_ns;
+        group->last_ns = group->last_ns > time_ns ? group->last_ns : time_ns;
+    }
+    belay__lock_drop(&history->lock);
+}
+
+void belay__history_free(belay_system *system)
+{
+    const belay__allocator *allocator = belay__allocator_of(system);
+    belay__book *book = system->history.book;
+    if (!book)
+        return;
+    for (size_t i = 0; i < book->group_count; i++)
+        belay__free(allocator, book->groups[i]);
+    belay__free(allocator, book->spare);
+    belay__free(allocator, book);
+}

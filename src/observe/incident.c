@@ -1,0 +1,222 @@
+#include "observe/incident.h"
+
+#include "observe/events.h"
+#include "cell/names.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define STAND_IN(start, lost, up)                                                                  \
+    [start][lost][up] = {                                                                          \
+        .levels_up = (up),                                                                         \
+        .path = "?",                                                                               \
+        .failure = {                                                                               \
+            .kind = "memory", .text = "out of memory", .at_start = (start), .state_lost = (lost)}}
+
+/* A verdict depends on more than the kind: a failed start that was taken for a failed turn would be
+ * restarted without end. */
+static belay__incident *stand_in(const belay_failure *like, bool escalated)
+{
+    static const belay__incident all[2][2][2] = {
+        STAND_IN(0, 0, 0), STAND_IN(0, 0, 1), STAND_IN(0, 1, 0), STAND_IN(0, 1, 1),
+        STAND_IN(1, 0, 0), STAND_IN(1, 0, 1), STAND_IN(1, 1, 0), STAND_IN(1, 1, 1),
+    };
+    return (belay__incident *)&all[like->at_start][like->state_lost][escalated];
+}
+
+belay__incident *belay__incident_no_memory(void)
+{
+    static const belay_failure plain;
+    return stand_in(&plain, false);
+}
+
+static bool is_real(const belay__incident *incident)
+{
+    return incident && incident->actor.id;
+}
+
+belay__incident *belay__incident_create(belay__runner *r, const belay__letter *letter,
+                                        uint32_t attempts)
+{
+    belay__incident *incident = r->spare_incident;
+    r->spare_incident = NULL;
+    if (!incident)
+        incident = belay__malloc(belay__allocator_of(r->system), sizeof *incident);
+    if (!incident)
+        return stand_in(&r->ctx.failure, false);
+    atomic_init(&incident->holders, 1);
+    incident->attempts = attempts;
+    incident->msg_type = letter ? r->ctx.msg.type : 0;
+    incident->step_count = 0;
+    incident->levels_up = 0;
+    incident->actor = belay__cell_ref(r->cell);
+    incident->time_ns = belay__roughly_now(r->system);
+    incident->failure = r->ctx.failure;
+    incident->path[0] = '\0';
+    return incident;
+}
+
+const char *belay__incident_path(const belay_system *system, belay__incident *incident)
+{
+    if (!incident->path[0])
+        belay__path_write(system, belay__cell_find(system, incident->actor), incident->path,
+                          sizeof incident->path);
+    return incident->path;
+}
+
+belay__incident *belay__incident_retain(belay__incident *incident)
+{
+    /* Relaxed: the caller is a holder already. */
+    if (is_real(incident))
+        atomic_fetch_add_explicit(&incident->holders, 1, memory_order_relaxed);
+    return incident;
+}
+
+void belay__incident_release(belay__runner *r, belay__incident *incident)
+{
+    /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
+    if (!is_real(incident) ||
+        (atomic_load_explicit(&incident->holders, memory_order_acquire) > 1 &&
+         atomic_fetch_sub_explicit(&incident->holders, 1, memory_order_acq_rel) > 1))
+        return;
+    /* As with cached blocks, AddressSanitizer should see every one. */
+    if (BELAY__CACHED_BYTES && r->ctx.direct && !r->spare_incident)
+        r->spare_incident = incident;
+    else
+        belay__free(belay__allocator_of(r->system), incident);
+}
+
+belay__step *belay__incident_add(belay__incident *incident, bool by_parent)
+{
+    if (!is_real(incident))
+        return NULL;
+    uint32_t index = incident->step_count++, levels_up = incident->levels_up + by_parent;
+    belay__step *step = &incident->steps[index < BELAY__STEPS_MAX ? index : BELAY__STEPS_MAX - 1];
+    step->levels_up = levels_up < UINT8_MAX ? (uint8_t)levels_up : UINT8_MAX;
+    return step;
+}
+
+belay__incident *belay__incident_escalate(const belay_system *system, belay__incident *incident)
+{
+    if (!is_real(incident))
+        return stand_in(&incident->failure, true);
+    belay__incident_path(system, incident); /* from now on, its actor may be gone */
+    incident->levels_up++;
+    return belay__incident_retain(incident);
+}
+
+size_t belay__step_path_size(const belay__incident *incident, const belay__step *step)
+{
+    size_t size = strlen(incident->path);
+    for (unsigned level = 0; level < step->levels_up; level++) {
+        const char *slash = memrchr(incident->path, '/', size);
+        if (!slash)
+            break;
+        size = (size_t)(slash - incident->path);
+    }
+    return size ? size : 1;
+}
+
+const char *belay__step_rule_kind(const belay__incident *incident, const belay__step *step,
+                                  size_t *size)
+{
+    bool start = step->matched == BELAY__MATCHED_START;
+    bool none = step->matched == BELAY__MATCHED_ALL || step->matched == BELAY__MATCHED_DECIDER;
+    *size = start ? strlen("start") : none ? 0 : step->matched;
+    return start ? "start" : none ? NULL : incident->failure.kind;
+}
+
+typedef struct story {
+    char text[3072];
+    size_t size;
+} story;
+
+BELAY_PRINTF(2) static void tell(story *out, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(out->text + out->size, sizeof out->text - out->size, format, values);
+    va_end(values);
+    out->size += strlen(out->text + out->size);
+}
+
+static void tell_step(story *out, const belay__incident *incident, const belay__step *step)
+{
+    if (step->levels_up == 0)
+        tell(out, " -> its wrapper: ");
+    else
+        tell(out, " -> %.*s: ", (int)belay__step_path_size(incident, step), incident->path);
+    tell(out, "%s", belay_decision_name(step->decision));
+    if (step->delay_ms)
+        tell(out, " in %" PRIu64 " ms", step->delay_ms);
+    if (step->retry)
+        tell(out, " and retry");
+
+    size_t size;
+    const char *kind = belay__step_rule_kind(incident, step, &size);
+    if (step->matched == BELAY__MATCHED_DECIDER)
+        tell(out, " (decider");
+    else if (step->rule < 0)
+        tell(out, " (no rule matches");
+    else if (kind)
+        tell(out, " (rule %d, for %.*s", step->rule, (int)size, kind);
+    else
+        tell(out, " (rule %d, for any kind", step->rule);
+    if (step->spent)
+        tell(out, "; giving up, as the budget to %s is spent", belay_decision_name(step->chosen));
+    else if (step->chosen == BELAY_RESUME && step->decision == BELAY_RESTART)
+        tell(out, "; the state is lost, so resume acts as restart");
+    else if (step->chosen != step->decision)
+        tell(out, "; it is temporary");
+    tell(out, ")");
+}
+
+static void log_story(belay_system *system, belay_level level, belay__incident *incident,
+                      const char *ending)
+{
+    const belay_failure *failure = &incident->failure;
+    const char *path = belay__incident_path(system, incident);
+    story out;
+    out.size = 0;
+    tell(&out, "failed");
+    if (failure->at_start)
+        tell(&out, " to start");
+    else if (incident->attempts)
+        tell(&out, " on message %" PRIu32, incident->msg_type);
+    if (incident->attempts > 1)
+        tell(&out, " (attempt %" PRIu32 ")", incident->attempts);
+    tell(&out, ": %s: %s", failure->kind, failure->text);
+    if (failure->file[0])
+        tell(&out, " (%s:%" PRIu32 ")", failure->file, failure->line);
+    for (uint32_t i = 0; i < incident->step_count && i < BELAY__STEPS_MAX; i++) {
+        if (i == BELAY__STEPS_MAX - 1 && incident->step_count > BELAY__STEPS_MAX)
+            tell(&out, " -> %" PRIu32 " more", incident->step_count - BELAY__STEPS_MAX);
+        tell_step(&out, incident, &incident->steps[i]);
+    }
+    if (ending)
+        tell(&out, " -> %s", ending);
+    belay__log_write(system, level, path, out.text);
+}
+
+/* The stop of a temporary actor is routine. */
+static bool gives_up(const belay__incident *incident)
+{
+    for (uint32_t i = 0; i < incident->step_count && i < BELAY__STEPS_MAX; i++) {
+        const belay__step *step = &incident->steps[i];
+        if (step->spent || step->chosen == BELAY_STOP)
+            return true;
+    }
+    return false;
+}
+
+void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending)
+{
+    belay_system *system = r->system;
+    belay__history_record(system, incident, ending);
+    if (gives_up(incident) ||
+        (ending && r->cell->parent == BELAY__NO_CELL && incident == r->cell->incident))
+        log_story(system, BELAY_ERROR, incident, ending);
+    else if (belay__log_admits(system, BELAY_WARN))
+        log_story(system, BELAY_WARN, incident, ending);
+}

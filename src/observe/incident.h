@@ -1,0 +1,91 @@
+/* One failure and its way through the supervisors. Each supervisor adds a step in its turn; after
+ * belay__incident_conclude nothing changes. `failure` never does, so any holder may read it. */
+#ifndef BELAY_OBSERVE_INCIDENT_H
+#define BELAY_OBSERVE_INCIDENT_H
+
+#include "cell/system.h"
+
+enum { BELAY__STEPS_MAX = 12, BELAY__PATH_BYTES = 256 };
+
+/* Beside a length: what the rule's kind was, when it was not a prefix of the failure's. */
+enum { BELAY__MATCHED_ALL = 0, BELAY__MATCHED_START = 254, BELAY__MATCHED_DECIDER = 255 };
+
+typedef struct belay__step {
+    belay_ref supervisor;
+    uint64_t delay_ms;
+    int16_t rule;      /* -1 if none matched, or for a decider */
+    uint8_t levels_up; /* from the failed actor; 0 is its own wrapper */
+    uint8_t matched;   /* how many bytes of the failure's kind are the rule's kind */
+    uint8_t chosen;
+    uint8_t decision;
+    bool spent;
+    bool retry;
+} belay__step;
+
+struct belay__incident {
+    _Atomic uint32_t holders; /* 0 for one that stands in when there is no memory */
+    uint32_t attempts;        /* at the failed message; 0 if there is none */
+    uint32_t msg_type;
+    uint32_t step_count; /* beyond BELAY__STEPS_MAX, each new step replaces the last */
+    uint32_t levels_up;  /* of the actor that has it as its own failure now */
+    belay_ref actor;
+    uint64_t time_ns;
+    belay_failure failure;
+    char path[BELAY__PATH_BYTES]; /* empty until somebody needs it */
+    belay__step steps[BELAY__STEPS_MAX];
+};
+
+/* For the failure in r->ctx. It cannot fail: without memory the kind becomes "memory". */
+belay__incident *belay__incident_create(belay__runner *r, const belay__letter *letter,
+                                        uint32_t attempts);
+
+/* The failed actor's path. Only until the incident has concluded. */
+const char *belay__incident_path(const belay_system *system, belay__incident *incident);
+
+/* A stand-in, of kind "memory". It is immutable, and has no steps. */
+belay__incident *belay__incident_no_memory(void);
+
+/* Both ignore NULL. */
+BELAY_API belay__incident *belay__incident_retain(belay__incident *incident);
+BELAY_API void belay__incident_release(belay__runner *r, belay__incident *incident);
+
+/* A further step, for the caller to fill in; NULL for the stand-in. `by_parent` of the actor that
+ * has the incident as its failure now, or else by its wrapper. */
+belay__step *belay__incident_add(belay__incident *incident, bool by_parent);
+
+/* The incident moves on to the failed actor's parent, which holds the result. */
+belay__incident *belay__incident_escalate(const belay_system *system, belay__incident *incident);
+
+/* Nobody else will decide: logs the whole story. `ending` says why, if the last step does not. */
+void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending);
+
+/* How much of the incident's path is that of the step's supervisor. */
+BELAY_API size_t belay__step_path_size(const belay__incident *incident, const belay__step *step);
+
+/* The kind of the step's rule, which is `*size` bytes long; NULL for a rule that matches all. */
+BELAY_API const char *belay__step_rule_kind(const belay__incident *incident,
+                                            const belay__step *step, size_t *size);
+
+static inline size_t belay__incident_steps_kept(const belay__incident *incident)
+{
+    return incident->step_count < BELAY__STEPS_MAX ? incident->step_count : BELAY__STEPS_MAX;
+}
+
+/* Whether it happened in `holder` itself, and not below it. */
+static inline bool belay__incident_is_of(const belay__incident *incident, belay_ref holder)
+{
+    return incident->actor.id ? incident->actor.id == holder.id : incident->levels_up == 0;
+}
+
+/* When it happened. The stand-in has no time of its own. */
+static inline uint64_t belay__incident_time(belay_system *system, const belay__incident *incident)
+{
+    return belay__likely(incident->actor.id) ? incident->time_ns : belay__now(system);
+}
+
+static inline const belay_failure *belay__failure_of(const belay__incident *incident)
+{
+    return incident ? &incident->failure : NULL;
+}
+
+#endif

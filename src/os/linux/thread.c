@@ -1,0 +1,103 @@
+#include "os/thread.h"
+
+#include "base/error.h"
+#include "os/sync.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+/* As glibc gives by default; musl's 128 KiB is too little for handlers. */
+#define STACK_BYTES ((size_t)8 << 20)
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t belay__clock_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t belay__coarse_clock_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
+belay_err belay__thread_start(pthread_t *thread, void *(*run)(void *), void *arg)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&blocked, faults[i]);
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int error = pthread_create(thread, &attributes, run, arg);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    errno = error;
+    return error ? belay__system_error("cannot start a thread") : BELAY_OK;
+}
+
+void belay__thread_name(const char *name)
+{
+    prctl(PR_SET_NAME, name);
+}
+
+void belay__thread_yield(void)
+{
+    sched_yield();
+}
+
+/* Where other work fills the cores, a yield costs whole time slices, while a sleeper is woken at
+ * once. So after a slow yield, the process does not yield until then. Relaxed: it is only a hint.
+ */
+static _Atomic uint64_t crowded_until_ns;
+
+static void note_yield(uint64_t took_ns, uint64_t now_ns)
+{
+    enum { SLICE_NS = 1000000, LONGEST_NS = 50000000, ABSTAIN_FACTOR = 20 };
+    if (took_ns > SLICE_NS)
+        belay__poke(crowded_until_ns,
+                    now_ns + ABSTAIN_FACTOR * (took_ns < LONGEST_NS ? took_ns : LONGEST_NS));
+}
+
+bool belay__spin_on(belay__spin *spin)
+{
+    enum { ROUNDS_PER_LOOK = 16, YIELD_AFTER_NS = 4000, SWITCH_NS = 700, GIVE_UP_NS = 40000 };
+    /* Whether the last yield let another thread run: perhaps the very one that this waits for. */
+    static _Thread_local bool shares_core;
+    belay__relax();
+    if (++spin->rounds % ROUNDS_PER_LOOK && !shares_core)
+        return true;
+    spin->now_ns = belay__clock_ns();
+    if (shares_core || spin->now_ns - spin->began_ns > YIELD_AFTER_NS) {
+        if (spin->now_ns < belay__peek(crowded_until_ns))
+            return false;
+        uint64_t before_ns = spin->now_ns;
+        sched_yield();
+        spin->now_ns = belay__clock_ns();
+        shares_core = spin->now_ns - before_ns > SWITCH_NS;
+        note_yield(spin->now_ns - before_ns, spin->now_ns);
+    }
+    return spin->now_ns - spin->began_ns < GIVE_UP_NS;
+}
+
+uint32_t belay__core_count(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
+}
+
+belay_err belay__system_error(const char *what)
+{
+    return belay__error(BELAY_ESYSTEM, "%s: %s", what, strerror(errno));
+}

@@ -1,0 +1,98 @@
+#include "remote/feed.h"
+
+#include "process/autopsy.h"
+
+/* So that a forced stop does not kill a turn that is nearly over. */
+enum { FORCE_GRACE_MS = 20 };
+
+static void send_owed(belay__proxy *p, belay__runner *r)
+{
+    while (p->link && p->owed.head.kind) {
+        belay__sent sent = p->link->ops->send(p->link, &p->owed);
+        if (sent == BELAY__NO_ROOM)
+            return;
+        p->owed.head.kind = 0;
+        if (sent == BELAY__UNFIT) {
+            belay__fail(&r->ctx, "refused", "%s", belay_last_error());
+            belay__flight_expel(p, r);
+        }
+    }
+}
+
+/* `wire` is zeroed once for many turns, as that would cost more than all the rest. */
+static belay__sent send_turn(belay__proxy *p, belay__letter *letter, belay__wire *wire)
+{
+    belay_msg msg = {letter->type, belay__plain_size(letter->size), letter->sender,
+                     .data = letter + 1};
+    if (belay__parcel_of(letter))
+        msg = belay__letter_view(letter);
+    wire->head.flags = p->next_flags;
+    wire->head.turn = p->latest + 1;
+    belay__wire_carry(wire, &msg);
+    letter->next = NULL;
+    belay__sent sent = p->link->ops->send(p->link, wire);
+    if (sent == BELAY__SENT)
+        belay__flight_push(p, letter);
+    return sent;
+}
+
+/* How many more turns may be on their way. */
+static uint64_t openings(const belay__proxy *p)
+{
+    uint64_t in_flight = p->latest - p->finished, limit = p->window;
+    uint32_t recycle_after = p->blueprint->props.recycle_after;
+    if (recycle_after && recycle_after - p->served < limit)
+        limit = recycle_after - p->served;
+    return p->is_halting || p->is_stalled || in_flight > limit ? 0 : limit - in_flight;
+}
+
+static void feed(belay__proxy *p, belay__runner *r)
+{
+    uint64_t count = openings(p);
+    if (count > BELAY__RECORDS_PER_PUMP)
+        count = BELAY__RECORDS_PER_PUMP;
+    else if (!count && !p->oldest && belay__runner_is_active(r))
+        belay__actor_recycle(r);
+    belay__wire wire = {.head.kind = BELAY__WIRE_TURN};
+    for (; count > 0 && p->flight_bytes < p->link->window_bytes; count--) {
+        belay__letter *letter = belay__mail_take(r, !p->oldest);
+        if (!letter)
+            return;
+        __builtin_prefetch(r->cell->head);
+        belay__sent sent = send_turn(p, letter, &wire);
+        if (sent == BELAY__SENT)
+            continue;
+        p->is_stalled = sent == BELAY__UNFIT && p->oldest;
+        p->lacks_room = sent == BELAY__NO_ROOM;
+        if (p->oldest || p->lacks_room) {
+            belay__mail_return(r, letter);
+        } else {
+            belay_failure failure;
+            belay__failure_set(&failure, "refused", "%s", belay_last_error());
+            belay__flight_fail(r, letter, &failure);
+        }
+        return;
+    }
+}
+
+static void slow_down(belay__proxy *p, belay__runner *r, belay__pace pace)
+{
+    if (p->oldest && !p->is_halting) {
+        p->is_halting = true;
+        p->owed = (belay__wire){.head = {.kind = BELAY__WIRE_HALT, .turn = p->latest}};
+    }
+    if (pace == BELAY__FORCE && belay__flight_is_expecting(p) && !p->is_hurried) {
+        p->is_hurried = true;
+        p->link->ops->hurry(p->link, p->hook ? r->system->config.stuck_ms : FORCE_GRACE_MS);
+    }
+}
+
+void belay__feed_run(belay__proxy *p, belay__runner *r, belay__pace pace)
+{
+    p->lacks_room = false;
+    if (p->link && pace == BELAY__FEED)
+        feed(p, r);
+    else if (p->link)
+        slow_down(p, r, pace);
+    send_owed(p, r);
+}

@@ -1,0 +1,174 @@
+#include "remote/flight.h"
+
+#include "observe/incident.h"
+#include "mailbox/mailbox.h"
+#include "actor/perform.h"
+#include "mailbox/retry.h"
+#include "process/autopsy.h"
+
+enum { CONNECT_TRIES = 3 };
+
+void belay__flight_disconnect(belay__proxy *p, belay__runner *r)
+{
+    if (p->link)
+        p->link->ops->close(p->link);
+    p->link = NULL;
+    p->owed.head.kind = 0;
+    belay__backlog_end(r, &p->backlog, false);
+}
+
+/* == Letters == */
+
+/* The guest will begin none of the turns that are left. Returns their letters. */
+static belay__letter *recall(belay__proxy *p)
+{
+    belay__letter *letters = p->oldest;
+    p->oldest = NULL;
+    p->flight_bytes = 0;
+    p->finished = p->latest;
+    p->window = 1;
+    p->next_flags |= BELAY__WIRE_FIRST;
+    p->is_mid_call = p->is_halting = p->is_hurried = p->is_stalled = false;
+    p->owed.head.kind = 0;
+    return letters;
+}
+
+void belay__flight_give_back(belay__proxy *p, belay__runner *r)
+{
+    belay__letter *letters = recall(p);
+    if (letters)
+        belay__mail_return(r, letters);
+}
+
+void belay__flight_fail(belay__runner *r, belay__letter *letter, const belay_failure *failure)
+{
+    belay__turn_open(r, letter);
+    belay__fail_with(&r->ctx, failure);
+    belay__turn_finish(r);
+}
+
+void belay__flight_resolve_doubts(belay__proxy *p, belay__runner *r)
+{
+    belay__letter *letters = p->doubtful;
+    belay__letter *retried = r->cell->extra->retried ? r->cell->extra->retried->letter : NULL;
+    if (letters && retried && retried == r->cell->head) {
+        belay__mailbox_pop(r->cell);
+        belay__mailbox_unload(r->cell, belay__letter_load(retried));
+        retried->next = letters;
+        belay__mail_return(r, retried);
+    } else {
+        belay__ending ending = {.fate = BELAY__FAILED,
+                                .actor = belay__cell_ref(r->cell),
+                                .cause = p->doubt,
+                                .quarantine = p->blueprint->props.quarantine};
+        for (belay__letter *next; letters; letters = next) {
+            next = letters->next;
+            belay__letter_settle(r, letters, &ending);
+        }
+    }
+    belay__incident_release(r, p->doubt);
+    p->doubtful = NULL;
+    p->doubt = NULL;
+}
+
+/* == Hooks == */
+
+void belay__flight_finish_hook(belay__proxy *p, belay__runner *r, const belay_failure *failure)
+{
+    p->hook = BELAY__IN_NO_HOOK;
+    recall(p);
+    if (failure)
+        belay__fail_with(&r->ctx, failure);
+    belay__hook_finish(r);
+}
+
+static void begin_hook(belay__proxy *p, belay__flight_hook hook, belay__wire wire)
+{
+    p->hook = hook;
+    p->owed = wire;
+    p->owed.head.turn = ++p->latest;
+}
+
+void belay__flight_start(belay__proxy *p, belay__runner *r)
+{
+    if (!p->link) {
+        const char *kind = "memory";
+        p->link = p->connect(p->placer, r, &kind);
+        p->served = p->last_done = 0;
+        if (!p->link)
+            belay__failure_set(&p->loss, kind, "%s", belay_last_error());
+    }
+    size_t size = 0;
+    const void *args = belay__cell_args(r->cell, &size);
+    p->next_flags = 0;
+    begin_hook(p, BELAY__IN_START,
+               (belay__wire){.head = {.kind = BELAY__WIRE_START,
+                                      .flags = r->system->config.seed ? BELAY__WIRE_VIRTUAL : 0,
+                                      .size = args ? (uint32_t)size : 0,
+                                      .ref = belay_self(&r->ctx),
+                                      .sender = belay_parent(&r->ctx)},
+                             .data = args});
+}
+
+void belay__flight_stop(belay__proxy *p, belay_stop_reason why, const belay_failure *cause)
+{
+    if (cause)
+        p->owed_data.cause = *cause;
+    begin_hook(p, BELAY__IN_STOP,
+               (belay__wire){.head = {.kind = BELAY__WIRE_STOP,
+                                      .flags = p->next_flags & BELAY__WIRE_ROLL_BACK,
+                                      .size = cause ? sizeof *cause : 0,
+                                      .options = why},
+                             .data = &p->owed_data.cause});
+}
+
+/* == Losses == */
+
+static void blame_oldest(belay__proxy *p, belay__runner *r, belay_failure *failure, bool is_unknown)
+{
+    belay__letter *letter = belay__flight_pop(p);
+    if (is_unknown)
+        p->doubtful = recall(p);
+    else
+        belay__flight_give_back(p, r);
+    belay__flight_fail(r, letter, failure);
+    if (p->doubtful)
+        p->doubt = belay__incident_retain(r->cell->incident);
+}
+
+void belay__flight_lose(belay__proxy *p, belay__runner *r, belay__loss loss)
+{
+    loss.failure.state_lost = true;
+    loss.failure.at_start = false;
+    if (loss.detail)
+        belay_log(&r->ctx, BELAY_ERROR, "%s %s", loss.failure.kind, loss.detail);
+    belay__flight_disconnect(p, r);
+
+    /* Any other number is taken for a lie, or a lying child could crash for ever on one message. */
+    bool was_idle = loss.begun == p->last_done;
+    if (p->hook == BELAY__IN_START && was_idle && ++p->connect_tries < CONNECT_TRIES) {
+        belay__flight_start(p, r);
+    } else if (p->hook) {
+        belay__flight_finish_hook(p, r, &loss.failure);
+    } else if (p->oldest && !was_idle) {
+        blame_oldest(p, r, &loss.failure, loss.begun == BELAY__BEGUN_UNKNOWN);
+    } else {
+        belay__flight_give_back(p, r);
+        p->loss = loss.failure;
+    }
+}
+
+void belay__flight_expel(belay__proxy *p, belay__runner *r)
+{
+    belay__turn_close(r);
+    belay__flight_lose(p, r, (belay__loss){.failure = r->ctx.failure, .begun = p->finished + 1});
+}
+
+void belay__flight_forsake(belay__proxy *p, belay__runner *r)
+{
+    belay__turn_close(r);
+    belay__loss loss = {.begun = BELAY__BEGUN_UNKNOWN};
+    belay__failure_set(&loss.failure, r->ctx.failure.kind, "outcome unknown: %s",
+                       r->ctx.failure.text);
+    belay__flight_lose(p, r, loss);
+}

@@ -1,0 +1,174 @@
+/* A turn in the host cannot stay open between pumps, but the guest's may last long, and its effects
+ * should not wait for its end. So effects are replayed as they come, and the turn is opened and
+ * finished only to settle the letter.
+ *
+ * Each on_ function that returns a bool says whether its record was in order. */
+#include "remote/intake.h"
+
+#include "actor/perform.h"
+#include "mailbox/waits.h"
+#include "base/error.h"
+
+#include <stdio.h>
+
+static bool has_failed(const belay__runner *r)
+{
+    return r->ctx.alerts & BELAY__ALERT_FAILED;
+}
+
+/* The guest will halt after its running turn, which is about to put mail in front of the others. */
+static void give_back_all_but_oldest(belay__proxy *p, belay__runner *r)
+{
+    belay__mail_return(r, p->oldest->next);
+    p->oldest->next = NULL;
+    p->is_halting = true;
+}
+
+static void answer(belay__proxy *p, belay_err err, uint64_t value)
+{
+    char *text = p->owed_data.text;
+    (void)snprintf(text, sizeof p->owed_data.text, "%s", err ? belay_last_error() : "");
+    p->owed = (belay__wire){.head = {.kind = BELAY__WIRE_ANSWER,
+                                     .size = (uint32_t)strlen(text) + 1,
+                                     .options = err,
+                                     .key = value},
+                            .data = text};
+    /* The guest drops all that it meets before the answer, and will halt. */
+    p->is_halting = true;
+}
+
+static bool on_effect(belay__proxy *p, belay__runner *r, const belay__arrival *arrival)
+{
+    if (!belay__replay_admits(&arrival->wire))
+        return false;
+    unsigned flags = arrival->wire.head.flags, op = arrival->wire.head.op;
+    if (p->oldest && (op == BELAY__OP_UNSTASH || op == BELAY__OP_HOLD))
+        give_back_all_but_oldest(p, r);
+    if (flags & BELAY__WIRE_STAGED) {
+        belay__backlog_add(r, &p->backlog, arrival);
+    } else if (flags & BELAY__WIRE_QUESTION) {
+        uint64_t value = 0;
+        belay_err err = belay__replay_question(r, arrival, p->oldest, &value);
+        answer(p, err, value);
+    } else {
+        belay__replay_effect(r, arrival);
+    }
+    return true;
+}
+
+/* A guest's word does not count for what only the host knows. */
+static belay_failure failure_in(const belay__wire *wire)
+{
+    belay_failure failure;
+    memcpy(&failure, wire->data, sizeof failure);
+    failure.at_start = failure.state_lost = false;
+    return failure;
+}
+
+static void on_quiet_turns(belay__proxy *p, belay__runner *r, uint64_t last)
+{
+    uint64_t window = p->window + (last - p->finished);
+    p->window = window < p->link->window_turns ? (uint32_t)window : p->link->window_turns;
+    if (r->ctx.alerts)
+        belay__turn_close(r);
+    while (p->finished < last && p->oldest)
+        belay__turn_handled(r, belay__flight_pop(p));
+    if (p->is_halting && !p->oldest)
+        belay__flight_give_back(p, r);
+    p->is_stalled &= p->oldest != NULL;
+}
+
+/* The turn failed, or has more to say; either way the guest has halted. */
+static void on_turn_done(belay__proxy *p, belay__runner *r, const belay__wire *done)
+{
+    belay__letter *letter = belay__flight_pop(p);
+    belay__flight_give_back(p, r);
+    belay__turn_open(r, letter);
+    if (done->head.size) {
+        belay_failure failure = failure_in(done);
+        belay__fail_with(&r->ctx, &failure);
+    } else if (done->head.flags & BELAY__WIRE_STASHED) {
+        belay_stash(&r->ctx);
+    }
+    belay__turn_finish(r);
+}
+
+static bool on_done(belay__proxy *p, belay__runner *r, const belay__wire *done)
+{
+    bool is_quiet = belay__wire_is_quiet(&done->head);
+    if (done->head.turn <= p->finished ||
+        done->head.turn > (is_quiet ? p->latest : p->finished + 1))
+        return false;
+    if (p->backlog.first)
+        belay__backlog_end(r, &p->backlog, !done->head.size);
+    if (has_failed(r))
+        return true;
+    p->last_done = done->head.turn;
+    if (!p->hook && is_quiet) {
+        on_quiet_turns(p, r, done->head.turn);
+    } else if (!p->hook) {
+        on_turn_done(p, r, done);
+    } else if (done->head.size) {
+        belay_failure failure = failure_in(done);
+        belay__flight_finish_hook(p, r, &failure);
+    } else {
+        belay__flight_finish_hook(p, r, NULL);
+    }
+    return true;
+}
+
+static bool on_record(belay__proxy *p, belay__runner *r, const belay__arrival *arrival)
+{
+    const belay__wire *wire = &arrival->wire;
+    switch (wire->head.kind) {
+    case BELAY__WIRE_DONE:
+        return belay__flight_is_expecting(p) && on_done(p, r, wire);
+    case BELAY__WIRE_EFFECT:
+    case BELAY__WIRE_CLOCK:
+        return belay__flight_is_expecting(p) && on_effect(p, r, arrival);
+    case BELAY__WIRE_HALTED:
+        if (p->oldest && p->is_halting && wire->head.turn == p->latest)
+            belay__flight_give_back(p, r);
+        return true;
+    case BELAY__WIRE_LOST:
+        belay__flight_lose(p, r,
+                           (belay__loss){.failure = failure_in(wire), .begun = wire->head.turn});
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool belay__intake_is_paused(const belay__proxy *p, const belay__runner *r, belay__pace pace)
+{
+    return pace == BELAY__FEED && !p->is_mid_call && belay__is_paused(r->cell);
+}
+
+bool belay__intake_run(belay__proxy *p, belay__runner *r, belay__pace pace)
+{
+    for (int count = 0; count < BELAY__RECORDS_PER_PUMP; count++) {
+        if (!p->link || belay__intake_is_paused(p, r, pace))
+            return true;
+        belay__arrival arrival;
+        belay__loss loss;
+        belay__news news = p->link->ops->next(p->link, &arrival, &loss);
+        if (news == BELAY__NO_NEWS)
+            return true;
+        if (news == BELAY__LOST) {
+            belay__flight_lose(p, r, loss);
+            continue;
+        }
+        p->is_mid_call = arrival.wire.head.kind == BELAY__WIRE_EFFECT;
+        bool is_in_order = on_record(p, r, &arrival);
+        if (!is_in_order)
+            belay__fail(&r->ctx, "crash.corrupt", "sent record %u out of order",
+                        arrival.wire.head.kind);
+        if (!has_failed(r))
+            continue;
+        if (is_in_order && !(arrival.wire.head.flags & BELAY__WIRE_QUESTION))
+            belay__flight_forsake(p, r);
+        else
+            belay__flight_expel(p, r);
+    }
+    return false;
+}

@@ -1,0 +1,28 @@
+#include "remote/link.h"
+
+/* Below this a copy is cheaper than what a keeper ties up, such as one of the process's mappings.
+ */
+enum { KEEP_FROM_BYTES = 1 << 20 };
+
+static void release_keeper(void *keeper)
+{
+    belay__shared_release(keeper);
+}
+
+belay__shared *belay__arrival_buffer(const belay__arrival *arrival,
+                                     const belay__allocator *allocator)
+{
+    const belay__wire *wire = &arrival->wire;
+    belay__shared *shared;
+    if (arrival->keeper && wire->buffer_size >= KEEP_FROM_BYTES) {
+        shared = belay__shared_create(allocator, (void *)wire->buffer, wire->buffer_size,
+                                      release_keeper, arrival->keeper);
+        if (shared)
+            belay__shared_retain(arrival->keeper);
+    } else {
+        shared = belay__shared_create(allocator, NULL, wire->buffer_size, NULL, NULL);
+        if (shared && wire->buffer_size)
+            memcpy(shared->view.buffer.data, wire->buffer, wire->buffer_size);
+    }
+    return shared;
+}

@@ -1,0 +1,228 @@
+#include "supervise/children.h"
+
+#include "cell/storage.h"
+#include "observe/incident.h"
+#include "mailbox/mailbox.h"
+#include "mailbox/sysmsg.h"
+#include "supervise/pool.h"
+#include "supervise/watch.h"
+
+#define EACH_CHILD(child, r)                                                                       \
+    for (belay__cell * (child) = belay__oldest_child(r); (child);                                  \
+         (child) = belay__next_child(r, child))
+
+void belay__child_link(belay__runner *r, belay__cell *child)
+{
+    belay__cell *parent = r->cell, *youngest = belay__cell_or_null(r->system, parent->youngest);
+    uint32_t index = belay__cell_index(child);
+    child->older = child->younger = index;
+    if (youngest) {
+        child->older = parent->youngest;
+        child->younger = youngest->younger;
+        belay__cell_at(r->system, youngest->younger)->older = index;
+        youngest->younger = index;
+    }
+    parent->youngest = index;
+    parent->child_count++;
+}
+
+static void unlink_child(belay__runner *r, const belay__cell *child)
+{
+    belay__cell *parent = r->cell;
+    belay__cell_at(r->system, child->older)->younger = child->younger;
+    belay__cell_at(r->system, child->younger)->older = child->older;
+    if (--parent->child_count == 0)
+        parent->youngest = BELAY__NO_CELL;
+    else if (parent->youngest == belay__cell_index(child))
+        parent->youngest = child->older;
+}
+
+void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *cause, unsigned bits)
+{
+    belay_ref ref = belay__cell_ref(child);
+    bool again = child->notes & BELAY__NOTE_STOPPED;
+    child->notes |= BELAY__NOTE_STOPPED;
+    if (cause && !again)
+        belay__order_give(
+            r, ref, &(belay__order){.cause = cause, .bits = (uint16_t)(BELAY__ORDER_STOP | bits)});
+    else if (!again)
+        belay__order_ref(r, ref, BELAY__ORDER_STOP);
+    if (r->cell->flags & BELAY__IS_FORCED)
+        belay__order_ref(r, ref, BELAY__ORDER_FORCE);
+}
+
+void belay__child_restart(belay__runner *r, belay__cell *child, const belay__order *detail)
+{
+    if (child->notes & BELAY__NOTE_TEMPORARY && !detail->replacement)
+        belay__child_stop(r, child, detail->cause, detail->bits & BELAY__ORDER_VERDICT);
+    else if (!(child->notes & BELAY__NOTE_STOPPED))
+        belay__order_give(r, belay__cell_ref(child), detail);
+}
+
+void belay__child_replaced(belay__runner *r, belay__cell *child, bool renewed)
+{
+    if (renewed && child->record)
+        belay__record_renew(child->record);
+    child->notes &= (uint8_t)~BELAY__NOTE_TEMPORARY;
+    belay__cell_lock(r, child);
+    if (child->blueprint->props.temporary)
+        child->notes |= BELAY__NOTE_TEMPORARY;
+    belay__cell_unlock(child);
+}
+
+void belay__readiness_check(belay__runner *r)
+{
+    belay__cell *cell = r->cell;
+    if (!(cell->flags & BELAY__IS_READY)) {
+        if (!belay__cell_life(cell).started || (cell->extra && cell->extra->unready))
+            return;
+        cell->flags |= BELAY__IS_READY;
+        if (cell->flags & BELAY__IS_AWAITED)
+            belay__report(r, cell, BELAY__REPORT_READY);
+    }
+    if (cell->flags & BELAY__IS_WATCHED)
+        belay__watchers_hint(r, BELAY_WATCH_START, NULL);
+}
+
+void belay__child_ready(belay__runner *r, belay__cell *child)
+{
+    if (!(child->notes & BELAY__NOTE_UNREADY))
+        return;
+    child->notes &= (uint8_t)~BELAY__NOTE_UNREADY;
+    if (--r->cell->extra->unready == 0 && belay__cell_life(r->cell).phase == BELAY__RUNNING)
+        belay__readiness_check(r);
+}
+
+void belay__child_reap(belay__runner *r, belay__cell *child)
+{
+    belay__child_ready(r, child);
+    if (child->notes & BELAY__NOTE_UNDECIDED)
+        belay__incident_conclude(r, child->incident, "it stopped before a decision");
+    if (child->failed)
+        belay__letter_settle(r, child->failed,
+                             &(belay__ending){.fate = BELAY__FAILED,
+                                              .actor = belay__cell_ref(child),
+                                              .cause = child->incident,
+                                              .quarantine = child->blueprint->props.quarantine});
+    if (child->incident)
+        belay__incident_release(r, child->incident);
+    if (child->flags & BELAY__IS_WORKER)
+        belay__pool_lose(r, child);
+    unlink_child(r, child);
+    belay__cell_destroy(r, child);
+}
+
+void belay__child_hold(belay__runner *r, belay__cell *child)
+{
+    r->cell->flags |= BELAY__IS_HOLDING;
+    if (!(child->notes & BELAY__NOTE_HELD))
+        belay__order_ref(r, belay__cell_ref(child), BELAY__ORDER_HOLD);
+    child->notes |= BELAY__NOTE_HELD;
+}
+
+void belay__children_hold(belay__runner *r)
+{
+    EACH_CHILD(child, r)
+    belay__child_hold(r, child);
+}
+
+void belay__children_release(belay__runner *r)
+{
+    if (!(r->cell->flags & BELAY__IS_HOLDING))
+        return;
+    r->cell->flags &= (uint16_t)~BELAY__IS_HOLDING;
+    EACH_CHILD(child, r)
+    {
+        if (child->notes & (BELAY__NOTE_HELD | BELAY__NOTE_ESCALATED))
+            belay__order_release(r, belay__cell_ref(child),
+                                 child->notes & BELAY__NOTE_ESCALATED ? BELAY__ORDER_RESUME : 0);
+        child->notes &= (uint8_t) ~(BELAY__NOTE_HELD | BELAY__NOTE_ESCALATED);
+    }
+}
+
+void belay__children_keep(belay__runner *r)
+{
+    EACH_CHILD(child, r)
+    child->notes |= BELAY__NOTE_SURVIVOR;
+}
+
+void belay__children_restart_kept(belay__runner *r, belay__incident *cause,
+                                  belay__replacement *replacement)
+{
+    belay__order detail = {
+        .cause = cause, .replacement = replacement, .budget_left = BELAY__UNLIMITED};
+    EACH_CHILD(child, r)
+    {
+        if (!(child->notes & BELAY__NOTE_SURVIVOR))
+            continue;
+        detail.bits = BELAY__ORDER_RESTART |
+                      (child->notes & BELAY__NOTE_ESCALATED ? BELAY__ORDER_VERDICT : 0);
+        child->notes &= (uint8_t) ~(BELAY__NOTE_SURVIVOR | BELAY__NOTE_ESCALATED);
+        belay__child_restart(r, child, &detail);
+    }
+}
+
+static bool all_gone(belay__runner *r)
+{
+    belay__cell *cell = r->cell;
+    if (cell->child_count || cell->parent != BELAY__NO_CELL)
+        return cell->child_count == 0;
+    belay__cell_lock(r, cell);
+    bool gone = r->system->unlinked == 0;
+    belay__cell_unlock(cell);
+    return gone;
+}
+
+/* Visits, from the youngest, the children that are next to get `note`. Going no further than the
+ * first that has it keeps the calls that follow each death from adding up to a square. */
+static belay__cell *next_without(belay__runner *r, const belay__cell *previous, unsigned note)
+{
+    belay__cell *cell = r->cell;
+    bool one_by_one = cell->blueprint->props.stop_in_order && !(cell->flags & BELAY__IS_FORCED);
+    if (previous && one_by_one)
+        return NULL;
+    belay__cell *child =
+        belay__cell_or_null(r->system, previous ? previous->older : cell->youngest);
+    return child && !(child->notes & note) ? child : NULL;
+}
+
+static void dismiss(belay__runner *r, belay__cell *child, belay__incident *cause)
+{
+    belay__watch_end(r, belay__cell_ref(child));
+    belay__child_stop(r, child, cause,
+                      child->notes & BELAY__NOTE_ESCALATED ? BELAY__ORDER_VERDICT : 0);
+}
+
+bool belay__children_dismiss(belay__runner *r, belay__incident *cause)
+{
+    belay__cell *cell = r->cell;
+    bool first_call = !(cell->flags & BELAY__IS_DISMISSING);
+    if (first_call && (!cell->blueprint->props.stop_in_order || cell->flags & BELAY__IS_FORCED)) {
+        EACH_CHILD(child, r)
+        dismiss(r, child, cause);
+    } else if (first_call) {
+        EACH_CHILD(child, r)
+        belay__watch_end(r, belay__cell_ref(child));
+    }
+    for (belay__cell *child = NULL; (child = next_without(r, child, BELAY__NOTE_STOPPED));)
+        dismiss(r, child, cause);
+    bool gone = all_gone(r);
+    cell->flags =
+        (uint16_t)(gone ? cell->flags & ~BELAY__IS_DISMISSING : cell->flags | BELAY__IS_DISMISSING);
+    return gone;
+}
+
+void belay__children_force(belay__runner *r)
+{
+    EACH_CHILD(child, r)
+    belay__child_stop(r, child, NULL, 0);
+}
+
+bool belay__children_drain(belay__runner *r)
+{
+    for (belay__cell *child = NULL; (child = next_without(r, child, BELAY__NOTE_DRAINED));) {
+        child->notes |= BELAY__NOTE_DRAINED;
+        belay__order_ref(r, belay__cell_ref(child), BELAY__ORDER_DRAIN);
+    }
+    return all_gone(r);
+}

@@ -1,0 +1,87 @@
+/* The executor seam: callbacks that are submitted and complete later, in another process or on
+ * another node. Actors that run in the host have no executor, and are called straight through.
+ *
+ * Every operation is called by the thread that runs the actor, with r->cell set, and never blocks.
+ * The lifecycle stands still while work is outstanding: no order is obeyed until `pump` has
+ * returned BELAY__QUIET. */
+#ifndef BELAY_SUPERVISE_EXECUTOR_H
+#define BELAY_SUPERVISE_EXECUTOR_H
+
+#include "cell/system.h"
+
+typedef enum belay__pace {
+    BELAY__FEED,  /* take more mail, while belay__mail_take gives any */
+    BELAY__HALT,  /* start no further turn, and give back the mail that has not started */
+    BELAY__FORCE, /* as BELAY__HALT, but end what is running now, by failing it */
+} belay__pace;
+
+typedef enum belay__progress {
+    BELAY__QUIET,   /* nothing is outstanding */
+    BELAY__WAITING, /* something is, and belay__actor_wake will be called */
+    BELAY__AGAIN,   /* something is; pump again when others have had their turn */
+} belay__progress;
+
+typedef struct belay__executor_ops {
+    /* Submits a fresh instance's start, with the props and arguments that the cell has now.
+     * `pump` completes it. */
+    void (*start)(belay__executor *executor, belay__runner *r);
+    /* Submits the stop hook; `pump` completes it, at once if the instance is lost. */
+    void (*stop)(belay__executor *executor, belay__runner *r, belay_stop_reason why,
+                 const belay_failure *cause);
+    /* The verdict on the failed turn is Resume: roll it back, before the next one runs. */
+    void (*resume)(belay__executor *executor, belay__runner *r);
+    /* The instance is over, started or not: release what it owns. */
+    void (*end)(belay__executor *executor, belay__runner *r);
+    /* Completes what has finished, and submits mail. To complete a callback, replay its effects on
+     * r->ctx with the public calls, fail it with belay__fail_with if it failed, and then call
+     * belay__hook_finish or belay__turn_finish. A turn's replay begins with belay__turn_open.
+     * A loss between turns is a turn with a NULL letter; it may be reported only under
+     * BELAY__FEED. After a failure, give all other mail back before returning. */
+    belay__progress (*pump)(belay__executor *executor, belay__runner *r, belay__pace pace);
+    /* The actor has stopped. Frees the executor. */
+    void (*close)(belay__executor *executor, belay__runner *r);
+} belay__executor_ops;
+
+/* The first member of an executor's own struct. */
+struct belay__executor {
+    const belay__executor_ops *ops;
+    bool busy; /* the runtime's: counted as running, for belay_system_settle */
+};
+
+/* Makes the executors of one placement. */
+struct belay__placer {
+    /* Refuses, at spawn, props that cannot be placed. */
+    belay_err (*check)(belay__placer *placer, belay_system *system, const belay_props *props);
+    /* Called before an actor's first start. NULL if memory has run out. */
+    belay__executor *(*open)(belay__placer *placer, belay__runner *r);
+    /* For BELAY_OTHER_NODE, as the system is destroyed: its actors have stopped, the rest works. */
+    void (*close)(belay__placer *placer);
+};
+
+/* The next letter to hand to a handler, or NULL. Pass `alone` if no other letter is outstanding:
+ * ticks, notices, poison and the like come only then, as an earlier turn may withdraw them. */
+BELAY_API belay__letter *belay__mail_take(belay__runner *r, bool alone);
+
+/* Puts letters that never started, chained by `next`, back at the front of the mailbox. */
+BELAY_API void belay__mail_return(belay__runner *r, belay__letter *letters);
+
+/* Begins the turn for `letter`, and sets r->ctx.msg. */
+BELAY_API void belay__turn_open(belay__runner *r, belay__letter *letter);
+
+/* Ends the turn: settles its letter, or reports its failure. */
+BELAY_API void belay__turn_finish(belay__runner *r);
+
+/* Both in one, for a turn that succeeded and has nothing left to replay. */
+BELAY_API void belay__turn_handled(belay__runner *r, belay__letter *letter);
+
+/* Ends the start or stop hook. The lifecycle goes on once `pump` has returned. */
+BELAY_API void belay__hook_finish(belay__runner *r);
+
+/* Restarts the running actor between turns, without a failure and at no cost to a budget. */
+BELAY_API void belay__actor_recycle(belay__runner *r);
+
+/* Has the actor's executor pumped soon. `r` is the calling thread's runner; see
+ * belay__runner_init for a thread of your own. Does nothing if the actor has stopped. */
+BELAY_API void belay__actor_wake(belay__runner *r, belay_ref actor);
+
+#endif

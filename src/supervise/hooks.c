@@ -1,0 +1,124 @@
+#include "supervise/hooks.h"
+
+#include "cell/storage.h"
+#include "supervise/blame.h"
+#include "observe/events.h"
+#include "supervise/executor.h"
+#include "supervise/children.h"
+#include "mailbox/sysmsg.h"
+#include "actor/perform.h"
+#include "supervise/pool.h"
+
+static belay__life_event finish(belay__runner *r)
+{
+    if (!belay__turn_close(r))
+        return BELAY__ON_HOOK_DONE;
+    belay_failure *failure = &r->ctx.failure;
+    if (belay__cell_life(r->cell).phase != BELAY__STARTING) {
+        belay__log_here(r, BELAY_ERROR,
+                        "its stop hook failed, which changes nothing: %s: %s (%s:%u)",
+                        failure->kind, failure->text, failure->file, failure->line);
+        return BELAY__ON_HOOK_DONE;
+    }
+    failure->at_start = true;
+    belay__life_blame(r, NULL);
+    return BELAY__ON_FAILURE;
+}
+
+void belay__hook_finish(belay__runner *r)
+{
+    r->cell->extra->hook_result = finish(r);
+}
+
+static void announce_replacement(belay__runner *r, bool on_request)
+{
+    if (on_request && r->cell->extra->wrapper_record)
+        belay__record_renew(r->cell->extra->wrapper_record);
+    belay__report(r, r->cell, BELAY__REPORT_REPLACED | (on_request ? BELAY__REPORT_RENEWED : 0));
+}
+
+/* It stays in the order, for a later attempt, if there is no memory for it now. */
+static void apply_replacement(belay__runner *r, belay__order *order)
+{
+    belay__cell *cell = r->cell;
+    const belay__replacement *replacement = order->replacement;
+    belay__blueprint *next = replacement->blueprint ? replacement->blueprint : cell->blueprint;
+    if (next->worker && cell->flags & BELAY__IS_WORKER)
+        next = next->worker;
+    size_t args_size = replacement->args_size;
+    const void *args =
+        replacement->has_args ? replacement->args : belay__cell_args(cell, &args_size);
+
+    if (!belay__replacement_fits(cell->blueprint, next)) {
+        belay__fail(&r->ctx, "replace", "placement and pool_size cannot change");
+    } else if (!belay__cell_refit(r, next, args, args_size)) {
+        belay__out_of_memory(&r->ctx);
+        return;
+    } else {
+        announce_replacement(r, !order->cause);
+        if (next->worker)
+            return; /* the workers are still to get it */
+    }
+    belay__replacement_release(r->system, order->replacement);
+    order->replacement = NULL;
+}
+
+static bool submit_start(belay__runner *r)
+{
+    belay__extra *extra = r->cell->extra;
+    if (!extra->executor) {
+        belay__placer *placer = r->system->placers[r->cell->blueprint->props.placement];
+        extra->executor = placer->open(placer, r);
+    }
+    if (extra->executor)
+        extra->executor->ops->start(extra->executor, r);
+    else
+        belay__out_of_memory(&r->ctx);
+    return extra->executor;
+}
+
+belay__life_event belay__hook_start(belay__runner *r)
+{
+    belay__cell *cell = r->cell;
+    belay__poke(cell->starts, belay__peek(cell->starts) + 1);
+    if (cell->restart && cell->restart->replacement)
+        apply_replacement(r, cell->restart);
+    belay__cell_renew(cell);
+
+    const belay_props *props = &cell->blueprint->props;
+    if (r->ctx.alerts & BELAY__ALERT_FAILED)
+        return finish(r);
+    if (props->placement >= BELAY_OWN_PROCESS)
+        return submit_start(r) ? BELAY__ON_NOTHING : finish(r);
+    if (props->pool_size) {
+        belay__pool_start(r);
+    } else if (props->start || r->ctx.tap) {
+        if (props->transactional)
+            belay__transaction_begin(r);
+        belay__turn_call(&r->ctx,
+                         &(belay__call){BELAY__HOOK_START, cell->state,
+                                        .start = {props->start, belay__cell_args(cell, NULL)}});
+    } else {
+        return BELAY__ON_HOOK_DONE;
+    }
+    return finish(r);
+}
+
+belay__life_event belay__hook_stop(belay__runner *r, belay_stop_reason why,
+                                   const belay_failure *cause)
+{
+    belay__cell *cell = r->cell;
+    belay__extra *extra = cell->extra;
+    if (extra && extra->executor) {
+        extra->executor->ops->stop(extra->executor, r, why, cause);
+        return BELAY__ON_NOTHING;
+    }
+    belay_stop_fn *stop = cell->blueprint->props.stop;
+    if (extra && extra->instance.undoable)
+        belay__instance_commit(&r->ctx.cache, &extra->instance);
+    if (!stop)
+        return BELAY__ON_HOOK_DONE;
+    belay__turn_call(&r->ctx,
+                     &(belay__call){BELAY__HOOK_STOP, cell->state, .stop = {stop, why, cause}});
+    return finish(r);
+}

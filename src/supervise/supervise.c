@@ -1,0 +1,391 @@
+#include "supervise/supervise.h"
+
+#include "observe/events.h"
+#include "supervise/children.h"
+#include "observe/incident.h"
+#include "supervise/lifecycle.h"
+#include "mailbox/sysmsg.h"
+#include "actor/perform.h"
+#include "base/error.h"
+#include "base/layout.h"
+
+/* One strategy's judgement of one failure. */
+typedef struct trial {
+    belay__cell *accused;
+    belay__incident *incident;
+    belay__record **record;
+    belay__facts facts;
+    belay_rule decided; /* by a decider */
+    int rule;
+    belay__replacement *replacement; /* held */
+    belay__verdict verdict;
+    belay__order *in_person; /* where the accused waits for its order; or NULL */
+} trial;
+
+static const belay_rule no_rule = {.decision = BELAY_UNDECIDED};
+
+/* A record that suits the strategy, made if need be; NULL when memory has run out. */
+static belay__record *record_for(belay__runner *r, belay__record **slot,
+                                 const belay_strategy *strategy)
+{
+    size_t windows = strategy->decide ? 1 : strategy->rule_count;
+    if (*slot && (*slot)->window_count >= windows)
+        return *slot;
+    belay__record *record = belay__zalloc(belay__allocator_of(r->system),
+                                          sizeof *record + windows * sizeof *record->windows);
+    if (!record)
+        return NULL;
+    record->window_count = windows;
+    belay__free(belay__allocator_of(r->system), *slot);
+    *slot = record;
+    return record;
+}
+
+/* A decider from a later release fills in a longer rule than ours, so it gets room for that. */
+static belay_err call_decider(belay__runner *r, trial *t, const belay_case *facts)
+{
+    size_t size = belay__layout_size(r->cell->blueprint->layout, BELAY__RULE);
+    belay_rule *rule =
+        size > sizeof *rule ? belay__zalloc(belay__allocator_of(r->system), size) : &t->decided;
+    if (!rule)
+        return belay__no_memory();
+    /* What the decider borrows is another actor's, so it must not be abandoned. */
+    r->deciding = true;
+    belay__turn_call(&r->ctx, &(belay__call){BELAY__HOOK_DECIDE, r->cell->state,
+                                             .decide = {t->facts.strategy->decide, facts, rule}});
+    r->deciding = false;
+    if (rule == &t->decided)
+        return BELAY_OK;
+    belay_err err = belay__layout_read(&t->decided, sizeof t->decided, rule, size, "rule");
+    belay__free(belay__allocator_of(r->system), rule);
+    return err;
+}
+
+static const char *ask_decider(belay__runner *r, trial *t, const belay__record *record)
+{
+    belay_msg msg;
+    belay_case facts = {
+        .child = belay__cell_ref(t->accused),
+        .failure = &t->incident->failure,
+        .attempts = t->facts.attempts,
+        .failures = record->failures,
+        .restarts = record->restarts,
+        .streak = record->streak,
+        .streak_ms =
+            record->streak ? (t->facts.now_ns - record->streak_began_ns) / BELAY__NS_PER_MS : 0,
+    };
+    if (t->accused->failed) {
+        msg = belay__letter_view(t->accused->failed);
+        facts.msg = &msg;
+    }
+    const char *fault = call_decider(r, t, &facts) ? belay_last_error() : NULL;
+    t->decided.kind = NULL;
+    const belay_rule *rule = &t->decided;
+    if (!fault && rule->decision)
+        fault = belay__rule_fault(rule);
+    if (!fault && (rule->props || rule->args) &&
+        belay__replacement_create(r, r->cell->blueprint->layout, rule->props, rule->args,
+                                  rule->args_size, &t->replacement))
+        fault = belay_last_error();
+    return belay__turn_close(r) ? r->ctx.failure.text : fault;
+}
+
+static void choose_rule(belay__runner *r, trial *t)
+{
+    const belay_strategy *strategy = t->facts.strategy;
+    t->facts.rule = &no_rule;
+    t->rule = -1;
+    if (strategy->decide) {
+        const belay__record *record = record_for(r, t->record, strategy);
+        const char *fault = record ? ask_decider(r, t, record) : "out of memory";
+        if (fault)
+            belay__log_here(r, BELAY_ERROR, "its decider gave no verdict: %s", fault);
+        else
+            t->facts.rule = &t->decided;
+        return;
+    }
+    t->rule = belay__policy_match(strategy, &t->incident->failure);
+    if (t->rule < 0)
+        return;
+    t->facts.rule = &strategy->rules[t->rule];
+    t->facts.window = (size_t)t->rule;
+    if (t->facts.rule->props || t->facts.rule->args)
+        t->replacement = belay__replacement_retain(belay__plan_of(strategy)->replacements[t->rule]);
+}
+
+static void judge(belay__runner *r, trial *t, const belay_strategy *strategy, bool temporary)
+{
+    const belay__incident *incident = t->incident;
+    bool its_own = incident->levels_up == 0;
+    t->facts = (belay__facts){
+        .strategy = strategy,
+        .now_ns = *t->record || strategy->decide ? belay__now(r->system) : 0,
+        .attempts = its_own ? incident->attempts : 0,
+        .at_start = its_own && incident->failure.at_start,
+        .state_lost = its_own && incident->failure.state_lost,
+        .temporary = temporary,
+    };
+    choose_rule(r, t);
+    belay__record clean = {0}, *record = *t->record;
+    if (belay__policy_needs_record(&t->facts)) {
+        t->facts.now_ns = record ? t->facts.now_ns : belay__now(r->system);
+        t->facts.chance = belay__random(&r->random);
+        record = record_for(r, t->record, strategy);
+    } else if (!record) {
+        record = &clean;
+    }
+    /* A budget that cannot be counted is taken as spent. */
+    t->verdict = record ? belay__policy_judge(&t->facts, record) : belay__policy_spent(&t->facts);
+}
+
+static uint8_t what_matched(const trial *t)
+{
+    const char *kind = t->facts.rule->kind;
+    if (t->facts.strategy->decide)
+        return BELAY__MATCHED_DECIDER;
+    if (!kind)
+        return BELAY__MATCHED_ALL;
+    return strcmp(kind, "start") == 0 ? BELAY__MATCHED_START : (uint8_t)strlen(kind);
+}
+
+static void announce(belay__runner *r, const trial *t)
+{
+    belay_decision chosen = t->facts.rule->decision ? t->facts.rule->decision : BELAY_ESCALATE;
+    uint64_t delay_ms = t->verdict.delay_ns / BELAY__NS_PER_MS;
+    belay__step *step = belay__incident_add(t->incident, t->accused != r->cell);
+    if (step) {
+        step->supervisor = belay__cell_ref(r->cell);
+        step->delay_ms = delay_ms;
+        step->rule = (int16_t)t->rule;
+        step->matched = what_matched(t);
+        step->chosen = (uint8_t)chosen;
+        step->decision = t->verdict.decision;
+        step->spent = t->verdict.spent;
+        step->retry = t->verdict.retry;
+    }
+    if (r->system->config.on_event)
+        belay__emit(r, &(belay_event){.type = BELAY_EVENT_DECIDED,
+                                      .actor = belay__cell_ref(t->accused),
+                                      .supervisor = belay__cell_ref(r->cell),
+                                      .failure = &t->incident->failure,
+                                      .rule = t->rule,
+                                      .chosen = chosen,
+                                      .decision = t->verdict.decision,
+                                      .delay_ms = delay_ms});
+    if (t->verdict.decision != BELAY_ESCALATE)
+        belay__incident_conclude(r, t->incident, NULL);
+}
+
+/* The order for the accused; without BELAY__ORDER_VERDICT, RETRY and the replacement, for others.
+ */
+static belay__order order_for(const trial *t)
+{
+    const belay__verdict *verdict = &t->verdict;
+    unsigned what = verdict->decision == BELAY_STOP     ? BELAY__ORDER_STOP
+                    : verdict->decision == BELAY_RESUME ? BELAY__ORDER_RESUME
+                                                        : BELAY__ORDER_RESTART;
+    bool replaces = verdict->decision == BELAY_REPLACE;
+    /* A rule that always replaces has only its own budget to end a loop. */
+    if (replaces && verdict->spent && *t->record)
+        belay__record_renew(*t->record);
+    return (belay__order){
+        .cause = t->incident,
+        .replacement = replaces ? t->replacement : NULL,
+        .delay_ns = verdict->delay_ns,
+        .budget_left = replaces && verdict->spent ? BELAY__UNLIMITED : verdict->budget_left,
+        .bits = (uint16_t)(what | (verdict->retry ? BELAY__ORDER_RETRY : 0) |
+                           (what == BELAY__ORDER_RESUME ? 0 : BELAY__ORDER_VERDICT)),
+    };
+}
+
+static bool is_undisturbed(const belay__cell *cell)
+{
+    enum {
+        BUSY =
+            BELAY__IS_POSTPONING | BELAY__IS_DEFERRING | BELAY__IS_DISMISSING | BELAY__IS_ESCALATING
+    };
+    return !(belay__cell_key(cell) & BELAY__HAS_SIGNALS) && !(cell->flags & BUSY);
+}
+
+/* False if the order has to be queued. */
+static bool hand_over(const trial *t, const belay__order *order)
+{
+    if (!t->in_person || order->replacement || order->bits & BELAY__ORDER_STOP ||
+        !is_undisturbed(t->accused))
+        return false;
+    t->in_person->cause = order->cause;
+    t->in_person->delay_ns = order->delay_ns;
+    t->in_person->budget_left = order->budget_left;
+    t->in_person->bits = order->bits;
+    return true;
+}
+
+static bool ask_wrapper(belay__runner *r, belay__order *in_person)
+{
+    belay__cell *cell = r->cell;
+    const belay_props *props = &cell->blueprint->props;
+    /* It wraps the actor's own behaviour, so what a child escalates passes it by. */
+    if (!props->wrapper || !cell->extra || cell->flags & BELAY__IS_ESCALATING)
+        return false;
+    trial t = {.accused = cell,
+               .incident = cell->incident,
+               .record = &cell->extra->wrapper_record,
+               .in_person = in_person};
+    judge(r, &t, props->wrapper, props->temporary);
+    if (t.facts.rule->decision)
+        announce(r, &t);
+    belay__order order = order_for(&t);
+    bool decided = t.verdict.decision != BELAY_ESCALATE;
+    if (decided && !hand_over(&t, &order)) {
+        if (t.verdict.decision == BELAY_RESUME)
+            belay__order_ref(r, belay__cell_ref(cell), order.bits);
+        else
+            belay__order_give(r, belay__cell_ref(cell), &order);
+    }
+    belay__replacement_release(r->system, t.replacement);
+    return decided;
+}
+
+/* The first of the children that the verdict is for; the rest are all that are younger. */
+static belay__cell *first_in_scope(const belay__runner *r, const trial *t)
+{
+    belay_scope scope = t->verdict.alone ? BELAY_ONE_FOR_ONE : t->facts.strategy->scope;
+    if (scope == BELAY_ONE_FOR_ONE || t->facts.temporary)
+        return NULL;
+    return scope == BELAY_ALL_FOR_ONE ? belay__oldest_child(r) : t->accused;
+}
+
+static void charge_group(belay__runner *r, trial *t)
+{
+    bool restarts = t->verdict.decision == BELAY_RESTART || t->verdict.decision == BELAY_REPLACE;
+    if (!restarts || t->verdict.spent || !belay__policy_is_limited(&t->facts))
+        return;
+    for (belay__cell *child = first_in_scope(r, t); child; child = belay__next_child(r, child)) {
+        if (child == t->accused || child->notes & (BELAY__NOTE_STOPPED | BELAY__NOTE_TEMPORARY))
+            continue;
+        belay__record *record = record_for(r, &child->record, t->facts.strategy);
+        if (!record || !belay__policy_charge(&t->facts, record)) {
+            t->verdict = belay__policy_spent(&t->facts);
+            return;
+        }
+    }
+}
+
+static void give(belay__runner *r, belay__cell *child, const belay__order *order)
+{
+    if (order->bits & BELAY__ORDER_STOP)
+        belay__child_stop(r, child, order->cause, order->bits);
+    else if (order->bits & BELAY__ORDER_RESUME)
+        belay__order_ref(r, belay__cell_ref(child), order->bits);
+    else
+        belay__child_restart(r, child, order);
+}
+
+static void sentence(belay__runner *r, const trial *t)
+{
+    /* The accused lets go of the incident as soon as it has its order. */
+    belay__order order = order_for(t);
+    belay__cell *first = first_in_scope(r, t);
+    if (!first) {
+        if (!hand_over(t, &order))
+            give(r, t->accused, &order);
+        return;
+    }
+    belay__order along = order;
+    along.bits &= BELAY__ORDER_STOP | BELAY__ORDER_RESTART;
+    along.replacement = NULL;
+    belay__incident_retain(t->incident);
+    for (belay__cell *child = first; child; child = belay__next_child(r, child))
+        give(r, child, child == t->accused ? &order : &along);
+    belay__incident_release(r, t->incident);
+}
+
+static void escalate(belay__runner *r, belay__cell *child)
+{
+    belay__cell *cell = r->cell;
+    child->notes |= BELAY__NOTE_ESCALATED;
+    cell->incident = belay__incident_escalate(r->system, child->incident);
+    if (belay__extra_get(r))
+        belay__pulse_fail(&cell->extra->pulse, belay__incident_time(r->system, cell->incident));
+    belay__emit_life(r, BELAY_EVENT_FAILED, &cell->incident->failure, 0);
+    cell->flags |= BELAY__IS_ESCALATING;
+    belay__life_advance(r, BELAY__ON_FAILURE);
+    cell->flags &= (uint16_t)~BELAY__IS_ESCALATING;
+}
+
+static void try_child(belay__runner *r, belay__cell *child, belay__order *in_person)
+{
+    belay__cell *cell = r->cell;
+    const belay_strategy *strategy = cell->blueprint->props.strategy;
+    trial t = {.accused = child,
+               .incident = child->incident,
+               .record = &child->record,
+               .in_person = in_person};
+    judge(r, &t, strategy ? strategy : &belay__default_strategy,
+          child->notes & BELAY__NOTE_TEMPORARY);
+    charge_group(r, &t);
+    announce(r, &t);
+    if (t.verdict.decision == BELAY_ESCALATE)
+        escalate(r, child);
+    else
+        sentence(r, &t);
+    if (t.replacement)
+        belay__replacement_release(r->system, t.replacement);
+}
+
+/* Whether this worker can act for `parent` now. A decider is a callback, so it needs a turn. */
+static bool is_at_hand(const belay__runner *r, const belay__cell *parent)
+{
+    if (belay__key_owner(belay__cell_key(parent)) != r->owner)
+        return false;
+    const belay_strategy *strategy = parent->blueprint->props.strategy;
+    return is_undisturbed(parent) && belay__life_is_active(belay__cell_life(parent)) &&
+           !(strategy && strategy->decide);
+}
+
+static void tell_parent(belay__runner *r, belay__order *in_person)
+{
+    belay__cell *cell = r->cell, *parent = belay__cell_or_null(r->system, cell->parent);
+    if (cell->child_count)
+        belay__children_hold(r);
+    if (!parent) {
+        belay__incident_conclude(r, cell->incident, "past the root, so the system stops");
+        r->system->end_cause = belay__incident_retain(cell->incident);
+        belay__order_ref(r, r->system->root, BELAY__ORDER_STOP);
+    } else if (in_person && is_at_hand(r, parent)) {
+        r->cell = parent;
+        try_child(r, cell, in_person);
+        r->cell = cell;
+    } else {
+        belay__report(r, cell, BELAY__REPORT_FAILED);
+    }
+}
+
+belay__life_event belay__supervise_self(belay__runner *r)
+{
+    const belay__cell *cell = r->cell;
+    bool waits = r->owner < BELAY__WORKERS_MAX && belay__cell_life(cell).phase == BELAY__RUNNING &&
+                 cell->blueprint->props.placement == BELAY_SHARED && is_undisturbed(cell);
+    belay__order verdict = {0};
+    if (!ask_wrapper(r, waits ? &verdict : NULL))
+        tell_parent(r, waits ? &verdict : NULL);
+    return verdict.bits ? belay__verdict_accept(r, &verdict) : BELAY__ON_NOTHING;
+}
+
+void belay__supervise_child(belay__runner *r, belay__cell *child)
+{
+    if (!belay__life_is_active(belay__cell_life(r->cell))) {
+        r->cell->flags |= BELAY__IS_POSTPONING;
+        return;
+    }
+    try_child(r, child, NULL);
+    child->notes &= (uint8_t)~BELAY__NOTE_UNDECIDED;
+}
+
+void belay__supervise_postponed(belay__runner *r)
+{
+    r->cell->flags &= (uint16_t)~BELAY__IS_POSTPONING;
+    for (belay__cell *child = belay__oldest_child(r); child; child = belay__next_child(r, child))
+        if (child->notes & BELAY__NOTE_UNDECIDED)
+            belay__supervise_child(r, child);
+}

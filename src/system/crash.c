@@ -1,0 +1,69 @@
+/* The crash handler for the host. It runs in a signal handler, so it formats its own numbers. */
+#include "observe/incident.h"
+#include "cell/names.h"
+#include "os/fault.h"
+
+typedef struct line {
+    char text[BELAY__PATH_BYTES + 256];
+    size_t size;
+} line;
+
+/* A name with control characters in it must not drive the terminal. */
+static void add(line *l, const char *text)
+{
+    for (; *text && l->size + 2 < sizeof l->text; text++)
+        l->text[l->size++] = (char)((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text);
+}
+
+static void add_number(line *l, const char *prefix, uint64_t number, unsigned base)
+{
+    char digits[24] = "", *at = digits + sizeof digits - 1;
+    do
+        *--at = "0123456789abcdef"[number % base];
+    while (number /= base);
+    add(l, prefix);
+    add(l, at);
+}
+
+static void add_culprit(line *l, const belay__runner *r)
+{
+    if (!r || !r->cell || !belay__peek(r->ctx.in_callback)) {
+        add(l, " outside any actor's callback");
+        return;
+    }
+    char path[BELAY__PATH_BYTES];
+    belay__path_write(r->system, r->cell, path, sizeof path);
+    add(l, " in actor ");
+    add(l, path);
+    if (!r->ctx.has_msg) {
+        belay__phase phase = belay__cell_life(r->cell).phase;
+        add(l, phase == BELAY__STARTING  ? ", in its start"
+               : phase == BELAY__RUNNING ? ", in its decider"
+                                         : ", in its stop");
+        return;
+    }
+    add_number(l, ", on a message of type ", r->ctx.msg.type, 10);
+    add_number(l, " and size ", r->ctx.msg.size, 10);
+}
+
+static void tell(const belay__fault *fault)
+{
+    const belay__signal_name *signal = belay__signal_describe(fault->signo, false);
+    line l = {0};
+    add(&l, "belay: ");
+    add(&l, signal->meaning);
+    add(&l, " (");
+    add(&l, signal->name);
+    add(&l, ")");
+    if (fault->has_address)
+        add_number(&l, " at address 0x", fault->address, 16);
+    add_culprit(&l, belay__runner_current());
+    l.text[l.size] = '\n';
+    belay__fault_print(l.text);
+    belay__fault_print_frames(fault);
+}
+
+belay_err belay_crash_handler_install(void)
+{
+    return belay__faults_observe(tell);
+}
