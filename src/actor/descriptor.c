@@ -19,7 +19,7 @@ typedef struct watch {
     struct watch *predecessor; /* held until this one starts, to return to if it never does */
     int signo;
     unsigned arrivals;
-    _Atomic unsigned state; /* of a signal's letter */
+    _Atomic unsigned state; /* of a signal's envelope */
 } watch;
 
 static void on_ready(belay__runner *r, belay__poll *poll, unsigned events)
@@ -78,7 +78,7 @@ static void on_signal(belay__runner *r, belay__poll *poll, unsigned events)
     if (arrivals == self->arrivals)
         return;
     self->arrivals = arrivals;
-    /* Sequentially consistent, as in spent_signal(): whoever finds the letter free posts it. */
+    /* Sequentially consistent, as in spent_signal(): whoever finds the envelope free posts it. */
     unsigned state = self->state;
     while (!atomic_compare_exchange_weak(&self->state, &state, state ? QUEUED_AND_DUE : QUEUED)) {
     }
@@ -172,7 +172,7 @@ void belay__descriptor_abort(belay__runner *r, belay__source *source)
     watch *current = belay__source_find(&r->cell->extra->descriptors, source->node.key);
     const watch *before = self->predecessor;
     if (current && !current->armed) {
-        if (before && before->armed && &before->source.parcel.letter != r->letter) {
+        if (before && before->armed && &before->source.extended.envelope != r->envelope) {
             current->wanted = before->wanted;
             arm(r, current);
         } else {

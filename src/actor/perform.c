@@ -1,16 +1,16 @@
 #include "actor/perform.h"
 
-#include "mailbox/ask.h"
-#include "observe/events.h"
-#include "supervise/executor.h"
-#include "supervise/children.h"
 #include "actor/mail.h"
-#include "mailbox/mailbox.h"
+#include "base/error.h"
 #include "cell/names.h"
+#include "mailbox/ask.h"
+#include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
 #include "mailbox/waits.h"
+#include "observe/events.h"
+#include "supervise/children.h"
+#include "supervise/executor.h"
 #include "supervise/watch.h"
-#include "base/error.h"
 
 /* A prepared effect. */
 struct belay__staged {
@@ -22,10 +22,10 @@ struct belay__staged {
         uint64_t key;
     };
     union {
-        belay__letter *letter;
+        belay__envelope *envelope;
         belay__source *source;
         belay__cell *child;
-        belay__order *order;
+        belay__directive *directive;
         belay__watch *drain;
     };
 };
@@ -36,11 +36,11 @@ typedef struct tally {
     uint64_t bytes;
 } tally;
 
-static const belay__letter *letter_of(const belay__staged *staged)
+static const belay__envelope *envelope_of(const belay__staged *staged)
 {
     if (staged->op == BELAY__OP_REQUEST)
-        return belay__request_letter(staged->source);
-    return staged->op == BELAY__OP_SEND ? staged->letter : NULL;
+        return belay__request_envelope(staged->source);
+    return staged->op == BELAY__OP_SEND ? staged->envelope : NULL;
 }
 
 static tally *tally_for(belay__runner *r, belay_ref to)
@@ -68,11 +68,11 @@ static void forget_tallies(belay__runner *r)
 static bool tally_up(belay__runner *r)
 {
     for (const belay__staged *staged = r->staged; staged; staged = staged->next) {
-        const belay__letter *letter = letter_of(staged);
-        tally *entry = letter ? tally_for(r, staged->ref) : NULL;
+        const belay__envelope *envelope = envelope_of(staged);
+        tally *entry = envelope ? tally_for(r, staged->ref) : NULL;
         if (entry) {
-            entry->bytes += belay__load_bytes(belay__letter_load(letter));
-        } else if (letter) {
+            entry->bytes += belay__usage_bytes(belay__envelope_usage(envelope));
+        } else if (envelope) {
             forget_tallies(r);
             return false;
         }
@@ -82,17 +82,17 @@ static bool tally_up(belay__runner *r)
 
 /* A commit ignores the ceiling, so it is checked now. While all that the turn has staged would fit,
  * there is no need to know how much of it is for this receiver. */
-static belay_err reserve_room(belay__runner *r, belay_ref to, const belay__letter *letter)
+static belay_err reserve_room(belay__runner *r, belay_ref to, const belay__envelope *envelope)
 {
-    uint64_t bytes = belay__load_bytes(belay__letter_load(letter));
+    uint64_t bytes = belay__usage_bytes(belay__envelope_usage(envelope));
     uint64_t room = belay__mailbox_room(r, to);
     if (r->staged_by_target.count || r->staged_bytes + bytes > room) {
-        r->ctx.alerts |= BELAY__ALERT_CHORES; /* the tallies must go, even if nothing is staged */
+        r->ctx.alerts |= BELAY__ALERT_CLEANUP; /* the tallies must go, even if nothing is staged */
         tally *entry = r->staged_by_target.count || tally_up(r) ? tally_for(r, to) : NULL;
         if (!entry)
             return BELAY_ENOMEM;
         if (entry->bytes + bytes > room)
-            return belay__mailbox_refuse(r, to, letter);
+            return belay__mailbox_refuse(r, to, envelope);
         entry->bytes += bytes;
     }
     r->staged_bytes += bytes;
@@ -101,17 +101,17 @@ static belay_err reserve_room(belay__runner *r, belay_ref to, const belay__lette
 
 static belay_err prepare_stash(belay__runner *r)
 {
-    const belay__source *source = r->letter ? belay__source_of(r->letter) : NULL;
-    if (!r->letter || r->stashing || (source && !source->ops->stashable))
+    const belay__source *source = r->envelope ? belay__source_of(r->envelope) : NULL;
+    if (!r->envelope || r->stashing || (source && !source->ops->stashable))
         return belay__error(BELAY_EINVAL, "there is no message that can be stashed");
-    const belay_props *props = &r->cell->blueprint->props;
-    uint64_t load = r->cell->extra->stash_load;
-    if (belay__load_count(load) >= props->stash_max)
+    const belay_props *props = &r->cell->spec->props;
+    uint64_t usage = r->cell->extra->stash_usage;
+    if (belay__usage_count(usage) >= props->stash_max)
         return belay__error(BELAY_EFULL, "the stash is at stash_max, %u", props->stash_max);
-    if (belay__load_bytes(load + belay__letter_load(r->letter)) > props->mailbox_max_bytes)
+    if (belay__usage_bytes(usage + belay__envelope_usage(r->envelope)) > props->mailbox_max_bytes)
         return belay__error(BELAY_EFULL, "the stash is at mailbox_max_bytes");
     r->stashing = true;
-    r->ctx.alerts |= BELAY__ALERT_CHORES;
+    r->ctx.alerts |= BELAY__ALERT_CLEANUP;
     return BELAY_OK;
 }
 
@@ -120,15 +120,15 @@ static belay_err prepare(belay__runner *r, const belay__effect *effect, belay__s
     switch (effect->op) {
     case BELAY__OP_SEND: {
         belay_ref sender = effect->msg->sender.id ? effect->msg->sender : belay__cell_ref(r->cell);
-        out->letter = belay__letter_create(&r->ctx.cache, effect->msg, sender);
-        return out->letter ? BELAY_OK : BELAY_ENOMEM;
+        out->envelope = belay__envelope_create(&r->ctx.cache, effect->msg, sender);
+        return out->envelope ? BELAY_OK : BELAY_ENOMEM;
     }
     case BELAY__OP_REQUEST:
         return belay__request_prepare(r, effect, &out->source);
     case BELAY__OP_SPAWN:
         return belay__spawn_prepare(r, effect, &out->child);
     case BELAY__OP_REPLACE:
-        return belay__replace_prepare(r, effect, &out->order);
+        return belay__replace_prepare(r, effect, &out->directive);
     case BELAY__OP_DRAIN:
         return belay__drain_prepare(r, effect->ref, effect->time_ms, &out->drain);
     case BELAY__OP_WATCH:
@@ -155,9 +155,9 @@ static belay_err commit(belay__runner *r, const belay__staged *staged, unsigned 
     belay_err err = BELAY_OK;
     switch (staged->op) {
     case BELAY__OP_SEND:
-        err = belay__deliver(r, staged->ref, staged->letter, staged->flags | how);
+        err = belay__deliver(r, staged->ref, staged->envelope, staged->flags | how);
         if (err)
-            belay__letter_free(r, staged->letter);
+            belay__envelope_free(r, staged->envelope);
         break;
     case BELAY__OP_REQUEST:
         return belay__request_send(r, staged->source, how);
@@ -165,10 +165,10 @@ static belay_err commit(belay__runner *r, const belay__staged *staged, unsigned 
         belay__spawn_commit(r, staged->child);
         break;
     case BELAY__OP_REPLACE:
-        belay__order_queue(r, staged->ref, staged->order);
+        belay__directive_queue(r, staged->ref, staged->directive);
         break;
     case BELAY__OP_STOP:
-        belay__order_ref(r, staged->ref, BELAY__ORDER_STOP);
+        belay__direct(r, staged->ref, BELAY__DIRECTIVE_STOP);
         break;
     case BELAY__OP_DRAIN:
         belay__drain_start(r, staged->drain);
@@ -208,13 +208,13 @@ static void undo(belay__runner *r, const belay__staged *staged)
 {
     switch (staged->op) {
     case BELAY__OP_SEND:
-        belay__letter_free(r, staged->letter);
+        belay__envelope_free(r, staged->envelope);
         break;
     case BELAY__OP_SPAWN:
         belay__spawn_abort(r, staged->child);
         break;
     case BELAY__OP_REPLACE:
-        belay__order_free(r, staged->order);
+        belay__directive_free(r, staged->directive);
         break;
     case BELAY__OP_DRAIN:
         belay__drain_abort(r, staged->drain);
@@ -241,8 +241,8 @@ static belay_err stage(belay__runner *r, const belay__effect *effect, const bela
         return BELAY_ENOMEM;
     *staged = *blank;
     belay_err err = prepare(r, effect, staged);
-    if (!err && letter_of(staged)) {
-        err = reserve_room(r, staged->ref, letter_of(staged));
+    if (!err && envelope_of(staged)) {
+        err = reserve_room(r, staged->ref, envelope_of(staged));
         if (err)
             undo(r, staged);
     }
@@ -252,7 +252,7 @@ static belay_err stage(belay__runner *r, const belay__effect *effect, const bela
     }
     *r->staged_tail = staged;
     r->staged_tail = &staged->next;
-    r->ctx.alerts |= BELAY__ALERT_CHORES;
+    r->ctx.alerts |= BELAY__ALERT_CLEANUP;
     return BELAY_OK;
 }
 
@@ -263,34 +263,34 @@ void belay__advances_recall(belay__runner *r)
     for (unsigned i = r->advance_count; i-- > 0;) {
         const belay__advance *advance = &r->advances[i];
         belay__cell *cell = belay__cell_find(r->system, advance->to);
-        *advance->link = advance->letter->next;
-        if (cell->tail == &advance->letter->next)
+        *advance->link = advance->envelope->next;
+        if (cell->tail == &advance->envelope->next)
             cell->tail = advance->link;
-        belay__mailbox_unload(cell, belay__letter_load(advance->letter));
+        belay__mailbox_discount(cell, belay__envelope_usage(advance->envelope));
     }
-    r->recalled_slots = belay__lane_recall(r);
+    r->recalled_slots = belay__local_queue_recall(r);
     r->advances_recalled = true;
 }
 
-static void settle_recalled(belay__runner *r, belay_ref to, belay__letter *letter, bool keep)
+static void settle_recalled(belay__runner *r, belay_ref to, belay__envelope *envelope, bool keep)
 {
     if (keep)
-        belay__deliver(r, to, letter, BELAY__RESERVED);
+        belay__deliver(r, to, envelope, BELAY__RESERVED);
     else
-        belay__letter_free(r, letter);
+        belay__envelope_free(r, envelope);
 }
 
 static void settle_advances(belay__runner *r, bool keep)
 {
     if (!keep)
         belay__advances_recall(r);
-    /* A cell's slot is older than the letters in its mailbox. */
-    for (belay__letter *letter; (letter = r->recalled_slots);) {
-        r->recalled_slots = letter->next;
-        settle_recalled(r, ((belay__slot *)letter)->to, letter, keep);
+    /* A cell's slot is older than the envelopes in its mailbox. */
+    for (belay__envelope *envelope; (envelope = r->recalled_slots);) {
+        r->recalled_slots = envelope->next;
+        settle_recalled(r, ((belay__slot *)envelope)->to, envelope, keep);
     }
     for (unsigned i = 0; r->advances_recalled && i < r->advance_count; i++)
-        settle_recalled(r, r->advances[i].to, r->advances[i].letter, keep);
+        settle_recalled(r, r->advances[i].to, r->advances[i].envelope, keep);
     r->advance_count = 0;
     r->advances_recalled = false;
 }
@@ -327,7 +327,7 @@ bool belay__turn_close(belay__runner *r)
         return false;
     }
     if (r->pause_for.id)
-        belay__pressure_pause(r);
+        belay__waits_pause(r);
     if (r->answer)
         belay__ask_forget(r);
     return belay__turn_end(&r->ctx);
@@ -368,6 +368,6 @@ belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect)
     if (ctx->outside && (effect->op == BELAY__OP_HOLD || effect->op == BELAY__OP_UNSTASH))
         belay__actor_wake(r, belay__cell_ref(r->cell)); /* for belay_ctx_fd() */
     if (ctx->outside && r->pause_for.id)
-        belay__pressure_pause(r);
+        belay__waits_pause(r);
     return err;
 }

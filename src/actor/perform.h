@@ -11,7 +11,7 @@ belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect);
 /* Makes the callback that is about to run a transaction. */
 BELAY__INLINE void belay__transaction_begin(belay__runner *r)
 {
-    r->lane.mark = r->lane.in;
+    r->local_queue.mark = r->local_queue.in;
     belay__turn_begin(&r->ctx, &r->cell->extra->instance);
 }
 

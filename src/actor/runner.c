@@ -1,9 +1,9 @@
 /* A runner's life, and the host that it is to its context. */
 #include "cell/system.h"
 
-#include "mailbox/mailbox.h"
 #include "actor/perform.h"
 #include "cell/table.h"
+#include "mailbox/mailbox.h"
 
 static _Thread_local belay__runner *current;
 
@@ -50,7 +50,7 @@ void belay__runner_init(belay__runner *r, belay_system *system)
     r->ctx.has_msg = true;
     r->system = system;
     r->owner = BELAY__OWNER_NOBODY;
-    belay__poke(r->stamp, belay__key_with_owner(0, BELAY__OWNER_NOBODY));
+    belay__store_relaxed(r->stamp, belay__key_with_owner(0, BELAY__OWNER_NOBODY));
     r->head = BELAY__QUEUE_END;
     r->tail = &r->head;
     r->staged_tail = &r->staged;
@@ -60,11 +60,11 @@ void belay__runner_init(belay__runner *r, belay_system *system)
 void belay__runner_close(belay__runner *r)
 {
     belay__outbox_flush(r);
-    for (size_t i = 0; i < BELAY__BLUEPRINT_SLOTS; i++)
-        belay__blueprint_release(r->system, r->blueprints[i]);
+    for (size_t i = 0; i < BELAY__SPEC_SLOTS; i++)
+        belay__spec_release(r->system, r->specs[i]);
     belay__free(belay__allocator_of(r->system), r->spare_incident);
     if (r->ctx.direct)
-        belay__lane_close(r);
+        belay__local_queue_close(r);
     belay__cells_flush(r);
     belay__cache_close(&r->ctx.cache);
 }
@@ -72,7 +72,7 @@ void belay__runner_close(belay__runner *r)
 void belay__system_release(belay_system *system)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
-    if (atomic_fetch_sub_explicit(&system->holders, 1, memory_order_acq_rel) > 1)
+    if (atomic_fetch_sub_explicit(&system->refcount, 1, memory_order_acq_rel) > 1)
         return;
     belay__allocator allocator = *belay__allocator_of(system);
     if (system->ops)

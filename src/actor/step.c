@@ -1,23 +1,24 @@
-/* One step of an actor: its signals, its executor or its next letter, whichever comes first. */
-#include "supervise/executor.h"
-#include "supervise/children.h"
-#include "supervise/lifecycle.h"
+/* One step of an actor: its system messages, its executor or its next envelope, whichever comes
+ * first. */
 #include "actor/mail.h"
+#include "actor/perform.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
-#include "actor/perform.h"
-#include "supervise/pool.h"
 #include "mailbox/waits.h"
+#include "supervise/children.h"
+#include "supervise/executor.h"
+#include "supervise/lifecycle.h"
+#include "supervise/pool.h"
 #include "supervise/supervise.h"
 
 static belay__outcome take_turn(belay__runner *r)
 {
-    belay__letter *letter = belay__mail_take(r, true);
-    if (!letter)
+    belay__envelope *envelope = belay__mail_take(r, true);
+    if (!envelope)
         return BELAY__IDLE;
     belay__cell *cell = r->cell;
-    belay__turn_open(r, letter);
-    if (cell->blueprint->props.transactional)
+    belay__turn_open(r, envelope);
+    if (cell->spec->props.transactional)
         belay__transaction_begin(r);
     belay__turn_call(&r->ctx, &(belay__call){BELAY__HOOK_RECEIVE, cell->state,
                                              .receive = belay__behaviour_of(cell)});
@@ -28,8 +29,8 @@ static belay__outcome take_turn(belay__runner *r)
 static belay__progress pump(belay__runner *r, belay__executor *executor)
 {
     belay__cell *cell = r->cell;
-    if (belay__cell_key(cell) & BELAY__HAS_SIGNALS)
-        belay__signals_defer(r);
+    if (belay__cell_key(cell) & BELAY__HAS_SYSMSGS)
+        belay__sysmsgs_defer(r);
     /* A wake-up must be taken before the executor looks, or a later one would be lost. */
     if (belay__cell_key(cell) & BELAY__HAS_MAIL)
         belay__mailbox_collect(r, cell);
@@ -39,7 +40,7 @@ static belay__progress pump(belay__runner *r, belay__executor *executor)
                                                       : BELAY__FEED;
 
     /* Replaying effects through the public calls makes the runner look like it is in a callback. */
-    belay__poke(r->shielded, true);
+    belay__store_relaxed(r->shielded, true);
     belay__progress progress = executor->ops->pump(executor, r, pace);
     belay__ctx_enter(&r->ctx, true);
     /* Release: see revoke_thread() in sched/watchdog.c. */
@@ -63,8 +64,8 @@ static belay__outcome step_elsewhere(belay__runner *r, belay__extra *extra)
         return belay__life_advance(r, result);
     if (!(r->cell->flags & BELAY__IS_DEFERRING))
         return BELAY__IDLE;
-    belay__signals_recall(r);
-    return belay__life_obey(r);
+    belay__sysmsgs_recall(r);
+    return belay__sysmsg_dispatch(r);
 }
 
 /* It has found nothing to do. */
@@ -86,7 +87,7 @@ static belay__outcome rest(belay__runner *r)
         belay__pool_set_idle(r, done && !(cell->flags & BELAY__IS_DRAINING));
     if (!done || !(cell->flags & BELAY__IS_DRAINING) || !belay__children_drain(r))
         return BELAY__IDLE;
-    belay__order_ref(r, belay__cell_ref(cell), BELAY__ORDER_STOP);
+    belay__direct(r, belay__cell_ref(cell), BELAY__DIRECTIVE_STOP);
     return BELAY__MORE;
 }
 
@@ -98,27 +99,28 @@ static belay__outcome work(belay__runner *r)
         return belay__life_advance(r, BELAY__ON_BIRTH);
     if (cell->extra && cell->extra->executor)
         return step_elsewhere(r, cell->extra);
-    if (belay__cell_key(cell) & BELAY__HAS_SIGNALS)
-        return belay__life_obey(r);
+    if (belay__cell_key(cell) & BELAY__HAS_SYSMSGS)
+        return belay__sysmsg_dispatch(r);
     if (!belay__life_is_active(life))
         return BELAY__IDLE;
     if (cell->flags & BELAY__IS_POSTPONING) {
         belay__supervise_postponed(r);
         return BELAY__MORE;
     }
-    return cell->blueprint->worker ? belay__pool_step(r) : take_turn(r);
+    return cell->spec->worker ? belay__pool_step(r) : take_turn(r);
 }
 
 belay__outcome belay__actor_step(belay__runner *r)
 {
     belay__cell *cell = r->cell;
-    r->letter = NULL;
+    r->envelope = NULL;
     belay__outcome outcome = work(r);
     if (outcome == BELAY__GONE)
         return outcome;
     if (outcome == BELAY__IDLE)
         outcome = rest(r);
-    if (cell->extra && belay__peek(cell->extra->waiter.waited_for) && belay__pressure_relieve(r))
+    if (cell->extra && belay__load_relaxed(cell->extra->waiter.waited_for) &&
+        belay__waits_relieve(r))
         outcome = BELAY__MORE;
     belay__path_choose(cell);
     return outcome;

@@ -11,7 +11,7 @@ typedef struct timer {
 static uint64_t fire(belay__runner *r, belay__alarm *alarm, uint64_t now_ns)
 {
     timer *self = belay__container(alarm, timer, alarm);
-    /* Acquire: the letter is free again. Pairs with the release in spent(). */
+    /* Acquire: the envelope is free again. Pairs with the release in spent(). */
     if (!atomic_exchange_explicit(&self->queued, true, memory_order_acquire))
         belay__source_post(r, belay__source_retain(&self->source));
     if (!self->period_ns)

@@ -25,7 +25,7 @@ const belay_failure *belay_last_cause(void)
     return last_cause.kind[0] ? &last_cause : NULL;
 }
 
-void belay__blame(const belay_failure *cause)
+void belay__explain_cause(const belay_failure *cause)
 {
     last_cause = *cause;
 }

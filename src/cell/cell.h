@@ -3,21 +3,21 @@
  *
  * At any moment one thread is a cell's *owner*, and only the owner runs it. The owner reaches the
  * mailbox with plain loads and stores. Every other thread takes the cell's lock, leaves mail in
- * the inbox or sets an order, flags that in the key, and rings the scheduler.
+ * the inbox or sets a directive, flags that in the key, and rings the scheduler.
  *
  * Lock order: the system's locks, then a child's, then its parent's. */
 #ifndef BELAY_CELL_CELL_H
 #define BELAY_CELL_CELL_H
 
+#include "base/map.h"
 #include "mailbox/envelope.h"
 #include "rules/life.h"
-#include "base/map.h"
 #include "rules/policy.h"
 
-typedef struct belay__blueprint belay__blueprint;
+typedef struct belay__spec belay__spec;
 typedef struct belay__executor belay__executor;
 typedef struct belay__extra belay__extra;
-typedef struct belay__order belay__order;
+typedef struct belay__directive belay__directive;
 typedef struct belay__placer belay__placer;
 typedef struct belay__watch belay__watch;
 
@@ -30,17 +30,17 @@ typedef struct belay__watch belay__watch;
 #define BELAY__OWNER_SHIFT 50
 #define BELAY__OWNER_MASK (UINT64_C(0x3ff) << BELAY__OWNER_SHIFT)
 #define BELAY__HAS_MAIL (UINT64_C(1) << 60)    /* in the inbox; or it was just woken */
-#define BELAY__HAS_SIGNALS (UINT64_C(1) << 61) /* orders or reports */
+#define BELAY__HAS_SYSMSGS (UINT64_C(1) << 61) /* directives or reports */
 #define BELAY__LIMITED (UINT64_C(1) << 62)     /* it has its own mark or ceiling */
-#define BELAY__HAS_WORK (BELAY__HAS_MAIL | BELAY__HAS_SIGNALS)
+#define BELAY__HAS_WORK (BELAY__HAS_MAIL | BELAY__HAS_SYSMSGS)
 
 /* Owners below BELAY__WORKERS_MAX are workers. */
 enum {
     BELAY__WORKERS_MAX = 255,
     BELAY__OWNER_SEEDED = 1017,
-    BELAY__OWNER_THREAD,  /* a thread of its own */
-    BELAY__OWNER_OUTSIDE, /* an outside context */
-    BELAY__OWNER_LOOSE,   /* a thread that is not listening: its spawner, or a stuck one */
+    BELAY__OWNER_THREAD,   /* a thread of its own */
+    BELAY__OWNER_OUTSIDE,  /* an outside context */
+    BELAY__OWNER_DETACHED, /* a thread that is not listening: its spawner, or a stuck one */
     BELAY__OWNER_ASK,
     BELAY__OWNER_NOBODY, /* no key has this: it marks a runner that owns no cells */
     BELAY__OWNER_CLOSED,
@@ -48,20 +48,21 @@ enum {
 
 #define BELAY__NO_CELL UINT32_MAX
 
-/* Orders, which need no memory. See also belay__order. */
+/* Directives, which need no memory. See also belay__directive. */
 enum {
-    BELAY__ORDER_HOLD = 1 << 0, /* these three are levels; the rest are cleared when taken */
-    BELAY__ORDER_STOP = 1 << 1,
-    BELAY__ORDER_FORCE = 1 << 2,
-    BELAY__ORDER_RESUME = 1 << 3,
-    BELAY__ORDER_RETRY = 1 << 4,
-    BELAY__ORDER_RESTART = 1 << 5, /* in place of a belay__order that there was no memory for */
-    BELAY__ORDER_VERDICT = 1 << 6, /* ... which answers the actor's own failure */
-    BELAY__ORDER_DRAIN = 1 << 7,
-    BELAY__ORDER_BACKOFF_OVER = 1 << 8,
-    BELAY__ORDER_WATCHED = 1 << 9,
-    BELAY__ORDER_ABANDONED = 1 << 10,
-    BELAY__ORDER_FLUSH_LOG = 1 << 11,
+    BELAY__DIRECTIVE_SUSPEND = 1 << 0, /* these three are levels; the rest are cleared when taken */
+    BELAY__DIRECTIVE_STOP = 1 << 1,
+    BELAY__DIRECTIVE_FORCE = 1 << 2,
+    BELAY__DIRECTIVE_RESUME = 1 << 3,
+    BELAY__DIRECTIVE_RETRY = 1 << 4,
+    BELAY__DIRECTIVE_RESTART =
+        1 << 5, /* in place of a belay__directive that there was no memory for */
+    BELAY__DIRECTIVE_VERDICT = 1 << 6, /* ... which answers the actor's own failure */
+    BELAY__DIRECTIVE_DRAIN = 1 << 7,
+    BELAY__DIRECTIVE_BACKOFF_OVER = 1 << 8,
+    BELAY__DIRECTIVE_WATCHED = 1 << 9,
+    BELAY__DIRECTIVE_ABANDONED = 1 << 10,
+    BELAY__DIRECTIVE_FLUSH_LOG = 1 << 11,
 };
 
 /* What a child tells its parent. */
@@ -77,7 +78,7 @@ enum {
 
 /* What a parent notes about a child. */
 enum {
-    BELAY__NOTE_HELD = 1 << 0,
+    BELAY__NOTE_SUSPENDED = 1 << 0,
     BELAY__NOTE_UNDECIDED = 1 << 1, /* its failure waits for the parent to be active */
     BELAY__NOTE_ESCALATED = 1 << 2, /* its failure became the parent's */
     BELAY__NOTE_SURVIVOR = 1 << 3,  /* to be restarted once the parent has started */
@@ -89,17 +90,17 @@ enum {
 
 /* What a cell notes about itself. */
 enum {
-    BELAY__IS_HOLDING = 1 << 0,    /* some child may be held or escalated */
+    BELAY__IS_SUSPENDING = 1 << 0, /* some child may be held or escalated */
     BELAY__IS_POSTPONING = 1 << 1, /* some child may be undecided */
-    BELAY__IS_DEFERRING = 1 << 2,  /* orders wait for a steady phase */
+    BELAY__IS_DEFERRING = 1 << 2,  /* directives wait for a steady phase */
     BELAY__IS_DRAINING = 1 << 3,
     BELAY__IS_FORCED = 1 << 4,
     BELAY__IS_READY = 1 << 5,
-    BELAY__IS_AWAITED = 1 << 6,    /* its parent wants BELAY__REPORT_READY */
-    BELAY__IS_WATCHED = 1 << 7,    /* some watcher wants to hear of starts */
-    BELAY__IS_WORKER = 1 << 8,     /* of a pool */
-    BELAY__IS_DISMISSING = 1 << 9, /* its children are to stop */
-    BELAY__IS_CLOSING = 1 << 10,   /* a pool that has met its poison pill */
+    BELAY__IS_AWAITED = 1 << 6,           /* its parent wants BELAY__REPORT_READY */
+    BELAY__IS_WATCHED = 1 << 7,           /* some watcher wants to hear of starts */
+    BELAY__IS_WORKER = 1 << 8,            /* of a pool */
+    BELAY__IS_STOPPING_CHILDREN = 1 << 9, /* its children are to stop */
+    BELAY__IS_CLOSING = 1 << 10,          /* a pool that has met its poison pill */
     BELAY__IS_GIVEN_ARGS = 1 << 11,
     BELAY__IS_ESCALATING = 1 << 13,
     BELAY__IS_UNEXPLAINED = 1 << 12, /* restarting, with no memory to say why */
@@ -108,12 +109,12 @@ enum {
 typedef struct belay__cell {
     /* The owner's, and all that a plain message touches. Others may peek at the atomics. */
     _Alignas(64) _Atomic uint64_t key;
-    belay__letter *head;
-    belay__letter **tail;
-    belay_receive_fn *direct; /* NULL unless plain letters can go straight to this function */
+    belay__envelope *head;
+    belay__envelope **tail;
+    belay_receive_fn *direct; /* NULL unless plain envelopes can go straight to this function */
     void *state;              /* then its snapshot, if any, and the arguments */
     struct belay__cell *next; /* in a run queue; NULL only if neither queued nor running */
-    _Atomic uint64_t load;    /* of the mailbox and the held mail */
+    _Atomic uint64_t usage;   /* of the mailbox and the held mail */
     _Atomic uint64_t handled;
 
     /* Under the lock. */
@@ -122,12 +123,12 @@ typedef struct belay__cell {
     uint8_t ringer; /* one more than the number of the worker that rang, or 0 */
     bool named;     /* fixed, so no lock is needed */
     uint32_t next_belled;
-    belay__letters inbox;
-    uint64_t inbox_load;
-    belay__order *orders;
+    belay__envelopes inbox;
+    uint64_t inbox_usage;
+    belay__directive *directives;
     belay__watch *watchers;
     uint32_t reports; /* the latest child that reported */
-    uint16_t order_bits;
+    uint16_t directive_bits;
 
     /* Under the parent's lock. */
     uint8_t report_bits;
@@ -140,11 +141,11 @@ typedef struct belay__cell {
 
     /* The owner's. It changes the first two under the lock, so that others can read them there.
      * The parent reads the next two between BELAY__REPORT_FAILED and its verdict. */
-    belay__blueprint *blueprint;
+    belay__spec *spec;
     belay__extra *extra;
     belay__incident *incident;
-    belay__letter *failed;
-    belay__order *restart; /* the restart or stop under way */
+    belay__envelope *failed;
+    belay__directive *restart; /* the restart or stop under way */
     uint32_t youngest;
     uint32_t child_count;
     _Atomic uint32_t starts; /* how many instances have begun to start */
@@ -162,17 +163,17 @@ _Static_assert(sizeof(belay__cell) == 192, "an idle actor costs one cell");
 
 static inline belay_ref belay__cell_ref(const belay__cell *cell)
 {
-    return (belay_ref){belay__peek(cell->key) & BELAY__REF_MASK};
+    return (belay_ref){belay__load_relaxed(cell->key) & BELAY__REF_MASK};
 }
 
 static inline uint32_t belay__cell_index(const belay__cell *cell)
 {
-    return (uint32_t)(belay__peek(cell->key) & BELAY__INDEX_MASK);
+    return (uint32_t)(belay__load_relaxed(cell->key) & BELAY__INDEX_MASK);
 }
 
 static inline belay__life belay__cell_life(const belay__cell *cell)
 {
-    return belay__peek(cell->life);
+    return belay__load_relaxed(cell->life);
 }
 
 /* Acquire: a new owner sees the cell as the last one left it. Pairs with belay__cell_set_key. */

@@ -3,8 +3,8 @@
 #ifndef BELAY_CELL_EXTRA_H
 #define BELAY_CELL_EXTRA_H
 
-#include "rules/failure_rate.h"
 #include "cell/scheduler.h"
+#include "rules/failure_rate.h"
 #include "turn/instance.h"
 
 typedef struct belay__pool belay__pool;
@@ -15,7 +15,7 @@ typedef struct belay__waiter {
     belay__cell *cell;
     struct belay__waiter *target; /* whom it waits for */
     bool asking;                  /* ... in a blocking ask, not in a pause */
-    belay__gate *gate;            /* if it is an outside context */
+    belay__parker *parker;        /* if it is an outside context */
     /* The owner sets these two, under the cell's lock as well. */
     bool takes_part; /* it has a mark, may block, or has been paused */
     bool closed;     /* nobody may wait for it any more */
@@ -41,13 +41,13 @@ struct belay__extra {
 
     /* Sources, by key. All but the watches end with the instance. */
     belay__map timers, descriptors, requests, watches;
-    uint64_t *debts; /* asks that were handled but not yet answered */
-    size_t debt_count, debt_room;
+    uint64_t *pending_replies; /* asks that were handled but not yet answered */
+    size_t pending_reply_count, pending_reply_room;
 
     bool holding;
-    belay__letters held;
-    belay__letters stash;
-    uint64_t stash_load;
+    belay__envelopes held;
+    belay__envelopes stash;
+    uint64_t stash_usage;
     belay__retry *retried; /* the latest first */
 
     uint32_t unready; /* children with BELAY__NOTE_UNREADY */
@@ -61,7 +61,7 @@ struct belay__extra {
     uint32_t slot;         /* of a worker, in its pool */
 
     /* For snapshots. */
-    belay__pulse pulse;
+    belay__failure_rate failure_rate;
     _Atomic uint64_t backoff_until_ns;
     _Atomic uint32_t budget_left;
 };

@@ -8,7 +8,7 @@ enum { NAME_BYTES_MAX = 255 };
 static bool is_vacated(const belay__extra *extra)
 {
     /* Relaxed: whoever has heard of the stop comes after it. */
-    uint64_t key = belay__peek(extra->waiter.cell->key);
+    uint64_t key = belay__load_relaxed(extra->waiter.cell->key);
     return !extra->name_hidden && belay__key_owner(key) == BELAY__OWNER_CLOSED;
 }
 

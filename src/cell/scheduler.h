@@ -34,11 +34,11 @@ typedef struct belay__scheduler_ops {
     void (*dismiss)(belay__runner *r, belay__cell *cell);
 
     /* A cell that the caller does not own has work. Called with the cell locked; the result goes
-     * to belay__gate_wake after it is unlocked. */
-    belay__gate *(*ring)(belay__runner *r, belay__cell *cell);
+     * to belay__parker_wake after it is unlocked. */
+    belay__parker *(*ring)(belay__runner *r, belay__cell *cell);
 
-    /* Blocks the caller until it can pass `gate`. Errors: BELAY_ETIMEOUT; BELAY_EDEADLOCK. */
-    belay_err (*wait)(belay__runner *r, belay__gate *gate, uint64_t timeout_ns);
+    /* Blocks the caller until it can pass `parker`. Errors: BELAY_ETIMEOUT; BELAY_EDEADLOCK. */
+    belay_err (*wait)(belay__runner *r, belay__parker *parker, uint64_t timeout_ns);
     belay_err (*settle)(belay_system *system, uint64_t timeout_ns);
 
     /* Counts work that goes on elsewhere, for `settle`. */

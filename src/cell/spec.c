@@ -1,10 +1,10 @@
-/* Checking and copying props. Each runner remembers its latest blueprints, so that a million
+/* Checking and copying props. Each runner remembers its latest specs, so that a million
  * actors with the same props share one. */
 #include "cell/spec.h"
 
-#include "cell/system.h"
 #include "base/error.h"
 #include "base/layout.h"
+#include "cell/system.h"
 
 #include <stdio.h>
 
@@ -16,7 +16,7 @@ typedef struct copier {
     int depth;
 } copier;
 
-static belay_err copy_props(copier *c, const belay_props *given, belay__blueprint **out);
+static belay_err copy_props(copier *c, const belay_props *given, belay__spec **out);
 
 static char *copy_text(const copier *c, const char *text)
 {
@@ -40,11 +40,11 @@ static belay_err copy_replacement(copier *c, const belay_props *props, const voi
     belay__replacement *self = belay__malloc(belay__allocator_of(c->system), sizeof *self + size);
     if (!self)
         return belay__no_memory();
-    *self = (belay__replacement){.holders = 1, .has_args = args != NULL, .args_size = size};
+    *self = (belay__replacement){.refcount = 1, .has_args = args != NULL, .args_size = size};
     if (args)
         memcpy(self->args, args, size);
     c->depth++;
-    belay_err err = props ? copy_props(c, props, &self->blueprint) : BELAY_OK;
+    belay_err err = props ? copy_props(c, props, &self->spec) : BELAY_OK;
     c->depth--;
     if (err)
         belay__free(belay__allocator_of(c->system), self);
@@ -59,7 +59,7 @@ static void free_plan(belay_system *system, const belay_strategy *strategy)
         return;
     for (size_t i = 0; i < strategy->rule_count; i++) {
         belay__free(belay__allocator_of(system), (void *)strategy->rules[i].kind);
-        belay__replacement_release(system, belay__plan_of(strategy)->replacements[i]);
+        belay__replacement_release(system, belay__strategy_of(strategy)->replacements[i]);
     }
     belay__free(belay__allocator_of(system), (void *)strategy);
 }
@@ -117,7 +117,7 @@ static belay_err copy_strategy(copier *c, const belay_strategy *given, const cha
         return err ? err : belay__error(BELAY_EINVAL, "%s.%s", field, fault);
 
     size_t count = read.rule_count;
-    belay__plan *plan =
+    belay__strategy *plan =
         belay__zalloc(belay__allocator_of(c->system),
                       sizeof *plan + count * (sizeof(belay_rule) + sizeof(belay__replacement *)));
     if (!plan)
@@ -164,14 +164,14 @@ static const char *props_fault(const belay_props *props)
     return NULL;
 }
 
-static belay__blueprint *new_blueprint(const copier *c, const belay_props *props)
+static belay__spec *new_spec(const copier *c, const belay_props *props)
 {
-    belay__blueprint *self = belay__zalloc(belay__allocator_of(c->system), sizeof *self);
+    belay__spec *self = belay__zalloc(belay__allocator_of(c->system), sizeof *self);
     if (!self)
         return NULL;
     bool in_host = props->placement < BELAY_OWN_PROCESS;
     size_t state_bytes = in_host ? (props->state_size + 15) & ~(size_t)15 : 0;
-    belay__poke(self->holders, 1);
+    belay__store_relaxed(self->refcount, 1);
     self->layout = c->layout;
     self->state_bytes = props->transactional ? 2 * state_bytes : state_bytes;
     self->is_limited = props->mailbox_max_bytes || props->mailbox_mark_bytes;
@@ -187,9 +187,9 @@ static belay__blueprint *new_blueprint(const copier *c, const belay_props *props
     return self;
 }
 
-static belay_err copy_actor(copier *c, const belay_props *props, belay__blueprint **out)
+static belay_err copy_actor(copier *c, const belay_props *props, belay__spec **out)
 {
-    belay__blueprint *self = new_blueprint(c, props);
+    belay__spec *self = new_spec(c, props);
     if (!self)
         return belay__no_memory();
     belay_err err = copy_strategy(c, props->strategy, "strategy", &self->props.strategy);
@@ -204,36 +204,35 @@ static belay_err copy_actor(copier *c, const belay_props *props, belay__blueprin
         err = self->props.remote_name ? BELAY_OK : belay__no_memory();
     }
     if (err)
-        belay__blueprint_release(c->system, self);
+        belay__spec_release(c->system, self);
     else
         *out = self;
     return err;
 }
 
-static belay_err copy_pool(copier *c, const belay_props *props, belay__blueprint **out)
+static belay_err copy_pool(copier *c, const belay_props *props, belay__spec **out)
 {
     belay_props worker = *props;
     worker.pool_size = worker.pool_breaker = 0;
     worker.pool_key = NULL;
-    belay__blueprint *self =
-        new_blueprint(c, &(belay_props){.temporary = props->temporary,
-                                        .keep_children = true,
-                                        .mailbox_max_bytes = props->mailbox_max_bytes,
-                                        .mailbox_mark_bytes = props->mailbox_mark_bytes,
-                                        .pool_size = props->pool_size,
-                                        .pool_key = props->pool_key,
-                                        .pool_breaker = props->pool_breaker});
+    belay__spec *self = new_spec(c, &(belay_props){.temporary = props->temporary,
+                                                   .keep_children = true,
+                                                   .mailbox_max_bytes = props->mailbox_max_bytes,
+                                                   .mailbox_mark_bytes = props->mailbox_mark_bytes,
+                                                   .pool_size = props->pool_size,
+                                                   .pool_key = props->pool_key,
+                                                   .pool_breaker = props->pool_breaker});
     if (!self)
         return belay__no_memory();
     belay_err err = copy_actor(c, &worker, &self->worker);
     if (err)
-        belay__blueprint_release(c->system, self);
+        belay__spec_release(c->system, self);
     else
         *out = self;
     return err;
 }
 
-static belay_err copy_props(copier *c, const belay_props *given, belay__blueprint **out)
+static belay_err copy_props(copier *c, const belay_props *given, belay__spec **out)
 {
     if (c->depth > NESTING_MAX)
         return belay__error(BELAY_EINVAL,
@@ -279,7 +278,7 @@ static bool same_strategy(const belay_strategy *a, const belay_strategy *b)
     return true;
 }
 
-static bool describes(const belay__blueprint *self, const belay_props *props)
+static bool describes(const belay__spec *self, const belay_props *props)
 {
     const belay_props *ours = self->worker ? &self->worker->props : &self->props;
     /* Padding that differs only costs another copy. */
@@ -289,43 +288,42 @@ static bool describes(const belay__blueprint *self, const belay_props *props)
            same_text(ours->remote_name, props->remote_name);
 }
 
-belay_err belay__blueprint_get(belay__runner *r, uint64_t layout, const belay_props *props,
-                               belay__blueprint **out)
+belay_err belay__spec_get(belay__runner *r, uint64_t layout, const belay_props *props,
+                          belay__spec **out)
 {
     copier c = {r->system, layout, 0};
     if (layout != BELAY_LAYOUT)
         return copy_props(&c, props, out);
     uint64_t hash =
         (uintptr_t)props->receive + (uintptr_t)props->start * 3 + (uintptr_t)props->strategy;
-    belay__blueprint **slot =
-        &r->blueprints[(hash * UINT64_C(0x9e3779b97f4a7c15) >> 32) % BELAY__BLUEPRINT_SLOTS];
+    belay__spec **slot = &r->specs[(hash * UINT64_C(0x9e3779b97f4a7c15) >> 32) % BELAY__SPEC_SLOTS];
     if (!*slot || !describes(*slot, props)) {
-        belay__blueprint *fresh;
+        belay__spec *fresh;
         belay_err err = copy_props(&c, props, &fresh);
         if (err)
             return err;
-        belay__blueprint_release(r->system, *slot);
+        belay__spec_release(r->system, *slot);
         *slot = fresh;
     }
-    *out = belay__blueprint_retain(*slot);
+    *out = belay__spec_retain(*slot);
     return BELAY_OK;
 }
 
-belay_err belay__blueprint_for_root(belay_system *system, belay__blueprint **out)
+belay_err belay__spec_for_root(belay_system *system, belay__spec **out)
 {
     /* These props are in our layout, but all that they point to is in the caller's. */
     return copy_actor(&(copier){system, system->layout, 0},
                       &(belay_props){.strategy = system->config.strategy}, out);
 }
 
-void belay__blueprint_release(belay_system *system, belay__blueprint *self)
+void belay__spec_release(belay_system *system, belay__spec *self)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
-    if (!self || atomic_fetch_sub_explicit(&self->holders, 1, memory_order_acq_rel) > 1)
+    if (!self || atomic_fetch_sub_explicit(&self->refcount, 1, memory_order_acq_rel) > 1)
         return;
     free_plan(system, self->props.strategy);
     free_plan(system, self->props.wrapper);
-    belay__blueprint_release(system, self->worker);
+    belay__spec_release(system, self->worker);
     belay__free(belay__allocator_of(system), (void *)self->props.remote_name);
     belay__free(belay__allocator_of(system), self);
 }
@@ -341,15 +339,15 @@ belay__replacement *belay__replacement_retain(belay__replacement *self)
 {
     /* Relaxed: the caller is a holder already. */
     if (self)
-        atomic_fetch_add_explicit(&self->holders, 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&self->refcount, 1, memory_order_relaxed);
     return self;
 }
 
 void belay__replacement_release(belay_system *system, belay__replacement *self)
 {
-    /* As in belay__blueprint_release. */
-    if (!self || atomic_fetch_sub_explicit(&self->holders, 1, memory_order_acq_rel) > 1)
+    /* As in belay__spec_release. */
+    if (!self || atomic_fetch_sub_explicit(&self->refcount, 1, memory_order_acq_rel) > 1)
         return;
-    belay__blueprint_release(system, self->blueprint);
+    belay__spec_release(system, self->spec);
     belay__free(belay__allocator_of(system), self);
 }

@@ -6,51 +6,51 @@
 
 /* Other props or arguments for an actor. Immutable and counted. */
 typedef struct belay__replacement {
-    _Atomic uint32_t holders;
-    belay__blueprint *blueprint; /* NULL keeps the present one */
+    _Atomic uint32_t refcount;
+    belay__spec *spec; /* NULL keeps the present one */
     bool has_args;
     size_t args_size;
     char args[];
 } belay__replacement;
 
 /* A strategy, with all that it points to. Its rules' `props` and `args` are for comparison only. */
-typedef struct belay__plan {
+typedef struct belay__strategy {
     belay_strategy strategy;
     belay__replacement **replacements; /* by rule; NULL where there is none */
-} belay__plan;
+} belay__strategy;
 
-struct belay__blueprint {
-    _Atomic size_t holders;
-    belay_props props;        /* with defaults filled in; `strategy` and `wrapper` are in plans */
-    belay_props given;        /* as the caller passed them, to recognise them again */
-    uint64_t layout;          /* of the caller's structs */
-    size_t state_bytes;       /* before the arguments, in a cell's state block */
-    bool is_limited;          /* see BELAY__LIMITED */
-    bool is_plain;            /* needs no belay__extra from the start */
-    belay__blueprint *worker; /* if this is a pool */
+struct belay__spec {
+    _Atomic size_t refcount;
+    belay_props props;   /* with defaults filled in; `strategy` and `wrapper` are in plans */
+    belay_props given;   /* as the caller passed them, to recognise them again */
+    uint64_t layout;     /* of the caller's structs */
+    size_t state_bytes;  /* before the arguments, in a cell's state block */
+    bool is_limited;     /* see BELAY__LIMITED */
+    bool is_plain;       /* needs no belay__extra from the start */
+    belay__spec *worker; /* if this is a pool */
 };
 
-static inline const belay__plan *belay__plan_of(const belay_strategy *strategy)
+static inline const belay__strategy *belay__strategy_of(const belay_strategy *strategy)
 {
-    return (const belay__plan *)strategy;
+    return (const belay__strategy *)strategy;
 }
 
-/* A blueprint for `props`, which the caller then holds. Errors: BELAY_EINVAL; BELAY_ENOMEM. */
-belay_err belay__blueprint_get(belay__runner *r, uint64_t layout, const belay_props *props,
-                               belay__blueprint **blueprint);
+/* A spec for `props`, which the caller then holds. Errors: BELAY_EINVAL; BELAY_ENOMEM. */
+belay_err belay__spec_get(belay__runner *r, uint64_t layout, const belay_props *props,
+                          belay__spec **spec);
 
 /* Likewise for the root, which has nothing but the system's strategy. */
-belay_err belay__blueprint_for_root(belay_system *system, belay__blueprint **blueprint);
+belay_err belay__spec_for_root(belay_system *system, belay__spec **spec);
 
-static inline belay__blueprint *belay__blueprint_retain(belay__blueprint *blueprint)
+static inline belay__spec *belay__spec_retain(belay__spec *spec)
 {
     /* Relaxed: the caller is a holder already. */
-    atomic_fetch_add_explicit(&blueprint->holders, 1, memory_order_relaxed);
-    return blueprint;
+    atomic_fetch_add_explicit(&spec->refcount, 1, memory_order_relaxed);
+    return spec;
 }
 
 /* NULL is ignored, as in belay__replacement_release. */
-void belay__blueprint_release(belay_system *system, belay__blueprint *blueprint);
+void belay__spec_release(belay_system *system, belay__spec *spec);
 
 belay_err belay__replacement_create(belay__runner *r, uint64_t layout, const belay_props *props,
                                     const void *args, size_t args_size,

@@ -2,28 +2,28 @@
  * their size and bytes. */
 #include "cell/storage.h"
 
-#include "mailbox/mailbox.h"
 #include "cell/names.h"
-#include "mailbox/retry.h"
 #include "cell/table.h"
+#include "mailbox/mailbox.h"
+#include "mailbox/retry.h"
 
 enum { ARGS_HEADER = 16 };
 
-static size_t block_size(const belay__blueprint *blueprint, bool has_args, size_t args_size)
+static size_t block_size(const belay__spec *spec, bool has_args, size_t args_size)
 {
-    size_t size = blueprint->state_bytes + (has_args ? ARGS_HEADER + args_size : 0);
+    size_t size = spec->state_bytes + (has_args ? ARGS_HEADER + args_size : 0);
     /* A state is written often, so it shares its cache line with nothing. */
     return size && size < BELAY__LINE_BYTES ? BELAY__LINE_BYTES : size;
 }
 
-static bool make_block(belay__runner *r, const belay__blueprint *blueprint, const void *args,
+static bool make_block(belay__runner *r, const belay__spec *spec, const void *args,
                        size_t args_size, void **out)
 {
-    size_t size = block_size(blueprint, args, args_size);
+    size_t size = block_size(spec, args, args_size);
     char *block = size ? belay__cache_alloc(&r->ctx.cache, size) : NULL;
     if (block && args) {
-        memcpy(block + blueprint->state_bytes, &args_size, sizeof args_size);
-        memcpy(block + blueprint->state_bytes + ARGS_HEADER, args, args_size);
+        memcpy(block + spec->state_bytes, &args_size, sizeof args_size);
+        memcpy(block + spec->state_bytes + ARGS_HEADER, args, args_size);
     }
     *out = block;
     return block || !size;
@@ -32,7 +32,7 @@ static bool make_block(belay__runner *r, const belay__blueprint *blueprint, cons
 const void *belay__cell_args(const belay__cell *cell, size_t *size)
 {
     bool given = cell->flags & BELAY__IS_GIVEN_ARGS;
-    const char *header = given ? (const char *)cell->state + cell->blueprint->state_bytes : NULL;
+    const char *header = given ? (const char *)cell->state + cell->spec->state_bytes : NULL;
     if (size)
         *size = given ? *(const size_t *)header : 0;
     return given ? header + ARGS_HEADER : NULL;
@@ -42,7 +42,7 @@ size_t belay__cell_block_size(const belay__cell *cell)
 {
     size_t args_size;
     bool has_args = belay__cell_args(cell, &args_size);
-    return block_size(cell->blueprint, has_args, args_size);
+    return block_size(cell->spec, has_args, args_size);
 }
 
 static void free_block(belay__runner *r, belay__cell *cell)
@@ -53,25 +53,25 @@ static void free_block(belay__runner *r, belay__cell *cell)
 
 static void fit_instance(belay__instance *instance, const belay__cell *cell)
 {
-    const belay__blueprint *blueprint = cell->blueprint;
-    size_t size = blueprint->state_bytes ? blueprint->props.state_size : 0;
-    *instance = (belay__instance){
-        .receive = blueprint->props.receive, .state = cell->state, .state_size = size};
-    if (size && blueprint->props.transactional)
-        instance->snapshot = (char *)cell->state + blueprint->state_bytes / 2;
+    const belay__spec *spec = cell->spec;
+    size_t size = spec->state_bytes ? spec->props.state_size : 0;
+    *instance =
+        (belay__instance){.receive = spec->props.receive, .state = cell->state, .state_size = size};
+    if (size && spec->props.transactional)
+        instance->snapshot = (char *)cell->state + spec->state_bytes / 2;
 }
 
 void belay__cell_renew(belay__cell *cell)
 {
-    if (cell->blueprint->state_bytes)
-        memset(cell->state, 0, cell->blueprint->props.state_size);
+    if (cell->spec->state_bytes)
+        memset(cell->state, 0, cell->spec->props.state_size);
     if (cell->extra)
         fit_instance(&cell->extra->instance, cell);
 }
 
-static bool takes_part_in_waits(const belay__blueprint *blueprint)
+static bool takes_part_in_waits(const belay__spec *spec)
 {
-    return blueprint->props.mailbox_mark_bytes || blueprint->props.placement == BELAY_OWN_THREAD;
+    return spec->props.mailbox_mark_bytes || spec->props.placement == BELAY_OWN_THREAD;
 }
 
 static belay__extra *create_extra(belay__runner *r, belay__cell *cell)
@@ -82,8 +82,8 @@ static belay__extra *create_extra(belay__runner *r, belay__cell *cell)
     fit_instance(&extra->instance, cell);
     extra->self = belay__cell_ref(cell);
     extra->waiter.cell = cell;
-    extra->waiter.takes_part = takes_part_in_waits(cell->blueprint);
-    belay__poke(extra->budget_left, BELAY__UNLIMITED);
+    extra->waiter.takes_part = takes_part_in_waits(cell->spec);
+    belay__store_relaxed(extra->budget_left, BELAY__UNLIMITED);
     return extra;
 }
 
@@ -100,47 +100,47 @@ belay__extra *belay__extra_get(belay__runner *r)
 }
 
 /* Leaves alone the lock and the bell, which threads with stale refs may be using. */
-static void reset(belay__cell *cell, belay__blueprint *blueprint, uint32_t parent)
+static void reset(belay__cell *cell, belay__spec *spec, uint32_t parent)
 {
     cell->head = NULL;
     cell->tail = &cell->head;
     cell->direct = NULL;
     cell->state = NULL;
     cell->next = NULL;
-    belay__poke(cell->load, 0);
-    belay__poke(cell->handled, 0);
+    belay__store_relaxed(cell->usage, 0);
+    belay__store_relaxed(cell->handled, 0);
     cell->named = false;
     cell->reports = cell->youngest = BELAY__NO_CELL;
-    cell->order_bits = cell->flags = 0;
+    cell->directive_bits = cell->flags = 0;
     cell->report_bits = cell->notes = 0;
     cell->parent = parent;
     cell->record = NULL;
-    cell->blueprint = blueprint;
+    cell->spec = spec;
     cell->extra = NULL;
     cell->incident = NULL;
     cell->failed = NULL;
     cell->restart = NULL;
     cell->child_count = 0;
-    belay__poke(cell->starts, 0);
-    belay__poke(cell->life, (belay__life){0});
+    belay__store_relaxed(cell->starts, 0);
+    belay__store_relaxed(cell->life, (belay__life){0});
 }
 
-belay_err belay__cell_create(belay__runner *r, belay__blueprint *blueprint, uint32_t parent,
-                             const void *args, size_t args_size, bool with_extra, belay__cell **out)
+belay_err belay__cell_create(belay__runner *r, belay__spec *spec, uint32_t parent, const void *args,
+                             size_t args_size, bool with_extra, belay__cell **out)
 {
     belay__cell *cell;
     belay_ref ref;
     belay_err err = belay__cell_acquire(r, &cell, &ref);
     if (err) {
-        belay__blueprint_release(r->system, blueprint);
+        belay__spec_release(r->system, spec);
         return err;
     }
-    reset(cell, blueprint, parent);
-    belay__poke(cell->key, belay__key_with_owner(ref.id, BELAY__OWNER_CLOSED));
-    bool made = make_block(r, blueprint, args, args_size, &cell->state);
+    reset(cell, spec, parent);
+    belay__store_relaxed(cell->key, belay__key_with_owner(ref.id, BELAY__OWNER_CLOSED));
+    bool made = make_block(r, spec, args, args_size, &cell->state);
     if (made && args)
         cell->flags = BELAY__IS_GIVEN_ARGS;
-    if (made && (with_extra || !blueprint->is_plain)) {
+    if (made && (with_extra || !spec->is_plain)) {
         cell->extra = create_extra(r, cell);
         made = cell->extra;
     }
@@ -154,8 +154,8 @@ belay_err belay__cell_create(belay__runner *r, belay__blueprint *blueprint, uint
 
 void belay__cell_open(belay__cell *cell, unsigned owner)
 {
-    uint64_t key = belay__key_with_owner(belay__peek(cell->key), owner);
-    belay__cell_set_key(cell, key | (cell->blueprint->is_limited ? BELAY__LIMITED : 0));
+    uint64_t key = belay__key_with_owner(belay__load_relaxed(cell->key), owner);
+    belay__cell_set_key(cell, key | (cell->spec->is_limited ? BELAY__LIMITED : 0));
 }
 
 void belay__cell_destroy(belay__runner *r, belay__cell *cell)
@@ -172,30 +172,29 @@ void belay__cell_destroy(belay__runner *r, belay__cell *cell)
     if (cell->record)
         belay__free(allocator, cell->record);
     free_block(r, cell);
-    belay__blueprint_release(r->system, cell->blueprint);
+    belay__spec_release(r->system, cell->spec);
     belay__cell_release(r, cell);
 }
 
-bool belay__cell_refit(belay__runner *r, belay__blueprint *blueprint, const void *args,
-                       size_t args_size)
+bool belay__cell_replace(belay__runner *r, belay__spec *spec, const void *args, size_t args_size)
 {
     belay__cell *cell = r->cell;
     void *block;
-    if (!belay__extra_get(r) || !make_block(r, blueprint, args, args_size, &block))
+    if (!belay__extra_get(r) || !make_block(r, spec, args, args_size, &block))
         return false;
     free_block(r, cell);
     cell->state = block;
     if (args)
         cell->flags |= BELAY__IS_GIVEN_ARGS;
 
-    belay__blueprint *before = cell->blueprint;
+    belay__spec *before = cell->spec;
     belay__cell_lock(r, cell);
-    cell->blueprint = belay__blueprint_retain(blueprint);
-    if (takes_part_in_waits(blueprint))
+    cell->spec = belay__spec_retain(spec);
+    if (takes_part_in_waits(spec))
         cell->extra->waiter.takes_part = true;
-    uint64_t key = belay__peek(cell->key) & ~BELAY__LIMITED;
-    belay__cell_set_key(cell, key | (blueprint->is_limited ? BELAY__LIMITED : 0));
+    uint64_t key = belay__load_relaxed(cell->key) & ~BELAY__LIMITED;
+    belay__cell_set_key(cell, key | (spec->is_limited ? BELAY__LIMITED : 0));
     belay__cell_unlock(cell);
-    belay__blueprint_release(r->system, before);
+    belay__spec_release(r->system, before);
     return true;
 }

@@ -2,16 +2,16 @@
 #ifndef BELAY_CELL_SYSTEM_H
 #define BELAY_CELL_SYSTEM_H
 
-#include "cell/spec.h"
 #include "cell/extra.h"
-#include "observe/history.h"
+#include "cell/spec.h"
 #include "mailbox/local_queue.h"
+#include "observe/history.h"
 #include "os/thread.h"
 #include "turn/ctx.h"
 
 #include <pthread.h>
 
-enum { BELAY__CHUNK_CELLS = 64, BELAY__BLUEPRINT_SLOTS = 16 };
+enum { BELAY__CHUNK_CELLS = 64, BELAY__SPEC_SLOTS = 16 };
 
 /* All cells, in chunks that never move. See table.c. */
 typedef struct belay__table {
@@ -34,7 +34,7 @@ typedef struct belay__log {
 /* Somebody who waits for the system to stop. */
 typedef struct belay__listener {
     struct belay__listener *next, **link;
-    belay__gate *gate; /* or else: */
+    belay__parker *parker; /* or else: */
     belay_ref outside;
 } belay__listener;
 
@@ -47,14 +47,14 @@ struct belay_system {
     belay__placer *placers[BELAY_OTHER_NODE + 1];
     const belay__tap *tap; /* for the seeded scheduler's runners; or NULL */
     belay_ref root;
-    _Atomic size_t holders; /* the user, and each abandoned thread */
+    _Atomic size_t refcount; /* the user, and each abandoned thread */
 
     char apart[64]; /* keeps what is written often off the lines that every send reads */
     belay__depot depot;
     belay__log log;
     belay__history history;
-    pthread_mutex_t pressure_lock;
-    uint64_t pressure_searches; /* under that lock */
+    pthread_mutex_t waits_lock;
+    uint64_t wait_searches; /* under that lock */
     pthread_mutex_t names_lock;
     belay__map names;
 
@@ -69,31 +69,32 @@ struct belay_system {
     belay__incident *end_cause; /* if a failure escalated past the root */
 };
 
-/* Letters on their way to one cell of another worker, so that they share one lock and one ring. */
+/* Envelopes on their way to one cell of another worker, so that they share one lock and one ring.
+ */
 typedef struct belay__outbox {
     belay_ref to;
-    belay__letters letters;
-    uint64_t load;
+    belay__envelopes envelopes;
+    uint64_t usage;
     uint64_t room; /* as a load */
 } belay__outbox;
 
 typedef struct belay__staged belay__staged;
 
-/* A transaction's first sends to the worker's own cells go straight into the lane or their
+/* A transaction's first sends to the worker's own cells go straight into the local queue or their
  * mailboxes, where nobody can see them before the turn ends. They are taken back out if it fails,
  * or if the watchdog needs the cells. */
 enum { BELAY__ADVANCES_MAX = 8 };
 typedef struct belay__advance {
-    belay__letter *letter;
-    belay__letter **link;
+    belay__envelope *envelope;
+    belay__envelope **link;
     belay_ref to;
 } belay__advance;
 
 struct belay__runner {
     belay_ctx ctx;
     belay_system *system;
-    belay__cell *cell;     /* being run */
-    belay__letter *letter; /* being handled */
+    belay__cell *cell;         /* being run */
+    belay__envelope *envelope; /* being handled */
 
     /* The cells that it owns and that have work; a worker's only. */
     _Atomic uint64_t stamp; /* its owner number, as in a key, while the short path is open */
@@ -102,12 +103,12 @@ struct belay__runner {
     belay__cell **tail;
     unsigned owner;
     belay__outbox outbox;
-    uint64_t crossed; /* letters that went to other threads or came from them; for balancing */
+    uint64_t crossed; /* envelopes that went to other threads or came from them; for balancing */
 
     /* Of the turn. */
     unsigned advance_count;
     bool advances_recalled;
-    belay__letter *recalled_slots;
+    belay__envelope *recalled_slots;
     belay__advance advances[BELAY__ADVANCES_MAX];
     belay__staged *staged, **staged_tail;
     uint64_t staged_bytes;
@@ -116,16 +117,16 @@ struct belay__runner {
     bool deciding;
     belay_ref pause_for;
     uint64_t pause_excess;
-    belay__letter *answer; /* to the latest blocking ask */
+    belay__envelope *answer; /* to the latest blocking ask */
     belay_msg answer_view;
 
     _Atomic bool shielded; /* from the watchdog, although it looks like being in a callback */
-    belay__gate gate;
+    belay__parker parker;
     uint64_t random;
     uint32_t free_cells, free_cell_count;
     belay__incident *spare_incident; /* a worker's; too large for the cache */
-    belay__blueprint *blueprints[BELAY__BLUEPRINT_SLOTS];
-    belay__lane lane;
+    belay__spec *specs[BELAY__SPEC_SLOTS];
+    belay__local_queue local_queue;
 };
 
 /* Every thread that touches the system needs a runner. */
@@ -185,7 +186,7 @@ static inline void belay__runner_reach_out(belay__runner *r)
     /* Acquire: as in belay__cell_find and belay__cell_at. */
     uint32_t size = atomic_load_explicit(&r->system->table.size, memory_order_acquire);
     r->chunks = atomic_load_explicit(&r->system->table.chunks, memory_order_acquire);
-    belay__poke(r->ctx.reach, r->outbox.to.id ? 0 : size);
+    belay__store_relaxed(r->ctx.reach, r->outbox.to.id ? 0 : size);
 }
 
 /* Queues a cell that the runner owns, unless it is queued or running. */

@@ -40,7 +40,7 @@ static bool grow_directory(belay_system *system)
     if (!chunks)
         return false;
     if (table->room)
-        memcpy(chunks, belay__peek(table->chunks), table->room * sizeof(belay__cell *));
+        memcpy(chunks, belay__load_relaxed(table->chunks), table->room * sizeof(belay__cell *));
     table->room = room;
     /* Release: publishes the copy. Pairs with belay__cell_at. */
     atomic_store_explicit(&table->chunks, chunks, memory_order_release);
@@ -50,7 +50,7 @@ static bool grow_directory(belay_system *system)
 static belay_err add_chunk(belay_system *system)
 {
     belay__table *table = &system->table;
-    uint32_t size = belay__peek(table->size);
+    uint32_t size = belay__load_relaxed(table->size);
     if (size > BELAY__INDEX_MASK)
         return belay__error(BELAY_EFULL, "the system is at its limit of %u actors", size);
     if (size / BELAY__CHUNK_CELLS == table->room && !grow_directory(system))
@@ -61,13 +61,13 @@ static belay_err add_chunk(belay_system *system)
 
     memset(chunk, 0, BELAY__CHUNK_CELLS * sizeof *chunk);
     for (uint32_t i = 0; i < BELAY__CHUNK_CELLS; i++) {
-        belay__poke(chunk[i].key, belay__key_with_owner(size + i, BELAY__OWNER_CLOSED));
+        belay__store_relaxed(chunk[i].key, belay__key_with_owner(size + i, BELAY__OWNER_CLOSED));
         chunk[i].older = i + 1 < BELAY__CHUNK_CELLS ? size + i + 1 : BELAY__NO_CELL;
     }
     chunk->younger = BELAY__NO_CELL;
     chunk->child_count = BELAY__CHUNK_CELLS;
     table->free_batches = size;
-    belay__peek(table->chunks)[size / BELAY__CHUNK_CELLS] = chunk;
+    belay__load_relaxed(table->chunks)[size / BELAY__CHUNK_CELLS] = chunk;
     /* Release: publishes the chunk. Pairs with belay__cell_find. */
     atomic_store_explicit(&table->size, size + BELAY__CHUNK_CELLS, memory_order_release);
     return BELAY_OK;

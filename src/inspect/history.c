@@ -1,9 +1,9 @@
 /* Copies the history and the counters for belay/inspect.h. Failing actors need the same lock, so it
  * is held for the copying of one group at a time. */
-#include "observe/failure_table.h"
 #include "base/error.h"
 #include "base/layout.h"
 #include "inspect/result.h"
+#include "observe/failure_table.h"
 
 #include <belay/inspect.h>
 
@@ -128,7 +128,7 @@ static void push_group(copier *c, const belay__group *from)
         .kind = copy_text(c->result, first->failure.kind),
         .file = copy_text(c->result, first->failure.file),
         .line = first->failure.line,
-        .count = 1 + from->grave_count + from->routine_count,
+        .count = 1 + from->severe_count + from->routine_count,
         .first_ns = first->time_ns,
         .last_ns = from->last_ns,
     };
@@ -154,11 +154,12 @@ static int compare_entries(const void *a, const void *b)
     return compare(((const sorted_entry *)a)->entry->id, ((const sorted_entry *)b)->entry->id);
 }
 
-static void copy_groups(copier *c, belay__lock *lock, const belay__book *book, size_t max_incidents)
+static void copy_groups(copier *c, belay__lock *lock, const belay__failure_table *table,
+                        size_t max_incidents)
 {
     for (size_t i = 0; i < c->group_count; i++) {
         belay__lock_take(lock);
-        c->groups[i] = memcpy(&c->copies[i], book->groups[i], sizeof c->copies[i]);
+        c->groups[i] = memcpy(&c->copies[i], table->groups[i], sizeof c->copies[i]);
         belay__lock_drop(lock);
     }
     qsort(c->groups, c->group_count, sizeof *c->groups, compare_groups);
@@ -178,8 +179,8 @@ belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
         return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "history" : "system");
     belay__history *from = &system->history;
     belay__lock_take(&from->lock);
-    const belay__book *book = from->book;
-    size_t group_count = book ? book->group_count : 0;
+    const belay__failure_table *table = from->table;
+    size_t group_count = table ? table->group_count : 0;
     belay__lock_drop(&from->lock);
 
     const belay__allocator *allocator = belay__allocator_of(system);
@@ -189,11 +190,11 @@ belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
         c->result = result;
         c->group_count = group_count;
         c->entry_count = 0;
-        copy_groups(c, &from->lock, book, max_incidents);
+        copy_groups(c, &from->lock, table, max_incidents);
         result->kinds =
-            copy_tallies(result, &from->lock, book ? &book->kinds : NULL, &from->other_kinds);
+            copy_tallies(result, &from->lock, table ? &table->kinds : NULL, &from->other_kinds);
         result->actors =
-            copy_tallies(result, &from->lock, book ? &book->actors : NULL, &from->other_actors);
+            copy_tallies(result, &from->lock, table ? &table->actors : NULL, &from->other_actors);
         result->now_ns = belay__now(system);
     }
     belay__free(allocator, c);
@@ -210,10 +211,10 @@ belay_err belay_inspect_counters_sized(size_t counters_size, belay_system *syste
         return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "counters" : "system");
     belay__history *from = &system->history;
     belay_counters ours = {
-        .restarts = belay__peek(from->restarts),
-        .restart_loops = belay__peek(from->restart_loops),
-        .dead_letters = belay__peek(from->dead_letters),
-        .refusals = belay__peek(from->refusals),
+        .restarts = belay__load_relaxed(from->restarts),
+        .restart_loops = belay__load_relaxed(from->restart_loops),
+        .dead_letters = belay__load_relaxed(from->dead_letters),
+        .refusals = belay__load_relaxed(from->refusals),
     };
     belay__lock_take(&from->lock);
     ours.failures = from->failures;

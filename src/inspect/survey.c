@@ -14,8 +14,8 @@ static belay_state state_of(belay__life life, const belay__extra *extra)
     case BELAY__RUNNING:
         if (!belay__life_is_active(life))
             return BELAY_STATE_SUSPENDED;
-        return extra && belay__peek(extra->waiter.paused) ? BELAY_STATE_PAUSED
-                                                          : BELAY_STATE_RUNNING;
+        return extra && belay__load_relaxed(extra->waiter.paused) ? BELAY_STATE_PAUSED
+                                                                  : BELAY_STATE_RUNNING;
     case BELAY__UNSTARTED:
         return BELAY_STATE_SUSPENDED;
     case BELAY__RETIRING:
@@ -34,14 +34,15 @@ static belay_state state_of(belay__life life, const belay__extra *extra)
 static belay_health health_of(const belay__cell *cell, belay__life life, uint64_t now_ns)
 {
     /* A cell is loose at birth too. */
-    if (belay__key_owner(belay__peek(cell->key)) == BELAY__OWNER_LOOSE && life.phase != BELAY__NEW)
+    if (belay__key_owner(belay__load_relaxed(cell->key)) == BELAY__OWNER_DETACHED &&
+        life.phase != BELAY__NEW)
         return BELAY_HEALTH_STUCK;
-    const belay__pulse *pulse = cell->extra ? &cell->extra->pulse : NULL;
-    if (pulse && now_ns < belay__peek(pulse->looping_until_ns))
+    const belay__failure_rate *failure_rate = cell->extra ? &cell->extra->failure_rate : NULL;
+    if (failure_rate && now_ns < belay__load_relaxed(failure_rate->looping_until_ns))
         return BELAY_HEALTH_LOOPING;
     if (life.awaiting || life.phase == BELAY__BACKOFF)
         return BELAY_HEALTH_FAILING;
-    if (!pulse || now_ns >= belay__peek(pulse->shaken_until_ns))
+    if (!failure_rate || now_ns >= belay__load_relaxed(failure_rate->recent_until_ns))
         return BELAY_HEALTH_OK;
     return life.phase == BELAY__RUNNING ? BELAY_HEALTH_RECOVERED : BELAY_HEALTH_FAILING;
 }
@@ -50,19 +51,19 @@ void belay__cell_describe(const belay__cell *cell, uint64_t now_ns, belay_actor_
 {
     const belay__extra *extra = cell->extra;
     belay__life life = belay__cell_life(cell);
-    uint64_t load = belay__peek(cell->load);
-    uint32_t starts = belay__peek(cell->starts);
+    uint64_t usage = belay__load_relaxed(cell->usage);
+    uint32_t starts = belay__load_relaxed(cell->starts);
     uint64_t due_ns =
-        extra && life.phase == BELAY__BACKOFF ? belay__peek(extra->backoff_until_ns) : 0;
+        extra && life.phase == BELAY__BACKOFF ? belay__load_relaxed(extra->backoff_until_ns) : 0;
 
     info->state = state_of(life, extra);
     info->health = health_of(cell, life, now_ns);
-    info->mailbox_messages = belay__load_count(load) + belay__load_count(cell->inbox_load);
-    info->mailbox_bytes = belay__load_bytes(load) + belay__load_bytes(cell->inbox_load);
-    info->handled = belay__peek(cell->handled);
+    info->mailbox_messages = belay__usage_count(usage) + belay__usage_count(cell->inbox_usage);
+    info->mailbox_bytes = belay__usage_bytes(usage) + belay__usage_bytes(cell->inbox_usage);
+    info->handled = belay__load_relaxed(cell->handled);
     info->restarts = starts ? starts - 1 : 0;
-    info->failures = extra ? belay__peek(extra->pulse.failures) : 0;
-    info->budget_left = extra ? belay__peek(extra->budget_left) : BELAY_NO_BUDGET;
+    info->failures = extra ? belay__load_relaxed(extra->failure_rate.failures) : 0;
+    info->budget_left = extra ? belay__load_relaxed(extra->budget_left) : BELAY_NO_BUDGET;
     info->backoff_ms = due_ns > now_ns ? (due_ns - now_ns - 1) / BELAY__NS_PER_MS + 1 : 0;
 }
 

@@ -1,8 +1,8 @@
 /* The second half of a snapshot: goes back to the actors that the survey chose, for their details.
  * One that has stopped in between is left out with its family. */
-#include "cell/names.h"
 #include "base/error.h"
 #include "base/layout.h"
+#include "cell/names.h"
 #include "inspect/result.h"
 #include "inspect/survey.h"
 
@@ -31,7 +31,7 @@ static BELAY__NOINLINE bool describe(builder *b, const belay__row *row, member *
     belay__lock_take(&cell->lock);
     if (belay__key_is(belay__cell_key(cell), row->ref)) {
         belay__cell_describe(cell, b->survey.now_ns, &to->info);
-        to->info.placement = cell->blueprint->props.placement;
+        to->info.placement = cell->spec->props.placement;
         path_size = belay__path_write(b->system, cell, path, sizeof path);
     }
     belay__lock_drop(&cell->lock);

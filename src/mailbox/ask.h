@@ -15,11 +15,11 @@ void belay__ask_forget(belay__runner *r);
  * belay__deliver; a send that fails cancels it. */
 belay_err belay__request_prepare(belay__runner *r, const belay__effect *effect,
                                  belay__source **request);
-const belay__letter *belay__request_letter(const belay__source *request);
+const belay__envelope *belay__request_envelope(const belay__source *request);
 belay_err belay__request_send(belay__runner *r, belay__source *request, unsigned how);
 
 /* Ends the ask with `reply`, which becomes a dead letter if it has ended already. */
-void belay__ask_answer(belay__runner *r, belay_ref ask, belay__letter *reply);
+void belay__ask_answer(belay__runner *r, belay_ref ask, belay__envelope *reply);
 
 /* Ends the ask with `error`, provided that it rests with `holder`. */
 void belay__ask_fail(belay__runner *r, belay_ref ask, belay_ref holder, belay_err error,
@@ -34,9 +34,9 @@ BELAY_API uint64_t belay__ask_timeout_ms(belay__runner *r, belay_ref ask);
 bool belay__ask_is_open(const belay_system *system, belay_ref ask);
 
 /* Remembers that the running actor has handled the ask without answering. */
-void belay__debt_add(belay__runner *r, belay_ref ask);
+void belay__pending_reply_add(belay__runner *r, belay_ref ask);
 
 /* The running actor is stopping: fails the asks that still rest with it. */
-void belay__debts_fail(belay__runner *r, const belay__incident *cause);
+void belay__pending_replies_fail(belay__runner *r, const belay__incident *cause);
 
 #endif

@@ -6,55 +6,55 @@ static belay__slot *give_up(belay__slot **place)
 {
     belay__slot *slot = *place;
     *place = NULL;
-    slot->letter.size |= BELAY__ROOMY;
+    slot->envelope.size |= BELAY__ROOMY;
     return slot;
 }
 
 /* The slot's cell may have got mail or signals meanwhile, so it stays queued. */
 static belay__slot *vacate(belay__runner *r, uint32_t position)
 {
-    belay__slot *slot = give_up(belay__lane_at(&r->lane, position));
+    belay__slot *slot = give_up(belay__local_queue_at(&r->local_queue, position));
     slot->cell->next = NULL;
     belay__runner_schedule(r, slot->cell);
     return slot;
 }
 
-void belay__lane_divert(belay__runner *r)
+void belay__local_queue_divert(belay__runner *r)
 {
-    belay__slot *slot = vacate(r, r->lane.out++);
-    belay__letters alone = {0};
-    belay__letters_add(&alone, &slot->letter);
-    belay__mailbox_prepend(slot->cell, &alone, belay__letter_load(&slot->letter));
+    belay__slot *slot = vacate(r, r->local_queue.out++);
+    belay__envelopes alone = {0};
+    belay__envelopes_add(&alone, &slot->envelope);
+    belay__mailbox_prepend(slot->cell, &alone, belay__envelope_usage(&slot->envelope));
 }
 
-void belay__lane_clear(belay__runner *r)
+void belay__local_queue_clear(belay__runner *r)
 {
-    while (!belay__lane_is_empty(&r->lane))
-        belay__lane_divert(r);
+    while (!belay__local_queue_is_empty(&r->local_queue))
+        belay__local_queue_divert(r);
 }
 
-void belay__lane_let_go(belay__runner *r)
+void belay__local_queue_let_go(belay__runner *r)
 {
-    belay__slot **place = belay__lane_at(&r->lane, r->lane.out - 1);
-    if (r->letter && r->letter == (belay__letter *)*place)
+    belay__slot **place = belay__local_queue_at(&r->local_queue, r->local_queue.out - 1);
+    if (r->envelope && r->envelope == (belay__envelope *)*place)
         give_up(place);
 }
 
-belay__letter *belay__lane_recall(belay__runner *r)
+belay__envelope *belay__local_queue_recall(belay__runner *r)
 {
-    belay__letter *first = NULL;
-    while (r->lane.in != r->lane.mark) {
-        belay__slot *slot = vacate(r, --r->lane.in);
+    belay__envelope *first = NULL;
+    while (r->local_queue.in != r->local_queue.mark) {
+        belay__slot *slot = vacate(r, --r->local_queue.in);
         slot->to = belay__cell_ref(slot->cell);
-        slot->letter.next = first;
-        first = &slot->letter;
+        slot->envelope.next = first;
+        first = &slot->envelope;
     }
     return first;
 }
 
-void belay__lane_close(belay__runner *r)
+void belay__local_queue_close(belay__runner *r)
 {
-    for (size_t i = 0; i < BELAY__LANE_SLOTS; i++)
-        if (r->lane.slots[i])
-            belay__cache_free(&r->ctx.cache, r->lane.slots[i], BELAY__LINE_BYTES);
+    for (size_t i = 0; i < BELAY__LOCAL_QUEUE_SLOTS; i++)
+        if (r->local_queue.slots[i])
+            belay__cache_free(&r->ctx.cache, r->local_queue.slots[i], BELAY__LINE_BYTES);
 }

@@ -1,16 +1,16 @@
 #include "mailbox/mailbox.h"
 
+#include "base/error.h"
 #include "mailbox/ask.h"
 #include "observe/events.h"
-#include "supervise/executor.h"
-#include "base/error.h"
 #include "os/poller.h"
+#include "supervise/executor.h"
 
 /* The most that waits in an outbox, and so the most by which one worker can overrun a ceiling. */
 #define OUTBOX_BYTES ((uint64_t)16 << 10)
 
-/* Taking a lock from another core costs as much as this many letters of a batch. */
-enum { LOCK_LETTERS = 4 };
+/* Taking a lock from another core costs as much as this many envelopes of a batch. */
+enum { LOCK_ENVELOPES = 4 };
 
 belay__cell *belay__cell_lock_ref(belay__runner *r, belay_ref ref)
 {
@@ -24,23 +24,23 @@ belay__cell *belay__cell_lock_ref(belay__runner *r, belay_ref ref)
     return NULL;
 }
 
-static belay__gate *knock(const belay__door *door)
+static belay__parker *knock(const belay__outside_waker *door)
 {
     if (door->flag >= 0)
-        belay__flag_raise(door->flag);
-    return belay__gate_open(door->gate);
+        belay__wakefd_set(door->flag);
+    return belay__parker_unpark(door->parker);
 }
 
-belay__gate *belay__cell_flag(belay__runner *r, belay__cell *cell, uint64_t flag)
+belay__parker *belay__cell_notify(belay__runner *r, belay__cell *cell, uint64_t flag)
 {
-    uint64_t key = belay__peek(cell->key);
+    uint64_t key = belay__load_relaxed(cell->key);
     if (key & flag)
         return NULL;
     belay__cell_set_key(cell, key | flag);
     unsigned owner = belay__key_owner(key);
     if (owner == r->owner)
         belay__runner_schedule(r, cell);
-    else if (key & BELAY__HAS_WORK || owner == BELAY__OWNER_LOOSE || owner == BELAY__OWNER_ASK)
+    else if (key & BELAY__HAS_WORK || owner == BELAY__OWNER_DETACHED || owner == BELAY__OWNER_ASK)
         return NULL;
     else if (owner == BELAY__OWNER_OUTSIDE)
         return knock(cell->extra->home);
@@ -49,32 +49,32 @@ belay__gate *belay__cell_flag(belay__runner *r, belay__cell *cell, uint64_t flag
     return NULL;
 }
 
-void belay__cell_flag_unlock(belay__runner *r, belay__cell *cell, uint64_t flag)
+void belay__cell_notify_unlock(belay__runner *r, belay__cell *cell, uint64_t flag)
 {
-    belay__gate *sleeper = belay__cell_flag(r, cell, flag);
+    belay__parker *sleeper = belay__cell_notify(r, cell, flag);
     belay__cell_unlock(cell);
     if (sleeper)
-        belay__gate_wake(sleeper);
+        belay__parker_wake(sleeper);
 }
 
 void belay__actor_wake(belay__runner *r, belay_ref actor)
 {
     belay__cell *cell = belay__cell_lock_ref(r, actor);
     if (cell)
-        belay__cell_flag_unlock(r, cell, BELAY__HAS_MAIL);
+        belay__cell_notify_unlock(r, cell, BELAY__HAS_MAIL);
 }
 
 void belay__mailbox_collect_locked(belay__runner *r, belay__cell *cell)
 {
-    belay__letter *last = cell->inbox.last;
+    belay__envelope *last = cell->inbox.last;
     if (last) {
-        *cell->tail = belay__letters_take(&cell->inbox);
+        *cell->tail = belay__envelopes_take(&cell->inbox);
         cell->tail = &last->next;
-        belay__poke(cell->load, belay__peek(cell->load) + cell->inbox_load);
-        r->crossed += belay__load_count(cell->inbox_load);
-        cell->inbox_load = 0;
+        belay__store_relaxed(cell->usage, belay__load_relaxed(cell->usage) + cell->inbox_usage);
+        r->crossed += belay__usage_count(cell->inbox_usage);
+        cell->inbox_usage = 0;
     }
-    belay__cell_set_key(cell, belay__peek(cell->key) & ~BELAY__HAS_MAIL);
+    belay__cell_set_key(cell, belay__load_relaxed(cell->key) & ~BELAY__HAS_MAIL);
 }
 
 void belay__mailbox_collect(belay__runner *r, belay__cell *cell)
@@ -84,35 +84,35 @@ void belay__mailbox_collect(belay__runner *r, belay__cell *cell)
     belay__cell_unlock(cell);
 }
 
-void belay__mailbox_prepend(belay__cell *cell, belay__letters *letters, uint64_t load)
+void belay__mailbox_prepend(belay__cell *cell, belay__envelopes *envelopes, uint64_t usage)
 {
-    belay__letter *last = letters->last;
+    belay__envelope *last = envelopes->last;
     if (!last)
         return;
-    belay__letter *first = belay__letters_take(letters);
+    belay__envelope *first = belay__envelopes_take(envelopes);
     if (!cell->head)
         cell->tail = &last->next;
     last->next = cell->head;
     cell->head = first;
-    belay__poke(cell->load, belay__peek(cell->load) + load);
+    belay__store_relaxed(cell->usage, belay__load_relaxed(cell->usage) + usage);
 }
 
-static void enqueue_unlock(belay__runner *r, belay__cell *cell, belay__letters letters,
-                           uint64_t load)
+static void enqueue_unlock(belay__runner *r, belay__cell *cell, belay__envelopes envelopes,
+                           uint64_t usage)
 {
     bool was_empty = !cell->inbox.last;
-    belay__letters_join(&cell->inbox, letters);
-    cell->inbox_load += load;
-    if (belay__key_owner(belay__peek(cell->key)) == r->owner) {
+    belay__envelopes_join(&cell->inbox, envelopes);
+    cell->inbox_usage += usage;
+    if (belay__key_owner(belay__load_relaxed(cell->key)) == r->owner) {
         belay__mailbox_collect_locked(r, cell);
-        r->crossed -= belay__load_count(load); /* these did not */
+        r->crossed -= belay__usage_count(usage); /* these did not */
         belay__runner_schedule(r, cell);
         belay__cell_unlock(cell);
         return;
     }
-    r->crossed += belay__load_count(load) + LOCK_LETTERS;
+    r->crossed += belay__usage_count(usage) + LOCK_ENVELOPES;
     if (was_empty)
-        belay__cell_flag_unlock(r, cell, BELAY__HAS_MAIL);
+        belay__cell_notify_unlock(r, cell, BELAY__HAS_MAIL);
     else
         belay__cell_unlock(cell);
 }
@@ -121,17 +121,17 @@ belay__outbox belay__outbox_hand_in(belay__runner *r)
 {
     belay__outbox outbox = r->outbox;
     r->outbox = (belay__outbox){0};
-    belay__cell *cell = outbox.letters.last ? belay__cell_lock_ref(r, outbox.to) : NULL;
+    belay__cell *cell = outbox.envelopes.last ? belay__cell_lock_ref(r, outbox.to) : NULL;
     if (!cell)
         return outbox;
-    enqueue_unlock(r, cell, outbox.letters, outbox.load);
+    enqueue_unlock(r, cell, outbox.envelopes, outbox.usage);
     return (belay__outbox){0};
 }
 
 void belay__outbox_bury(belay__runner *r, belay__outbox *left)
 {
-    if (left->letters.last)
-        belay__letters_bury(r, belay__letters_take(&left->letters), left->to, NULL);
+    if (left->envelopes.last)
+        belay__dead_letters(r, belay__envelopes_take(&left->envelopes), left->to, NULL);
 }
 
 void belay__outbox_flush(belay__runner *r)
@@ -142,7 +142,8 @@ void belay__outbox_flush(belay__runner *r)
 
 static uint64_t bytes_in(const belay__cell *cell)
 {
-    return belay__load_bytes(cell->inbox_load) + belay__load_bytes(belay__peek(cell->load));
+    return belay__usage_bytes(cell->inbox_usage) +
+           belay__usage_bytes(belay__load_relaxed(cell->usage));
 }
 
 uint64_t belay__mailbox_room(belay__runner *r, belay_ref to)
@@ -150,14 +151,14 @@ uint64_t belay__mailbox_room(belay__runner *r, belay_ref to)
     belay__cell *cell = belay__ref_is_ask(to) ? NULL : belay__cell_lock_ref(r, to);
     if (!cell)
         return UINT64_MAX;
-    uint64_t bytes = bytes_in(cell), ceiling = cell->blueprint->props.mailbox_max_bytes;
+    uint64_t bytes = bytes_in(cell), ceiling = cell->spec->props.mailbox_max_bytes;
     belay__cell_unlock(cell);
     return bytes < ceiling ? ceiling - bytes : 0;
 }
 
-belay_err belay__mailbox_refuse(belay__runner *r, belay_ref to, const belay__letter *letter)
+belay_err belay__mailbox_refuse(belay__runner *r, belay_ref to, const belay__envelope *envelope)
 {
-    belay_msg msg = belay__letter_view(letter);
+    belay_msg msg = belay__envelope_view(envelope);
     belay__emit(r, &(belay_event){.type = BELAY_EVENT_REFUSED,
                                   .actor = to,
                                   .msg = &msg,
@@ -172,94 +173,95 @@ static void note_pressure(belay__runner *r, belay_ref to, uint64_t bytes, uint64
     if (excess >= r->pause_excess) {
         r->pause_for = to;
         r->pause_excess = excess;
-        r->ctx.alerts |= BELAY__ALERT_CHORES;
+        r->ctx.alerts |= BELAY__ALERT_CLEANUP;
     }
 }
 
-static belay_err deliver_locked(belay__runner *r, belay_ref to, belay__letter *letter, unsigned how)
+static belay_err deliver_locked(belay__runner *r, belay_ref to, belay__envelope *envelope,
+                                unsigned how)
 {
     belay__cell *cell = belay__cell_lock_ref(r, to);
     if (!cell) {
-        letter->next = NULL;
-        belay__letters_bury(r, letter, to, NULL);
+        envelope->next = NULL;
+        belay__dead_letters(r, envelope, to, NULL);
         return BELAY_OK;
     }
-    uint64_t load = belay__letter_load(letter);
-    uint64_t before = bytes_in(cell), after = before + belay__load_bytes(load);
-    uint64_t mark = cell->blueprint->props.mailbox_mark_bytes;
-    uint64_t ceiling = cell->blueprint->props.mailbox_max_bytes;
+    uint64_t usage = belay__envelope_usage(envelope);
+    uint64_t before = bytes_in(cell), after = before + belay__usage_bytes(usage);
+    uint64_t mark = cell->spec->props.mailbox_mark_bytes;
+    uint64_t ceiling = cell->spec->props.mailbox_max_bytes;
     bool full = how & BELAY__IF_ROOM ? before && after > (mark ? mark : ceiling)
                                      : after > ceiling && !(how & BELAY__RESERVED);
     if (full) {
         belay__cell_unlock(cell);
-        return how & BELAY__IF_ROOM ? BELAY_EFULL : belay__mailbox_refuse(r, to, letter);
+        return how & BELAY__IF_ROOM ? BELAY_EFULL : belay__mailbox_refuse(r, to, envelope);
     }
     if (mark && after > mark && !(how & BELAY_NO_WAIT))
         note_pressure(r, to, after, mark);
     bool may_batch = r->owner < BELAY__WORKERS_MAX && !mark &&
                      ceiling > after + 16 * OUTBOX_BYTES &&
-                     belay__key_owner(belay__peek(cell->key)) != r->owner;
-    letter->next = letter;
-    enqueue_unlock(r, cell, (belay__letters){letter}, load);
+                     belay__key_owner(belay__load_relaxed(cell->key)) != r->owner;
+    envelope->next = envelope;
+    enqueue_unlock(r, cell, (belay__envelopes){envelope}, usage);
     if (may_batch) {
-        r->outbox = (belay__outbox){.to = to, .room = OUTBOX_BYTES << BELAY__LOAD_SHIFT};
+        r->outbox = (belay__outbox){.to = to, .room = OUTBOX_BYTES << BELAY__USAGE_SHIFT};
         /* Each look at the receiver's key would take its cache line away from its owner. */
-        belay__poke(r->ctx.reach, 0);
+        belay__store_relaxed(r->ctx.reach, 0);
     }
     return BELAY_OK;
 }
 
-static belay_err route(belay__runner *r, belay_ref to, belay__letter *letter, unsigned how)
+static belay_err route(belay__runner *r, belay_ref to, belay__envelope *envelope, unsigned how)
 {
-    uint64_t load = belay__letter_load(letter);
+    uint64_t usage = belay__envelope_usage(envelope);
     if (belay__ref_is_ask(to)) {
-        belay__ask_answer(r, to, letter);
+        belay__ask_answer(r, to, envelope);
         return BELAY_OK;
     }
     if (how & BELAY__IF_ROOM)
-        return deliver_locked(r, to, letter, how);
+        return deliver_locked(r, to, envelope, how);
     if (to.id == r->outbox.to.id) {
-        if (r->outbox.load + load > r->outbox.room)
-            return deliver_locked(r, to, letter, how);
-        belay__letters_add(&r->outbox.letters, letter);
-        r->outbox.load += load;
+        if (r->outbox.usage + usage > r->outbox.room)
+            return deliver_locked(r, to, envelope, how);
+        belay__envelopes_add(&r->outbox.envelopes, envelope);
+        r->outbox.usage += usage;
         return BELAY_OK;
     }
     belay__cell *cell = belay__cell_find(r->system, to);
     uint64_t open = belay__key_with_owner(to.id & BELAY__REF_MASK, r->owner);
-    if (cell && (belay__cell_key(cell) & ~BELAY__HAS_SIGNALS) == open) {
-        uint64_t total = belay__peek(cell->load) + load;
-        if (belay__load_bytes(total) <= BELAY__CEILING_DEFAULT) {
-            belay__mailbox_append(cell, letter, total);
+    if (cell && (belay__cell_key(cell) & ~BELAY__HAS_SYSMSGS) == open) {
+        uint64_t total = belay__load_relaxed(cell->usage) + usage;
+        if (belay__usage_bytes(total) <= BELAY__CEILING_DEFAULT) {
+            belay__mailbox_append(cell, envelope, total);
             belay__runner_schedule(r, cell);
             return BELAY_OK;
         }
     }
-    return deliver_locked(r, to, letter, how);
+    return deliver_locked(r, to, envelope, how);
 }
 
-belay_err belay__deliver(belay__runner *r, belay_ref to, belay__letter *letter, unsigned how)
+belay_err belay__deliver(belay__runner *r, belay_ref to, belay__envelope *envelope, unsigned how)
 {
-    belay_ref ask = letter->sender;
+    belay_ref ask = envelope->sender;
     if (!belay__ref_is_ask(ask) || how & BELAY__FIRST_HOP)
-        return route(r, to, letter, how);
+        return route(r, to, envelope, how);
     belay_ref holder = belay__ask_pass(r, ask, to);
-    belay_err err = route(r, to, letter, how);
+    belay_err err = route(r, to, envelope, how);
     if (err)
         belay__ask_pass(r, ask, holder);
     return err;
 }
 
-static belay__letter *take_all(belay__cell *cell)
+static belay__envelope *take_all(belay__cell *cell)
 {
-    belay__letter *letters = cell->head;
+    belay__envelope *envelopes = cell->head;
     cell->head = NULL;
     cell->tail = &cell->head;
-    belay__poke(cell->load, 0);
-    return letters;
+    belay__store_relaxed(cell->usage, 0);
+    return envelopes;
 }
 
-belay__letter *belay__mailbox_close(belay__runner *r, belay__cell *cell, belay__incident *cause)
+belay__envelope *belay__mailbox_close(belay__runner *r, belay__cell *cell, belay__incident *cause)
 {
     /* Once it is closed, senders make dead letters themselves; to keep the order, the queued ones
      * go first. Only a flood outlasts the rounds. */
@@ -270,7 +272,7 @@ belay__letter *belay__mailbox_close(belay__runner *r, belay__cell *cell, belay__
         if (!cell->head || round == ROUNDS)
             break;
         belay__cell_unlock(cell);
-        belay__letters_bury(r, take_all(cell), belay__cell_ref(cell), cause);
+        belay__dead_letters(r, take_all(cell), belay__cell_ref(cell), cause);
     }
     belay__cell_set_key(cell, belay__key_with_owner(belay__cell_ref(cell).id, BELAY__OWNER_CLOSED));
     return take_all(cell);

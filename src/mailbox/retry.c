@@ -1,11 +1,11 @@
 #include "mailbox/retry.h"
 
-bool belay__retry_note(belay__runner *r, belay__letter *letter, uint32_t attempts)
+bool belay__retry_note(belay__runner *r, belay__envelope *envelope, uint32_t attempts)
 {
     belay__extra *extra = r->cell->extra;
     belay__retry *retry = extra ? belay__cache_alloc(&r->ctx.cache, sizeof *retry) : NULL;
     if (retry) {
-        *retry = (belay__retry){extra->retried, letter, attempts};
+        *retry = (belay__retry){extra->retried, envelope, attempts};
         extra->retried = retry;
     }
     return retry;
@@ -20,12 +20,12 @@ static uint32_t drop(belay__runner *r, belay__retry **link)
     return attempts;
 }
 
-uint32_t belay__retry_take(belay__runner *r, const belay__letter *letter)
+uint32_t belay__retry_take(belay__runner *r, const belay__envelope *envelope)
 {
     if (!r->cell->extra)
         return 0;
     for (belay__retry **link = &r->cell->extra->retried; *link; link = &(*link)->earlier)
-        if ((*link)->letter == letter)
+        if ((*link)->envelope == envelope)
             return drop(r, link);
     return 0;
 }

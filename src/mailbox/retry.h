@@ -1,5 +1,5 @@
-/* How often the letters that were put back for a retry have failed. There is seldom more than one,
- * but the stash, or a tick during a hold, can get ahead of it and fail in its turn. */
+/* How often the envelopes that were put back for a retry have failed. There is seldom more than
+ * one, but the stash, or a tick during a hold, can get ahead of it and fail in its turn. */
 #ifndef BELAY_MAILBOX_RETRY_H
 #define BELAY_MAILBOX_RETRY_H
 
@@ -7,15 +7,15 @@
 
 struct belay__retry {
     belay__retry *earlier;
-    belay__letter *letter;
+    belay__envelope *envelope;
     uint32_t attempts;
 };
 
 /* Notes it for the running actor; false when memory has run out. */
-bool belay__retry_note(belay__runner *r, belay__letter *letter, uint32_t attempts);
+bool belay__retry_note(belay__runner *r, belay__envelope *envelope, uint32_t attempts);
 
-/* Forgets the letter, and returns how often it had failed. */
-uint32_t belay__retry_take(belay__runner *r, const belay__letter *letter);
+/* Forgets the envelope, and returns how often it had failed. */
+uint32_t belay__retry_take(belay__runner *r, const belay__envelope *envelope);
 
 void belay__retries_free(belay__runner *r, belay__extra *extra);
 

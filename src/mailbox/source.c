@@ -8,12 +8,12 @@ void *belay__source_create(belay__runner *r, const belay__source_ops *ops, uint3
     belay__source *source = belay__cache_zalloc(&r->ctx.cache, ops->size);
     if (!source)
         return NULL;
-    source->parcel =
-        (belay__parcel){.letter = {.type = type, .size = BELAY__PARCEL}, .is_source = true};
+    source->extended =
+        (belay__extended){.envelope = {.type = type, .size = BELAY__EXTENDED}, .is_source = true};
     source->ops = ops;
     source->owner = owner;
     source->node.key = key;
-    belay__poke(source->holders, 1);
+    belay__store_relaxed(source->refcount, 1);
     return source;
 }
 
@@ -34,7 +34,7 @@ void belay__source_cancel(belay__runner *r, belay__source *source)
 {
     if (!source)
         return;
-    belay__poke(source->cancelled, true);
+    belay__store_relaxed(source->cancelled, true);
     if (source->map)
         belay__map_remove(source->map, &source->node);
     if (source->ops->disarm)
@@ -56,14 +56,14 @@ void belay__sources_clear(belay__runner *r, belay__map *map)
 belay__source *belay__source_retain(belay__source *source)
 {
     /* Relaxed: a count is held already. */
-    atomic_fetch_add_explicit(&source->holders, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&source->refcount, 1, memory_order_relaxed);
     return source;
 }
 
 void belay__source_release(belay__runner *r, belay__source *source)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
-    if (atomic_fetch_sub_explicit(&source->holders, 1, memory_order_acq_rel) > 1)
+    if (atomic_fetch_sub_explicit(&source->refcount, 1, memory_order_acq_rel) > 1)
         return;
     if (source->ops->destroy)
         source->ops->destroy(r, source);
@@ -72,5 +72,5 @@ void belay__source_release(belay__runner *r, belay__source *source)
 
 void belay__source_post(belay__runner *r, belay__source *source)
 {
-    belay__deliver(r, source->owner, &source->parcel.letter, BELAY__RESERVED | BELAY_NO_WAIT);
+    belay__deliver(r, source->owner, &source->extended.envelope, BELAY__RESERVED | BELAY_NO_WAIT);
 }

@@ -1,4 +1,4 @@
-/* Sources: letters that the runtime makes in advance and posts later, such as ticks and notices,
+/* Sources: envelopes that the runtime makes in advance and posts later, such as ticks and notices,
  * so that posting cannot fail. An actor registers a source in one of its maps and may cancel it at
  * any time; one that is queued by then is dropped unseen.
  *
@@ -14,7 +14,7 @@ typedef struct belay__source_ops {
     size_t size;
     bool urgent;    /* it passes a hold */
     bool stashable; /* it happens once, and is worth keeping */
-    /* Fills in what the letter's header does not say. */
+    /* Fills in what the envelope's header does not say. */
     void (*view)(const belay__source *source, belay_msg *msg);
     /* Makes sure that it will not be posted again. May be NULL, as may the next two. */
     void (*disarm)(belay__runner *r, belay__source *source);
@@ -24,13 +24,13 @@ typedef struct belay__source_ops {
 } belay__source_ops;
 
 struct belay__source {
-    belay__parcel parcel;
+    belay__extended extended;
     const belay__source_ops *ops;
     belay_ref owner;
     belay__map *map;
     belay__map_node node;
     const belay__source *origin; /* whose cancellation withdraws this one too; or NULL */
-    _Atomic uint32_t holders;
+    _Atomic uint32_t refcount;
     _Atomic bool cancelled;
     bool seen; /* it was handled, or failed for good */
 };
@@ -62,17 +62,17 @@ void belay__source_release(belay__runner *r, belay__source *source);
 /* Queues it for its owner, and passes one count to the mailbox. Any thread. */
 void belay__source_post(belay__runner *r, belay__source *source);
 
-static inline belay__source *belay__source_of(const belay__letter *letter)
+static inline belay__source *belay__source_of(const belay__envelope *envelope)
 {
-    belay__parcel *parcel = belay__parcel_of(letter);
-    return parcel && parcel->is_source ? (belay__source *)parcel : NULL;
+    belay__extended *extended = belay__extended_of(envelope);
+    return extended && extended->is_source ? (belay__source *)extended : NULL;
 }
 
 static inline bool belay__source_is_withdrawn(const belay__source *source)
 {
     /* Relaxed: the owner wrote it, or else closed its cell afterwards, under the lock. */
-    return belay__peek(source->cancelled) ||
-           (source->origin && belay__peek(source->origin->cancelled));
+    return belay__load_relaxed(source->cancelled) ||
+           (source->origin && belay__load_relaxed(source->origin->cancelled));
 }
 
 /* Timers, descriptors and signals: each is prepared, which may fail, and then either started or

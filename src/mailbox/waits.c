@@ -1,18 +1,18 @@
 #include "mailbox/waits.h"
 
-#include "supervise/executor.h"
-#include "mailbox/mailbox.h"
 #include "base/error.h"
+#include "mailbox/mailbox.h"
+#include "supervise/executor.h"
 
 static void lock(belay__runner *r)
 {
     belay__outbox_flush(r); /* it may call the user, which must not happen under the lock */
-    pthread_mutex_lock(&r->system->pressure_lock);
+    pthread_mutex_lock(&r->system->waits_lock);
 }
 
 static void unlock(belay__runner *r)
 {
-    pthread_mutex_unlock(&r->system->pressure_lock);
+    pthread_mutex_unlock(&r->system->waits_lock);
 }
 
 /* The result is valid while the pressure lock is held, since closing needs that lock. */
@@ -59,9 +59,9 @@ static void begin_wait(belay__runner *r, belay__waiter *self, belay__waiter *tar
     if (self->next)
         self->next->link = &self->next;
     target->first = self;
-    belay__poke(self->paused, !asking);
+    belay__store_relaxed(self->paused, !asking);
     if (!asking)
-        belay__poke(target->waited_for, true);
+        belay__store_relaxed(target->waited_for, true);
 }
 
 static void end_wait(belay__waiter *self)
@@ -77,15 +77,15 @@ static void end_wait(belay__waiter *self)
             self->next_worker->worker_link = self->worker_link;
     }
     self->target = NULL;
-    belay__poke(self->paused, false);
+    belay__store_relaxed(self->paused, false);
 }
 
 static void let_go(belay__runner *r, belay__waiter *waiter)
 {
     bool paused = !waiter->asking;
     end_wait(waiter);
-    if (paused && waiter->gate)
-        belay__gate_wake(belay__gate_open(waiter->gate));
+    if (paused && waiter->parker)
+        belay__parker_wake(belay__parker_unpark(waiter->parker));
     else if (paused)
         belay__actor_wake(r, belay__cell_ref(waiter->cell));
 }
@@ -121,13 +121,12 @@ static void alert(belay__runner *r, belay_ref target)
 {
     belay__cell *cell = belay__cell_lock_ref(r, target);
     if (cell)
-        belay__cell_flag_unlock(r, cell,
-                                cell->blueprint->props.placement == BELAY_SHARED
-                                    ? BELAY__HAS_SIGNALS
-                                    : BELAY__HAS_MAIL);
+        belay__cell_notify_unlock(r, cell,
+                                  cell->spec->props.placement == BELAY_SHARED ? BELAY__HAS_SYSMSGS
+                                                                              : BELAY__HAS_MAIL);
 }
 
-void belay__pressure_pause(belay__runner *r)
+void belay__waits_pause(belay__runner *r)
 {
     belay_ref full = r->pause_for;
     r->pause_for.id = 0;
@@ -139,18 +138,19 @@ void belay__pressure_pause(belay__runner *r)
     take_part(r, self);
     lock(r);
     belay__waiter *target = waiter_of(r, full);
-    if (target && !self->target && !depends_on(target, self, ++r->system->pressure_searches))
+    if (target && !self->target && !depends_on(target, self, ++r->system->wait_searches))
         begin_wait(r, self, target, false);
     unlock(r);
     alert(r, full);
-    if (!self->gate)
+    if (!self->parker)
         return;
-    while (belay__peek(self->paused) && !r->system->ops->wait(r, self->gate, BELAY__NEVER)) {
+    while (belay__load_relaxed(self->paused) &&
+           !r->system->ops->wait(r, self->parker, BELAY__NEVER)) {
     }
-    belay__pressure_leave(r, r->cell);
+    belay__waits_leave(r, r->cell);
 }
 
-belay_err belay__pressure_ask(belay__runner *r, belay_ref ref)
+belay_err belay__waits_ask(belay__runner *r, belay_ref ref)
 {
     belay__waiter *self = &r->cell->extra->waiter;
     belay_err err = BELAY_OK;
@@ -172,18 +172,18 @@ belay_err belay__pressure_ask(belay__runner *r, belay_ref ref)
     return err;
 }
 
-void belay__pressure_leave(belay__runner *r, belay__cell *cell)
+void belay__waits_leave(belay__runner *r, belay__cell *cell)
 {
     lock(r);
     end_wait(&cell->extra->waiter);
     unlock(r);
 }
 
-void belay__pressure_release(belay__runner *r, belay__cell *cell)
+void belay__waits_release(belay__runner *r, belay__cell *cell)
 {
     belay__waiter *self = &cell->extra->waiter;
     lock(r);
-    belay__poke(self->waited_for, false);
+    belay__store_relaxed(self->waited_for, false);
     for (belay__waiter *waiter = self->first, *next; waiter; waiter = next) {
         next = waiter->next;
         if (!waiter->asking)
@@ -192,21 +192,21 @@ void belay__pressure_release(belay__runner *r, belay__cell *cell)
     unlock(r);
 }
 
-bool belay__pressure_relieve(belay__runner *r)
+bool belay__waits_relieve(belay__runner *r)
 {
     belay__cell *cell = r->cell;
-    uint64_t mark = cell->blueprint->props.mailbox_mark_bytes, low = mark / 2;
-    if (mark && belay__load_bytes(belay__peek(cell->load)) > low)
+    uint64_t mark = cell->spec->props.mailbox_mark_bytes, low = mark / 2;
+    if (mark && belay__usage_bytes(belay__load_relaxed(cell->usage)) > low)
         return false;
     bool collects = belay__cell_key(cell) & BELAY__HAS_MAIL;
     if (collects)
         belay__mailbox_collect(r, cell);
-    if (!mark || belay__load_bytes(belay__peek(cell->load)) <= low)
-        belay__pressure_release(r, cell);
+    if (!mark || belay__usage_bytes(belay__load_relaxed(cell->usage)) <= low)
+        belay__waits_release(r, cell);
     return collects;
 }
 
-void belay__pressure_close(belay__runner *r)
+void belay__waits_close(belay__runner *r)
 {
     belay__waiter *self = &r->cell->extra->waiter;
     if (!self->takes_part) {

@@ -7,29 +7,29 @@
 #include "cell/system.h"
 
 /* Pauses the running actor, or blocks the outside context, for r->pause_for. */
-void belay__pressure_pause(belay__runner *r);
+void belay__waits_pause(belay__runner *r);
 
-/* The running actor is about to block in an ask; belay__pressure_leave follows. A pause on the way
+/* The running actor is about to block in an ask; belay__waits_leave follows. A pause on the way
  * back to it is lifted. Errors: BELAY_EDEADLOCK if there are only asks on that way. */
-belay_err belay__pressure_ask(belay__runner *r, belay_ref target);
+belay_err belay__waits_ask(belay__runner *r, belay_ref target);
 
 /* The cell waits no longer. */
-void belay__pressure_leave(belay__runner *r, belay__cell *cell);
+void belay__waits_leave(belay__runner *r, belay__cell *cell);
 
 /* Lets go of all who are paused for the cell. */
-void belay__pressure_release(belay__runner *r, belay__cell *cell);
+void belay__waits_release(belay__runner *r, belay__cell *cell);
 
 /* The same, if the running actor's mailbox has drained to half its mark. Returns whether it
  * collected the inbox to find out. */
-bool belay__pressure_relieve(belay__runner *r);
+bool belay__waits_relieve(belay__runner *r);
 
 /* The running actor is stopping: it waits for nobody, and nobody for it. */
-void belay__pressure_close(belay__runner *r);
+void belay__waits_close(belay__runner *r);
 
 static inline bool belay__is_paused(const belay__cell *cell)
 {
     /* Relaxed: whoever clears it wakes the cell afterwards, under its lock. */
-    return cell->extra && belay__peek(cell->extra->waiter.paused);
+    return cell->extra && belay__load_relaxed(cell->extra->waiter.paused);
 }
 
 #endif

@@ -11,7 +11,7 @@ belay__shared *belay__shared_create(const belay__allocator *allocator, void *dat
     if (shared)
         *shared = (belay__shared){
             .view = {{data ? data : (char *)shared + HEADER_BYTES, size}, shared},
-            .holders = 1,
+            .refcount = 1,
             .allocator = *allocator,
             .release = release,
             .arg = arg,
@@ -22,7 +22,7 @@ belay__shared *belay__shared_create(const belay__allocator *allocator, void *dat
 void belay__shared_release(belay__shared *shared)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
-    if (!shared || atomic_fetch_sub_explicit(&shared->holders, 1, memory_order_acq_rel) > 1)
+    if (!shared || atomic_fetch_sub_explicit(&shared->refcount, 1, memory_order_acq_rel) > 1)
         return;
     if (shared->release)
         shared->release(shared->arg);

@@ -14,7 +14,7 @@ typedef struct belay__view {
 
 struct belay__shared {
     belay__view view;
-    _Atomic size_t holders;
+    _Atomic size_t refcount;
     belay__allocator allocator;
     void (*release)(void *);
     void *arg;
@@ -36,7 +36,7 @@ static inline belay__shared *belay__shared_of(const belay_buffer *buffer)
 static inline belay__shared *belay__shared_retain(belay__shared *shared)
 {
     /* Relaxed: the caller is a holder already. */
-    atomic_fetch_add_explicit(&shared->holders, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&shared->refcount, 1, memory_order_relaxed);
     return shared;
 }
 

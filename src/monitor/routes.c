@@ -1,8 +1,8 @@
 /* From an HTTP request to its answer. Nothing here changes the system. */
 #include "monitor/monitor.h"
 
-#include "cell/system.h"
 #include "base/error.h"
+#include "cell/system.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,7 +24,7 @@ static belay_err write_page(const belay__visit *visit)
 /* Supervision deals with sick actors, so they are no reason to have the process killed. */
 static belay_err write_health(const belay__visit *visit)
 {
-    if (belay__peek(visit->monitor->system->ended))
+    if (belay__load_relaxed(visit->monitor->system->ended))
         return belay__error(BELAY_ESTOPPED, "the system has stopped");
     fputs("ok\n", visit->out);
     return BELAY_OK;

@@ -3,12 +3,12 @@
  * user holds, and stands for the exported actor. Other senders get stand-ins (contacts.h). An ask
  * needs none: the far bridge makes a request, and passes on its one outcome.
  *
- * Two records (remote/wire.h) are used. An EFFECT is a send or a request. A DONE says that `turn`, an
- * actor or an ask, is over, with the error in `op` and the failure behind it as its data. */
+ * Two records (remote/wire.h) are used. An EFFECT is a send or a request. A DONE says that `turn`,
+ * an actor or an ask, is over, with the error in `op` and the failure behind it as its data. */
 #include "nats/node.h"
 
-#include "mailbox/ask.h"
 #include "base/error.h"
+#include "mailbox/ask.h"
 #include "nats/contacts.h"
 #include "os/poller.h"
 
@@ -102,7 +102,7 @@ static void write_answer(belay_ctx *ctx, bridge *self, const belay_msg *msg)
 
 static void open_envelope(belay_ctx *ctx, bridge *self, const belay_msg *msg)
 {
-    const belay__envelope *cover = msg->data;
+    const belay__ref_prefix *cover = msg->data;
     belay_msg inner = *msg;
     inner.type = (uint32_t)cover->type;
     inner.data = cover + 1;
@@ -187,7 +187,7 @@ static void take_end(belay_ctx *ctx, bridge *self)
 
 static void read_channel(belay_ctx *ctx, bridge *self)
 {
-    belay__flag_lower(self->flag);
+    belay__wakefd_clear(self->flag);
     belay__wire wire;
     for (int i = 0; i < READ_BATCH; i++) {
         belay__reading reading = belay__channel_read(self->channel, &wire);
@@ -206,7 +206,7 @@ static void read_channel(belay_ctx *ctx, bridge *self)
     }
     regulate(ctx, self);
     if (!belay__channel_rest(self->channel))
-        belay__flag_raise(self->flag);
+        belay__wakefd_set(self->flag);
     belay_fd_watch(ctx, self->flag, BELAY_READABLE);
 }
 
@@ -219,7 +219,7 @@ static void bridge_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         write_answer(ctx, self, msg);
     } else if (belay__may_cross(msg->type)) {
         write_message(ctx, self, BELAY__EXPORTED, msg);
-    } else if (msg->type == BELAY__INSIDE && msg->size >= sizeof(belay__envelope)) {
+    } else if (msg->type == BELAY__INSIDE && msg->size >= sizeof(belay__ref_prefix)) {
         open_envelope(ctx, self, msg);
     } else if (msg->type == BELAY__INSIDE) {
         self->will_flush = false;
@@ -249,7 +249,7 @@ static void bridge_start(belay_ctx *ctx, void *state, const void *args)
     self->contacts.system = given->node->system;
     self->channel =
         given->channel ? given->channel : belay__channel_dial(given->node, &given->name);
-    self->flag = belay__flag_open();
+    self->flag = belay__wakefd_open();
     if (!belay_defer(ctx, BELAY_INSTANCE, bridge_release, self))
         return;
     if (!self->channel) {
@@ -263,7 +263,7 @@ static void bridge_start(belay_ctx *ctx, void *state, const void *args)
     if (self->contacts.exported.id)
         belay_watch(ctx, self->contacts.exported, 0);
     belay__channel_listen(self->channel, (belay__bell){.flag = &self->flag});
-    belay__flag_raise(self->flag);
+    belay__wakefd_set(self->flag);
     regulate(ctx, self);
 }
 

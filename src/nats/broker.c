@@ -72,7 +72,7 @@ static void warn(belay__broker *broker, const char *what, const char *why)
 {
     char text[200];
     snprintf(text, sizeof text, "%s%s", what, why);
-    if (!belay__peek(broker->closing))
+    if (!belay__load_relaxed(broker->closing))
         broker->hooks.warn(broker->hooks.user, text);
 }
 
@@ -97,7 +97,7 @@ static void on_disconnected(natsConnection *connection, void *user)
 {
     (void)connection;
     belay__broker *broker = user;
-    belay__poke(broker->online, false);
+    belay__store_relaxed(broker->online, false);
     warn(broker, "lost the NATS server; reconnecting", "");
 }
 
@@ -106,9 +106,9 @@ static void go_online(belay__broker *broker, natsConnection *connection)
 {
     int64_t room = natsConnection_GetMaxPayload(connection) - BELAY__FRAME_HEADER;
     room = room < PAYLOAD_MIN ? PAYLOAD_MIN : room;
-    belay__poke(broker->payload_max,
-                room < BELAY__FRAME_PAYLOAD_MAX ? (size_t)room : BELAY__FRAME_PAYLOAD_MAX);
-    belay__poke(broker->online, true);
+    belay__store_relaxed(broker->payload_max,
+                         room < BELAY__FRAME_PAYLOAD_MAX ? (size_t)room : BELAY__FRAME_PAYLOAD_MAX);
+    belay__store_relaxed(broker->online, true);
 }
 
 static void on_reconnected(natsConnection *connection, void *user)
@@ -122,8 +122,8 @@ static void on_closed(natsConnection *connection, void *user)
 {
     (void)connection;
     belay__broker *broker = user;
-    belay__poke(broker->online, false);
-    belay__poke(broker->given_up, true);
+    belay__store_relaxed(broker->online, false);
+    belay__store_relaxed(broker->given_up, true);
     on_last_callback(broker);
 }
 
@@ -264,9 +264,9 @@ belay_err belay__broker_open(const belay__allocator *allocator, const belay_nats
 
 void belay__broker_close(belay__broker *broker)
 {
-    belay__poke(broker->closing, true);
+    belay__store_relaxed(broker->closing, true);
     /* A socket closed with mail unread is reset, and the server may lose the last frames. */
-    if (belay__peek(broker->online))
+    if (belay__load_relaxed(broker->online))
         natsConnection_FlushTimeout(broker->connection, BELAY__SERVER_PATIENCE_MS / 4);
     disconnect(broker);
     natsOptions_Destroy(broker->options);
@@ -279,13 +279,13 @@ void belay__broker_close(belay__broker *broker)
 
 void belay__broker_mend(belay__broker *broker)
 {
-    if (!belay__peek(broker->given_up) || belay__clock_ns() < broker->mend_ns)
+    if (!belay__load_relaxed(broker->given_up) || belay__clock_ns() < broker->mend_ns)
         return;
     disconnect(broker);
-    belay__poke(broker->given_up, false);
+    belay__store_relaxed(broker->given_up, false);
     if (connect_now(broker)) {
         warn(broker, "still trying: ", belay_last_error());
-        belay__poke(broker->given_up, true);
+        belay__store_relaxed(broker->given_up, true);
     } else {
         broker->hooks.reconnected(broker->hooks.user);
     }
@@ -294,7 +294,7 @@ void belay__broker_mend(belay__broker *broker)
 
 bool belay__broker_is_online(belay__broker *broker)
 {
-    return belay__peek(broker->online);
+    return belay__load_relaxed(broker->online);
 }
 
 /* == Sending == */
@@ -311,7 +311,7 @@ bool belay__broker_try_floor(belay__broker *broker)
 
 size_t belay__broker_payload_max(const belay__broker *broker)
 {
-    size_t max = belay__peek(broker->payload_max);
+    size_t max = belay__load_relaxed(broker->payload_max);
     return max ? max : PAYLOAD_MIN;
 }
 
@@ -327,7 +327,7 @@ void belay__broker_load(belay__broker *broker, uint64_t to_node, const belay__fr
 void belay__broker_yield(belay__broker *broker)
 {
     /* While it reconnects, nats.c holds the connection's lock for as long as an attempt takes. */
-    if (broker->loaded && broker->connection && belay__peek(broker->online))
+    if (broker->loaded && broker->connection && belay__load_relaxed(broker->online))
         natsConnection_Publish(broker->connection, broker->subject, broker->frame,
                                (int)broker->loaded);
     broker->loaded = 0;

@@ -60,7 +60,7 @@ void belay__channel_free(belay__channel *channel)
     belay__stream_free(&channel->stream);
     belay__bytes_free(&channel->reading, &node->allocator);
     belay__free(&node->allocator, channel);
-    belay__gate_wake(belay__gate_open(&node->closer_gate));
+    belay__parker_wake(belay__parker_unpark(&node->closer_parker));
 }
 
 static belay__peer *find_peer(belay_nats *node, uint64_t id)
@@ -97,14 +97,14 @@ belay__bell belay__channel_alert(belay__channel *channel)
     const belay__bell *bell = &channel->bell;
     channel->wants_news = channel->wants_room = false;
     if (bell->flag)
-        belay__flag_raise(*bell->flag);
-    return (belay__bell){.gate = bell->gate ? belay__gate_open(bell->gate) : NULL,
+        belay__wakefd_set(*bell->flag);
+    return (belay__bell){.parker = bell->parker ? belay__parker_unpark(bell->parker) : NULL,
                          .actor = bell->actor};
 }
 
 void belay__node_ring(belay_nats *node, belay__bell rest)
 {
-    belay__gate_wake(rest.gate);
+    belay__parker_wake(rest.parker);
     if (rest.actor.id) {
         pthread_mutex_lock(&node->bell_lock);
         belay__actor_wake(&node->runner, rest.actor);
@@ -123,7 +123,7 @@ void belay__channel_end(belay__channel *channel, bool tell, const char *format, 
 
     channel->node->offered -= channel->state == BELAY__CHANNEL_OFFERED;
     channel->state = BELAY__CHANNEL_ENDED;
-    belay__poke(channel->over, true);
+    belay__store_relaxed(channel->over, true);
     channel->owes_frame = tell && channel->peer;
     belay__courier_queue(channel, true);
     belay__node_ring(channel->node, belay__channel_alert(channel));

@@ -37,9 +37,9 @@ typedef struct belay__service {
 
 /* How an owner is woken: by whichever of these is set. */
 typedef struct belay__bell {
-    belay__gate *gate;
+    belay__parker *parker;
     belay_ref actor; /* that has an executor */
-    const int *flag; /* as from belay__flag_open */
+    const int *flag; /* as from belay__wakefd_open */
 } belay__bell;
 
 typedef enum belay__channel_state {

@@ -107,10 +107,10 @@ static void stand_in_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         belay__refuse_type(ctx, msg->type);
         return;
     }
-    belay__envelope *cover = belay_alloc(ctx, BELAY_TURN, sizeof *cover + msg->size);
+    belay__ref_prefix *cover = belay_alloc(ctx, BELAY_TURN, sizeof *cover + msg->size);
     if (!cover)
         return;
-    *cover = (belay__envelope){*(const uint64_t *)state, msg->type};
+    *cover = (belay__ref_prefix){*(const uint64_t *)state, msg->type};
     if (msg->size)
         memcpy(cover + 1, msg->data, msg->size);
     belay_msg wrapped = *msg;

@@ -15,10 +15,10 @@ enum { BELAY__EXPORTED = 0 };
  * a stand-in, in an envelope, and without one for a bridge's own reminder to flush. */
 enum { BELAY__INSIDE = BELAY_SIGNAL };
 
-typedef struct belay__envelope {
+typedef struct belay__ref_prefix {
     uint64_t to;
     uint64_t type; /* then the message's bytes */
-} belay__envelope;
+} belay__ref_prefix;
 
 /* Zero, with `system` set, is empty. */
 typedef struct belay__contacts {

@@ -18,7 +18,7 @@ enum {
 static void wake(belay_nats *node)
 {
     node->mood = BELAY__COURIER_AWAKE;
-    belay__gate_wake(belay__gate_open(&node->courier_gate));
+    belay__parker_wake(belay__parker_unpark(&node->courier_parker));
 }
 
 void belay__courier_queue(belay__channel *channel, bool at_once)
@@ -181,7 +181,7 @@ void *belay__courier_run(void *arg)
     belay__thread_name("belay-nats");
     bool active = false;
     for (uint64_t due_ns; (due_ns = step(node, &active)) != BELAY__NEVER;) {
-        if (due_ns && !belay__gate_wait(&node->courier_gate, due_ns))
+        if (due_ns && !belay__parker_park(&node->courier_parker, due_ns))
             belay__broker_mend(node->broker);
     }
     return NULL;

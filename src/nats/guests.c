@@ -6,14 +6,14 @@
 
 #include "base/error.h"
 #include "base/layout.h"
-#include "remote/guest.h"
-#include "process/process.h"
 #include "os/thread.h"
+#include "process/process.h"
+#include "remote/guest.h"
 
 struct belay__guest_thread {
     belay__guest_link link;
     belay__channel *channel;
-    belay__gate gate;
+    belay__parker parker;
     pthread_t thread;
     /* Under the node's lock. */
     belay__guest_thread *next, **place;
@@ -23,7 +23,7 @@ struct belay__guest_thread {
 
 static void sleep_on(belay__guest_thread *guest)
 {
-    belay__gate_wait(&guest->gate, BELAY__NEVER);
+    belay__parker_park(&guest->parker, BELAY__NEVER);
 }
 
 /* == Running callbacks here == */
@@ -41,7 +41,7 @@ static bool guest_next(belay__guest_link *link, belay__arrival *arrival)
     belay__guest_thread *guest = (belay__guest_thread *)link;
     belay__channel *channel = guest->channel;
     arrival->keeper = NULL;
-    while (!belay__peek(channel->over)) {
+    while (!belay__load_relaxed(channel->over)) {
         if (!belay__records_ready(&channel->reading) && belay__channel_rest(channel))
             sleep_on(guest);
         if (belay__channel_read(channel, &arrival->wire) == BELAY__READ_RECORD)
@@ -53,7 +53,7 @@ static bool guest_next(belay__guest_link *link, belay__arrival *arrival)
 static bool guest_begin(belay__guest_link *link, uint64_t turn)
 {
     belay__channel *channel = ((belay__guest_thread *)link)->channel;
-    return !belay__peek(channel->over) && turn > belay__peek(channel->urgent_in);
+    return !belay__load_relaxed(channel->over) && turn > belay__load_relaxed(channel->urgent_in);
 }
 
 static const belay__guest_link_ops guest_ops = {guest_send, guest_next, guest_begin};
@@ -80,8 +80,8 @@ static void *run_thread(void *arg)
     belay__channel *channel = guest->channel;
     belay_nats *node = channel->node;
     belay__thread_name("belay-guest");
-    belay__channel_listen(channel, (belay__bell){.gate = &guest->gate});
-    belay_err err = guest->relays ? belay__relay_run(channel, &guest->gate)
+    belay__channel_listen(channel, (belay__bell){.parker = &guest->parker});
+    belay_err err = guest->relays ? belay__relay_run(channel, &guest->parker)
                                   : belay__guest_run(&guest->link, channel->service.props);
     belay__channel_close(channel, err ? belay_last_error() : NULL);
 
@@ -94,7 +94,7 @@ static void *run_thread(void *arg)
     unlist(guest);
     belay__guest_thread *earlier = node->finished_thread;
     node->finished_thread = guest;
-    belay__gate_wake(belay__gate_open(&node->closer_gate));
+    belay__parker_wake(belay__parker_unpark(&node->closer_parker));
     pthread_mutex_unlock(&node->lock);
     reap(node, earlier);
     return NULL;
@@ -134,7 +134,7 @@ static void abandon_stuck(belay_nats *node)
             continue;
         unlist(guest);
         guest->abandoned = true;
-        node->holders++;
+        node->refcount++;
         pthread_detach(guest->thread);
     }
 }

@@ -37,14 +37,14 @@ static void warn(void *node, const char *text)
 bool belay__node_await(belay_nats *node, uint64_t deadline_ns)
 {
     pthread_mutex_unlock(&node->lock);
-    bool woken = belay__gate_wait(&node->closer_gate, deadline_ns);
+    bool woken = belay__parker_park(&node->closer_parker, deadline_ns);
     pthread_mutex_lock(&node->lock);
     return woken;
 }
 
 void belay__node_release(belay_nats *node)
 {
-    bool is_last = --node->holders == 0;
+    bool is_last = --node->refcount == 0;
     pthread_mutex_unlock(&node->lock);
     if (!is_last)
         return;
@@ -101,7 +101,7 @@ static void close_node(belay__placer *placer)
 {
     belay_nats *node = belay__container(placer, belay_nats, placer);
     end_channels(node);
-    belay__gate_wake(belay__gate_open(&node->courier_gate));
+    belay__parker_wake(belay__parker_unpark(&node->courier_parker));
     pthread_join(node->courier, NULL);
     dismantle(node);
 }
@@ -150,7 +150,7 @@ static belay_nats *create(belay_system *system, const belay_nats_options *option
     node->lost_ns = belay__ms_to_ns(options->lost_ms);
     node->find_ns = belay__ms_to_ns(options->find_ms);
     node->max_guests = options->max_guests;
-    node->holders = 1;
+    node->refcount = 1;
     node->queue_end = &node->queue;
     pthread_mutex_init(&node->lock, NULL);
     pthread_mutex_init(&node->bell_lock, NULL);

@@ -6,9 +6,9 @@
 #ifndef BELAY_NATS_NODE_H
 #define BELAY_NATS_NODE_H
 
-#include "supervise/executor.h"
 #include "nats/broker.h"
 #include "nats/channel.h"
+#include "supervise/executor.h"
 
 /* Another node, for as long as a channel leads there. */
 struct belay__peer {
@@ -34,13 +34,13 @@ struct belay_nats {
     uint64_t lost_ns, find_ns;
     uint32_t max_guests;
     pthread_t courier;
-    belay__gate courier_gate;
-    belay__gate closer_gate; /* opens when a channel or a guest's thread is gone */
+    belay__parker courier_parker;
+    belay__parker closer_parker; /* opens when a channel or a guest's thread is gone */
 
     pthread_mutex_t lock;
-    size_t holders; /* the system, and each guest's thread that it has abandoned */
-    bool closing;   /* it takes no more guests */
-    bool closed;    /* the courier is to end */
+    size_t refcount; /* the system, and each guest's thread that it has abandoned */
+    bool closing;    /* it takes no more guests */
+    bool closed;     /* the courier is to end */
     uint64_t next_epoch;
     belay__map channels, peers, names;
     belay__channel *first;
@@ -61,7 +61,7 @@ struct belay_nats {
 
 void belay__node_log(belay_nats *node, belay_level level, const char *format, ...) BELAY_PRINTF(3);
 
-/* Under `lock`, which it drops meanwhile: waits for `closer_gate`. False at the deadline. */
+/* Under `lock`, which it drops meanwhile: waits for `closer_parker`. False at the deadline. */
 bool belay__node_await(belay_nats *node, uint64_t deadline_ns);
 
 /* Drops `lock` and one holder. */
@@ -133,8 +133,8 @@ belay_err belay__remote_check(belay__placer *placer, belay_system *system,
                               const belay_props *props);
 belay__executor *belay__remote_open(belay__placer *placer, belay__runner *r);
 
-/* Serves the channel, whose bell is `gate`, from a process of its own until one of them ends. */
-belay_err belay__relay_run(belay__channel *channel, belay__gate *gate);
+/* Serves the channel, whose bell is `parker`, from a process of its own until one of them ends. */
+belay_err belay__relay_run(belay__channel *channel, belay__parker *parker);
 
 /* Under `lock`, once all channels have ended: joins the guests' threads, and abandons those that
  * are still in a callback at the deadline. */

@@ -5,8 +5,8 @@
 #include "nats/node.h"
 
 #include "base/error.h"
-#include "remote/proxy.h"
 #include "os/thread.h"
+#include "remote/proxy.h"
 
 enum { WINDOW_NS = 100000000, WINDOW_MIN = 2, WINDOW_MAX = 8192, WINDOW_GROWTH = 8 };
 enum { STREAMING_TURNS = 64 };
@@ -123,7 +123,7 @@ static belay__link *connect_remote(belay__placer *placer, belay__runner *r, cons
 {
     belay_nats *node = belay__container(placer, belay_nats, placer);
     belay__name name;
-    name_in(&r->cell->blueprint->props, &name); /* checked at spawn */
+    name_in(&r->cell->spec->props, &name); /* checked at spawn */
     remote_link *self = belay__zalloc(&node->allocator, sizeof *self);
     if (!self || !(self->channel = belay__channel_dial(node, &name))) {
         belay__free(&node->allocator, self);

@@ -100,8 +100,8 @@ static belay__frame_check take_data(belay__channel *channel, const belay__frame 
         return check;
     channel->heard_ns = now_ns;
     node->counters.gaps += (frame->flags & BELAY__FRAME_GAP) != 0;
-    if (frame->urgent > belay__peek(channel->urgent_in))
-        belay__poke(channel->urgent_in, frame->urgent);
+    if (frame->urgent > belay__load_relaxed(channel->urgent_in))
+        belay__store_relaxed(channel->urgent_in, frame->urgent);
 
     if (channel->state == BELAY__CHANNEL_OFFERED) {
         channel->state = BELAY__CHANNEL_OPEN;

@@ -1,12 +1,12 @@
 /* The relay: isolates an offer by passing records between its channel and a process, unchanged. */
 #include "nats/node.h"
 
-#include "process/process.h"
 #include "os/thread.h"
+#include "process/process.h"
 
 typedef struct relay {
     belay__channel *channel;
-    belay__gate *gate;
+    belay__parker *parker;
     belay__link *process;
     belay__wire down; /* waits for room, if it has a kind */
     bool is_lost;
@@ -14,10 +14,10 @@ typedef struct relay {
     uint64_t called, finished;
 } relay;
 
-static void wake_relay(belay__runner *r, uint64_t gate)
+static void wake_relay(belay__runner *r, uint64_t parker)
 {
     (void)r;
-    belay__gate_wake(belay__gate_open((belay__gate *)(uintptr_t)gate));
+    belay__parker_wake(belay__parker_unpark((belay__parker *)(uintptr_t)parker));
 }
 
 static belay_err relay_down(relay *self)
@@ -60,7 +60,7 @@ static void relay_rest(relay *self)
     bool process_idle = self->process->ops->rest(self->process, self->finished < self->called);
     bool host_idle = belay__channel_rest(channel);
     if ((process_idle || !belay__channel_has_room(channel)) && (host_idle || self->down.head.kind))
-        belay__gate_wait(self->gate, BELAY__NEVER);
+        belay__parker_park(self->parker, BELAY__NEVER);
 }
 
 static belay_err report_loss(relay *self)
@@ -76,15 +76,16 @@ static belay_err report_loss(relay *self)
     return belay__channel_write(channel, &lost);
 }
 
-belay_err belay__relay_run(belay__channel *channel, belay__gate *gate)
+belay_err belay__relay_run(belay__channel *channel, belay__parker *parker)
 {
-    relay self = {.channel = channel, .gate = gate};
+    relay self = {.channel = channel, .parker = parker};
     self.process = belay__process_open(channel->node->system, channel->service.props, wake_relay,
-                                       (uintptr_t)gate);
+                                       (uintptr_t)parker);
     if (!self.process)
         return BELAY_ESYSTEM;
     belay_err err = BELAY_OK;
-    while (!belay__peek(channel->over) && !(err = relay_down(&self)) && !(err = relay_up(&self))) {
+    while (!belay__load_relaxed(channel->over) && !(err = relay_down(&self)) &&
+           !(err = relay_up(&self))) {
         if (self.is_lost) {
             err = report_loss(&self);
             break;

@@ -1,9 +1,9 @@
 #include "observe/events.h"
 
-#include "observe/incident.h"
-#include "mailbox/mailbox.h"
 #include "cell/names.h"
+#include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
+#include "observe/incident.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -75,7 +75,7 @@ void belay__notice_loop(belay__runner *r, const belay__incident *cause)
 {
     belay__extra *extra = r->cell->extra;
     if (!extra || !cause ||
-        !belay__pulse_restart(&extra->pulse, belay__incident_time(r->system, cause)))
+        !belay__failure_rate_restart(&extra->failure_rate, belay__incident_time(r->system, cause)))
         return;
     belay__emit(r, &(belay_event){.type = BELAY_EVENT_RESTART_LOOP,
                                   .actor = extra->self,

@@ -7,9 +7,9 @@
 
 enum { BELAY__GROUPS_MAX = 128, BELAY__TALLIES_MAX = 64 };
 
-/* A group's entries are its first incident, a ring of grave ones, and a ring of the others. */
-enum { BELAY__GRAVE_KEPT = 4, BELAY__ROUTINE_KEPT = 8 };
-enum { BELAY__ENTRIES = 1 + BELAY__GRAVE_KEPT + BELAY__ROUTINE_KEPT };
+/* A group's entries are its first incident, a ring of severe ones, and a ring of the others. */
+enum { BELAY__SEVERE_KEPT = 4, BELAY__ROUTINE_KEPT = 8 };
+enum { BELAY__ENTRIES = 1 + BELAY__SEVERE_KEPT + BELAY__ROUTINE_KEPT };
 
 typedef struct belay__entry {
     uint64_t id; /* 0 if the entry is empty */
@@ -21,7 +21,7 @@ typedef struct belay__group {
     belay__score *kind_score, *actor_score;
     belay_ref last_actor;
     uint64_t last_id, last_ns;
-    uint64_t grave_count, routine_count; /* the first incident is neither */
+    uint64_t severe_count, routine_count; /* the first incident is neither */
     char path[BELAY__PATH_BYTES];
     belay__entry entries[BELAY__ENTRIES];
 } belay__group;
@@ -34,7 +34,7 @@ typedef struct belay__tallies {
     char names[BELAY__TALLIES_MAX][BELAY__PATH_BYTES];
 } belay__tallies;
 
-struct belay__book {
+struct belay__failure_table {
     belay__group *latest;
     belay__group *spare;
     size_t group_count;

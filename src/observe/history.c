@@ -43,12 +43,12 @@ static bool fails_alike(const belay__group *group, const belay_failure *failure)
            strcmp(first->file, failure->file) == 0;
 }
 
-static belay__group *find_group(const belay__book *book, const site *at)
+static belay__group *find_group(const belay__failure_table *table, const site *at)
 {
-    for (size_t i = 0; book && i < book->group_count; i++)
-        if (book->hashes[i] == at->hash && fails_alike(book->groups[i], at->failure) &&
-            strcmp(book->groups[i]->path, at->path) == 0)
-            return book->groups[i];
+    for (size_t i = 0; table && i < table->group_count; i++)
+        if (table->hashes[i] == at->hash && fails_alike(table->groups[i], at->failure) &&
+            strcmp(table->groups[i]->path, at->path) == 0)
+            return table->groups[i];
     return NULL;
 }
 
@@ -69,28 +69,29 @@ static belay__score *score_of(belay__tallies *tallies, const char *name, uint64_
     return &tallies->scores[i];
 }
 
-static bool has_room(const belay__book *book)
+static bool has_room(const belay__failure_table *table)
 {
-    return book && (book->spare || book->group_count == BELAY__GROUPS_MAX);
+    return table && (table->spare || table->group_count == BELAY__GROUPS_MAX);
 }
 
-/* Gets the book, or else a spare group. The allocator is the user's, so the lock is dropped
- * meanwhile, and another thread may get there first. False if memory has run out. */
+/* Gets the failure table, or else a spare group. The allocator is the user's, so the lock is
+ * dropped meanwhile, and another thread may get there first. False if memory has run out. */
 static bool grow(belay__history *history, const belay__allocator *allocator)
 {
-    belay__book *book = history->book;
+    belay__failure_table *table = history->table;
     belay__lock_drop(&history->lock);
-    void *block = belay__malloc(allocator, book ? sizeof(belay__group) : sizeof(belay__book));
+    void *block =
+        belay__malloc(allocator, table ? sizeof(belay__group) : sizeof(belay__failure_table));
     belay__lock_take(&history->lock);
     if (!block)
         return false;
 
-    if (!history->book) {
-        history->book = book = block;
-        book->latest = book->spare = NULL;
-        book->group_count = book->kinds.count = book->actors.count = 0;
-    } else if (book && !has_room(book)) {
-        book->spare = block;
+    if (!history->table) {
+        history->table = table = block;
+        table->latest = table->spare = NULL;
+        table->group_count = table->kinds.count = table->actors.count = 0;
+    } else if (table && !has_room(table)) {
+        table->spare = block;
     } else {
         belay__lock_drop(&history->lock);
         belay__free(allocator, block);
@@ -100,30 +101,30 @@ static bool grow(belay__history *history, const belay__allocator *allocator)
 }
 
 /* Where a new group goes: after the others, or over the one that has been quiet for longest. */
-static size_t vacate(belay__book *book)
+static size_t vacate(belay__failure_table *table)
 {
-    if (book->group_count < BELAY__GROUPS_MAX) {
-        book->groups[book->group_count] = book->spare;
-        book->spare = NULL;
-        return book->group_count++;
+    if (table->group_count < BELAY__GROUPS_MAX) {
+        table->groups[table->group_count] = table->spare;
+        table->spare = NULL;
+        return table->group_count++;
     }
     size_t oldest = 0;
     for (size_t i = 1; i < BELAY__GROUPS_MAX; i++)
-        if (book->groups[i]->last_id < book->groups[oldest]->last_id)
+        if (table->groups[i]->last_id < table->groups[oldest]->last_id)
             oldest = i;
     return oldest;
 }
 
 static belay__group *open_group(belay__history *history, const site *at)
 {
-    belay__book *book = history->book;
-    size_t index = vacate(book);
-    belay__group *group = book->groups[index];
-    book->hashes[index] = at->hash;
+    belay__failure_table *table = history->table;
+    size_t index = vacate(table);
+    belay__group *group = table->groups[index];
+    table->hashes[index] = at->hash;
     group->kind_score =
-        score_of(&book->kinds, at->failure->kind, at->kind_hash, &history->other_kinds);
-    group->actor_score = score_of(&book->actors, at->path, at->path_hash, &history->other_actors);
-    group->last_ns = group->grave_count = group->routine_count = 0;
+        score_of(&table->kinds, at->failure->kind, at->kind_hash, &history->other_kinds);
+    group->actor_score = score_of(&table->actors, at->path, at->path_hash, &history->other_actors);
+    group->last_ns = group->severe_count = group->routine_count = 0;
     memcpy(group->path, at->path, strlen(at->path) + 1);
     for (size_t i = 0; i < BELAY__ENTRIES; i++)
         group->entries[i].id = 0;
@@ -137,21 +138,21 @@ static BELAY__NOINLINE belay__group *group_of(belay_system *system, belay__incid
     site at;
     locate(&at, &incident->failure, belay__incident_path(system, incident));
     belay__group *group;
-    while (!(group = find_group(history->book, &at)) && !has_room(history->book))
+    while (!(group = find_group(history->table, &at)) && !has_room(history->table))
         if (!grow(history, belay__allocator_of(system)))
             return NULL;
     group = group ? group : open_group(history, &at);
     group->last_actor = incident->actor;
-    return history->book->latest = group;
+    return history->table->latest = group;
 }
 
-static belay__entry *next_entry(belay__group *group, bool grave)
+static belay__entry *next_entry(belay__group *group, bool severe)
 {
     if (!group->entries[0].id)
         return &group->entries[0];
-    if (grave)
-        return &group->entries[1 + group->grave_count++ % BELAY__GRAVE_KEPT];
-    return &group->entries[1 + BELAY__GRAVE_KEPT + group->routine_count++ % BELAY__ROUTINE_KEPT];
+    if (severe)
+        return &group->entries[1 + group->severe_count++ % BELAY__SEVERE_KEPT];
+    return &group->entries[1 + BELAY__SEVERE_KEPT + group->routine_count++ % BELAY__ROUTINE_KEPT];
 }
 
 /* Copies only what is in use, and is not there already. */
@@ -179,18 +180,18 @@ static void fill(const belay_system *system, belay__entry *entry, belay__inciden
         copy->steps[i] = incident->steps[i];
 }
 
-/* Returns whether the incident is grave: it escalated, or spent a budget. */
+/* Returns whether the incident is severe: it escalated, or spent a budget. */
 static bool count_steps(belay__history *history, const belay__incident *incident, size_t kept)
 {
-    bool grave = false;
+    bool severe = false;
     for (const belay__step *step = incident->steps; step < incident->steps + kept; step++) {
         history->decisions[step->decision]++;
         history->budgets_spent += step->spent;
-        grave |= step->spent || step->decision == BELAY_ESCALATE;
+        severe |= step->spent || step->decision == BELAY_ESCALATE;
     }
     /* A step that was replaced was not the last, so it escalated. */
     history->decisions[BELAY_ESCALATE] += incident->step_count - kept;
-    return grave;
+    return severe;
 }
 
 static void add(belay__score *score, bool restarted)
@@ -208,17 +209,17 @@ void belay__history_record(belay_system *system, belay__incident *incident, cons
     uint64_t time_ns = belay__incident_time(system, incident);
 
     belay__lock_take(&history->lock);
-    belay__group *group = history->book ? history->book->latest : NULL;
+    belay__group *group = history->table ? history->table->latest : NULL;
     if (!group || group->last_actor.id != incident->actor.id ||
         !fails_alike(group, &incident->failure))
         group = group_of(system, incident);
 
     uint64_t id = ++history->failures;
-    bool grave = count_steps(history, incident, kept);
+    bool severe = count_steps(history, incident, kept);
     add(group ? group->kind_score : &history->other_kinds, restarted);
     add(group ? group->actor_score : &history->other_actors, restarted);
     if (group) {
-        belay__entry *entry = next_entry(group, grave);
+        belay__entry *entry = next_entry(group, severe);
         fill(system, entry, incident, kept);
         entry->ending = ending;
         entry->id = group->last_id = id;
@@ -231,11 +232,11 @@ void belay__history_record(belay_system *system, belay__incident *incident, cons
 void belay__history_free(belay_system *system)
 {
     const belay__allocator *allocator = belay__allocator_of(system);
-    belay__book *book = system->history.book;
-    if (!book)
+    belay__failure_table *table = system->history.table;
+    if (!table)
         return;
-    for (size_t i = 0; i < book->group_count; i++)
-        belay__free(allocator, book->groups[i]);
-    belay__free(allocator, book->spare);
-    belay__free(allocator, book);
+    for (size_t i = 0; i < table->group_count; i++)
+        belay__free(allocator, table->groups[i]);
+    belay__free(allocator, table->spare);
+    belay__free(allocator, table);
 }

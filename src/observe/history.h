@@ -9,7 +9,7 @@
 #include "mailbox/envelope.h"
 #include "os/sync.h"
 
-typedef struct belay__book belay__book;
+typedef struct belay__failure_table belay__failure_table;
 
 typedef struct belay__score {
     uint64_t failures;
@@ -24,7 +24,7 @@ typedef struct belay__history {
     uint64_t failures, budgets_spent;
     uint64_t decisions[BELAY_REPLACE + 1];
     belay__score other_kinds, other_actors; /* of those that have no tally */
-    belay__book *book;
+    belay__failure_table *table;
 } belay__history;
 
 /* Notes an incident that has concluded. `ending` is NULL or a string constant. */

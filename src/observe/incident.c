@@ -1,7 +1,7 @@
 #include "observe/incident.h"
 
-#include "observe/events.h"
 #include "cell/names.h"
+#include "observe/events.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -36,7 +36,7 @@ static bool is_real(const belay__incident *incident)
     return incident && incident->actor.id;
 }
 
-belay__incident *belay__incident_create(belay__runner *r, const belay__letter *letter,
+belay__incident *belay__incident_create(belay__runner *r, const belay__envelope *envelope,
                                         uint32_t attempts)
 {
     belay__incident *incident = r->spare_incident;
@@ -45,9 +45,9 @@ belay__incident *belay__incident_create(belay__runner *r, const belay__letter *l
         incident = belay__malloc(belay__allocator_of(r->system), sizeof *incident);
     if (!incident)
         return stand_in(&r->ctx.failure, false);
-    atomic_init(&incident->holders, 1);
+    atomic_init(&incident->refcount, 1);
     incident->attempts = attempts;
-    incident->msg_type = letter ? r->ctx.msg.type : 0;
+    incident->msg_type = envelope ? r->ctx.msg.type : 0;
     incident->step_count = 0;
     incident->levels_up = 0;
     incident->actor = belay__cell_ref(r->cell);
@@ -69,7 +69,7 @@ belay__incident *belay__incident_retain(belay__incident *incident)
 {
     /* Relaxed: the caller is a holder already. */
     if (is_real(incident))
-        atomic_fetch_add_explicit(&incident->holders, 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&incident->refcount, 1, memory_order_relaxed);
     return incident;
 }
 
@@ -77,8 +77,8 @@ void belay__incident_release(belay__runner *r, belay__incident *incident)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
     if (!is_real(incident) ||
-        (atomic_load_explicit(&incident->holders, memory_order_acquire) > 1 &&
-         atomic_fetch_sub_explicit(&incident->holders, 1, memory_order_acq_rel) > 1))
+        (atomic_load_explicit(&incident->refcount, memory_order_acquire) > 1 &&
+         atomic_fetch_sub_explicit(&incident->refcount, 1, memory_order_acq_rel) > 1))
         return;
     /* As with cached blocks, AddressSanitizer should see every one. */
     if (BELAY__CACHED_BYTES && r->ctx.direct && !r->spare_incident)

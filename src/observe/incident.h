@@ -23,8 +23,8 @@ typedef struct belay__step {
 } belay__step;
 
 struct belay__incident {
-    _Atomic uint32_t holders; /* 0 for one that stands in when there is no memory */
-    uint32_t attempts;        /* at the failed message; 0 if there is none */
+    _Atomic uint32_t refcount; /* 0 for one that stands in when there is no memory */
+    uint32_t attempts;         /* at the failed message; 0 if there is none */
     uint32_t msg_type;
     uint32_t step_count; /* beyond BELAY__STEPS_MAX, each new step replaces the last */
     uint32_t levels_up;  /* of the actor that has it as its own failure now */
@@ -36,7 +36,7 @@ struct belay__incident {
 };
 
 /* For the failure in r->ctx. It cannot fail: without memory the kind becomes "memory". */
-belay__incident *belay__incident_create(belay__runner *r, const belay__letter *letter,
+belay__incident *belay__incident_create(belay__runner *r, const belay__envelope *envelope,
                                         uint32_t attempts);
 
 /* The failed actor's path. Only until the incident has concluded. */

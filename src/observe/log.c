@@ -1,9 +1,9 @@
 /* The log: its rate limit, escaping, and default sink. */
 #include "observe/events.h"
 
-#include "observe/incident.h"
 #include "cell/names.h"
 #include "mailbox/sysmsg.h"
+#include "observe/incident.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -19,7 +19,7 @@ static uint64_t remind_root(belay__runner *r, belay__alarm *alarm, uint64_t now_
 {
     (void)alarm;
     (void)now_ns;
-    belay__order_ref(r, r->system->root, BELAY__ORDER_FLUSH_LOG);
+    belay__direct(r, r->system->root, BELAY__DIRECTIVE_FLUSH_LOG);
     return BELAY__NEVER;
 }
 

@@ -24,13 +24,13 @@ void belay__poller_remove(int poller, int fd);
 size_t belay__poller_wait(int poller, uint64_t timeout_ns, belay__readiness *ready);
 
 /* A descriptor that is readable from a raise until a lower. Raising is safe in a signal handler. */
-BELAY_API int belay__flag_open(void);
-BELAY_API void belay__flag_raise(int flag);
-BELAY_API void belay__flag_lower(int flag);
+BELAY_API int belay__wakefd_open(void);
+BELAY_API void belay__wakefd_set(int flag);
+BELAY_API void belay__wakefd_clear(int flag);
 
 /* A descriptor that becomes readable each time that a deadline passes. */
-int belay__bell_open(void);
-void belay__bell_set(int bell, uint64_t deadline_ns);
+int belay__timerfd_open(void);
+void belay__timerfd_set(int bell, uint64_t deadline_ns);
 
 /* Negative numbers are ignored. */
 BELAY_API void belay__close(int fd);

@@ -7,8 +7,9 @@
 #include <stdatomic.h>
 
 /* For a field with one writer at a time, whose other readers can live with an old value. */
-#define belay__peek(field) atomic_load_explicit(&(field), memory_order_relaxed)
-#define belay__poke(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+#define belay__load_relaxed(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define belay__store_relaxed(field, value)                                                         \
+    atomic_store_explicit(&(field), value, memory_order_relaxed)
 
 /* Tells the processor that this is a spin loop. */
 static inline void belay__relax(void)
@@ -39,20 +40,20 @@ static inline void belay__lock_drop(belay__lock *lock)
 }
 
 /* Lets its one waiter through once per opening. Zero is shut. */
-typedef _Atomic uint32_t belay__gate;
+typedef _Atomic uint32_t belay__parker;
 
-/* Returns the gate if its waiter sleeps, else NULL; pass that to belay__gate_wake(). They are two
+/* Returns the gate if its waiter sleeps, else NULL; pass that to belay__parker_wake(). They are two
  * calls so that the system call can be made after a lock is dropped. */
-BELAY_API belay__gate *belay__gate_open(belay__gate *gate);
+BELAY_API belay__parker *belay__parker_unpark(belay__parker *gate);
 
 /* Touches no memory, so the gate may be gone by now. NULL is ignored. */
-BELAY_API void belay__gate_wake(belay__gate *gate);
+BELAY_API void belay__parker_wake(belay__parker *gate);
 
 /* Passes the gate if it is open. */
-BELAY_API bool belay__gate_try(belay__gate *gate);
+BELAY_API bool belay__parker_try(belay__parker *gate);
 
 /* Sleeps until it can pass the gate; false at the deadline. */
-BELAY_API bool belay__gate_wait(belay__gate *gate, uint64_t deadline_ns);
+BELAY_API bool belay__parker_park(belay__parker *gate, uint64_t deadline_ns);
 
 /* Prepares belay__fence_all(); false if the kernel lacks it. */
 bool belay__fence_setup(void);

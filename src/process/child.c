@@ -1,11 +1,11 @@
 /* The child's end of a process link. It publishes each record at once, so that whatever it has
  * written is the host's to read even after a SIGKILL. It never learns that the host has let go:
  * the lifeline kills it. */
-#include "remote/guest.h"
-#include "process/port.h"
 #include "os/poller.h"
 #include "os/process.h"
 #include "os/thread.h"
+#include "process/port.h"
+#include "remote/guest.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -27,7 +27,7 @@ static child self;
 static void wake_host(child *c)
 {
     if (belay__port_must_wake(&c->port))
-        belay__flag_raise(c->doorbell);
+        belay__wakefd_set(c->doorbell);
 }
 
 static bool is_ready(child *c, size_t room)
@@ -112,7 +112,7 @@ static bool child_next(belay__guest_link *link, belay__arrival *arrival)
     child *c = (child *)link;
     belay__ring_reader *reader = &c->port.reader;
     /* Room is made in steps, so that the host can refill the ring before it is empty. */
-    if (reader->at - belay__peek(*reader->read) > BELAY__RING_BYTES / 8)
+    if (reader->at - belay__load_relaxed(*reader->read) > BELAY__RING_BYTES / 8)
         belay__ring_release(reader);
     belay__news news;
     while ((news = belay__port_take(&c->port, arrival)) == BELAY__NO_NEWS)
@@ -131,9 +131,9 @@ static bool child_begin(belay__guest_link *link, uint64_t turn)
 {
     child *c = (child *)link;
     /* Relaxed, both: a late halt costs one more turn, and `begun` counts only after a death. */
-    if (turn <= belay__peek(c->port.other->host.halt))
+    if (turn <= belay__load_relaxed(c->port.other->host.halt))
         return false;
-    belay__poke(c->port.own->begun, turn);
+    belay__store_relaxed(c->port.own->begun, turn);
     return true;
 }
 

@@ -2,11 +2,11 @@
 #include "process/placer.h"
 
 #include "base/error.h"
-#include "process/port.h"
-#include "process/process.h"
 #include "os/code.h"
 #include "os/poller.h"
 #include "os/process.h"
+#include "process/port.h"
+#include "process/process.h"
 
 /* Written while the program has one thread. */
 static size_t base_bytes; /* zero if memory cannot be measured */
@@ -71,7 +71,7 @@ static belay__link *connect_process(belay__placer *placer, belay__runner *r, con
 {
     (void)placer;
     *kind = "crash.spawn";
-    return belay__process_open(r->system, &r->cell->blueprint->props, wake_actor,
+    return belay__process_open(r->system, &r->cell->spec->props, wake_actor,
                                belay__cell_ref(r->cell).id);
 }
 

@@ -2,8 +2,8 @@
 #include "process/process.h"
 
 #include "base/error.h"
-#include "process/warden.h"
 #include "os/poller.h"
+#include "process/warden.h"
 
 #include <errno.h>
 
@@ -35,7 +35,7 @@ static belay__sent process_send(belay__link *link, const belay__wire *wire)
 {
     process *p = (process *)link;
     if (wire->head.kind == BELAY__WIRE_HALT && p->warden.health == BELAY__CHILD_ALIVE)
-        belay__poke(p->port.own->host.halt, wire->head.turn);
+        belay__store_relaxed(p->port.own->host.halt, wire->head.turn);
     if (wire->head.turn)
         p->warden.latest_call = wire->head.turn;
     belay__sent sent = belay__port_put(&p->port, wire, false);

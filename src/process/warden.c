@@ -1,10 +1,10 @@
 #include "process/warden.h"
 
 #include "base/error.h"
-#include "process/placer.h"
 #include "os/poller.h"
 #include "os/process.h"
 #include "os/thread.h"
+#include "process/placer.h"
 
 #include <errno.h>
 
@@ -58,10 +58,10 @@ static void drop_sense(belay__warden *w, int which)
 /* Without a descriptor for the bell, the only way to keep a deadline is to meet it now. */
 static void ring_in(belay__warden *w, uint64_t delay_ms)
 {
-    w->is_ticking = w->senses[BELL].poll.fd >= 0 || add_sense(w, BELL, belay__bell_open());
+    w->is_ticking = w->senses[BELL].poll.fd >= 0 || add_sense(w, BELL, belay__timerfd_open());
     if (w->is_ticking)
-        belay__bell_set(w->senses[BELL].poll.fd,
-                        belay__later(belay__clock_ns(), belay__ms_to_ns(delay_ms)));
+        belay__timerfd_set(w->senses[BELL].poll.fd,
+                           belay__later(belay__clock_ns(), belay__ms_to_ns(delay_ms)));
     else
         w->health = BELAY__CHILD_DEAD;
 }
@@ -76,7 +76,7 @@ int belay__warden_open(belay__warden *w, const belay_props *props)
     w->gauge = -1;
     for (int which = 0; which < BELAY__SENSES; which++)
         w->senses[which].poll.fd = -1;
-    add_sense(w, DOORBELL, belay__flag_open());
+    add_sense(w, DOORBELL, belay__wakefd_open());
     return w->senses[DOORBELL].poll.fd;
 }
 
@@ -116,7 +116,7 @@ static void blame_memory(belay__warden *w, uint64_t size)
 static void check_limits(belay__warden *w)
 {
     /* The host may be behind in reading DONEs. A child cannot stall by lying: this only rises. */
-    uint64_t begun = belay__peek(w->port->other->begun), now_ns = belay__clock_ns();
+    uint64_t begun = belay__load_relaxed(w->port->other->begun), now_ns = belay__clock_ns();
     if (begun > w->begun && begun <= w->latest_call) {
         w->begun = begun;
         w->has_progressed = true;
@@ -210,7 +210,7 @@ bool belay__warden_has_news(const belay__warden *w)
 
 void belay__warden_examine(belay__warden *w, bool expecting)
 {
-    unsigned stirred = belay__peek(w->stirred) ? atomic_exchange(&w->stirred, 0) : 0;
+    unsigned stirred = belay__load_relaxed(w->stirred) ? atomic_exchange(&w->stirred, 0) : 0;
     bool has_left = belay__warden_has_news(w);
     if (stirred & (1U << LIFELINE | 1U << HANDLE) || (has_left && !w->evidence.pid))
         read_lifeline(w);
@@ -238,7 +238,7 @@ void belay__warden_mourn(belay__warden *w, belay__loss *loss)
     uint64_t excess = half->child.excess;
     if (!*w->cause.kind && w->memory_limit && excess > w->memory_ceiling)
         blame_memory(w, excess);
-    *loss = (belay__loss){.failure = w->cause, .begun = belay__peek(half->begun)};
+    *loss = (belay__loss){.failure = w->cause, .begun = belay__load_relaxed(half->begun)};
     if (loss->begun == BELAY__BEGUN_UNKNOWN)
         loss->begun--;
     belay__autopsy(&w->evidence, &loss->failure, w->trace, sizeof w->trace);

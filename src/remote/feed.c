@@ -20,19 +20,19 @@ static void send_owed(belay__proxy *p, belay__runner *r)
 }
 
 /* `wire` is zeroed once for many turns, as that would cost more than all the rest. */
-static belay__sent send_turn(belay__proxy *p, belay__letter *letter, belay__wire *wire)
+static belay__sent send_turn(belay__proxy *p, belay__envelope *envelope, belay__wire *wire)
 {
-    belay_msg msg = {letter->type, belay__plain_size(letter->size), letter->sender,
-                     .data = letter + 1};
-    if (belay__parcel_of(letter))
-        msg = belay__letter_view(letter);
+    belay_msg msg = {envelope->type, belay__plain_size(envelope->size), envelope->sender,
+                     .data = envelope + 1};
+    if (belay__extended_of(envelope))
+        msg = belay__envelope_view(envelope);
     wire->head.flags = p->next_flags;
     wire->head.turn = p->latest + 1;
     belay__wire_carry(wire, &msg);
-    letter->next = NULL;
+    envelope->next = NULL;
     belay__sent sent = p->link->ops->send(p->link, wire);
     if (sent == BELAY__SENT)
-        belay__flight_push(p, letter);
+        belay__flight_push(p, envelope);
     return sent;
 }
 
@@ -40,7 +40,7 @@ static belay__sent send_turn(belay__proxy *p, belay__letter *letter, belay__wire
 static uint64_t openings(const belay__proxy *p)
 {
     uint64_t in_flight = p->latest - p->finished, limit = p->window;
-    uint32_t recycle_after = p->blueprint->props.recycle_after;
+    uint32_t recycle_after = p->spec->props.recycle_after;
     if (recycle_after && recycle_after - p->served < limit)
         limit = recycle_after - p->served;
     return p->is_halting || p->is_stalled || in_flight > limit ? 0 : limit - in_flight;
@@ -55,21 +55,21 @@ static void feed(belay__proxy *p, belay__runner *r)
         belay__actor_recycle(r);
     belay__wire wire = {.head.kind = BELAY__WIRE_TURN};
     for (; count > 0 && p->flight_bytes < p->link->window_bytes; count--) {
-        belay__letter *letter = belay__mail_take(r, !p->oldest);
-        if (!letter)
+        belay__envelope *envelope = belay__mail_take(r, !p->oldest);
+        if (!envelope)
             return;
         __builtin_prefetch(r->cell->head);
-        belay__sent sent = send_turn(p, letter, &wire);
+        belay__sent sent = send_turn(p, envelope, &wire);
         if (sent == BELAY__SENT)
             continue;
         p->is_stalled = sent == BELAY__UNFIT && p->oldest;
         p->lacks_room = sent == BELAY__NO_ROOM;
         if (p->oldest || p->lacks_room) {
-            belay__mail_return(r, letter);
+            belay__mail_return(r, envelope);
         } else {
             belay_failure failure;
             belay__failure_set(&failure, "refused", "%s", belay_last_error());
-            belay__flight_fail(r, letter, &failure);
+            belay__flight_fail(r, envelope, &failure);
         }
         return;
     }

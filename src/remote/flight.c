@@ -1,9 +1,9 @@
 #include "remote/flight.h"
 
-#include "observe/incident.h"
-#include "mailbox/mailbox.h"
 #include "actor/perform.h"
+#include "mailbox/mailbox.h"
 #include "mailbox/retry.h"
+#include "observe/incident.h"
 #include "process/autopsy.h"
 
 enum { CONNECT_TRIES = 3 };
@@ -17,12 +17,12 @@ void belay__flight_disconnect(belay__proxy *p, belay__runner *r)
     belay__backlog_end(r, &p->backlog, false);
 }
 
-/* == Letters == */
+/* == Envelopes == */
 
-/* The guest will begin none of the turns that are left. Returns their letters. */
-static belay__letter *recall(belay__proxy *p)
+/* The guest will begin none of the turns that are left. Returns their envelopes. */
+static belay__envelope *recall(belay__proxy *p)
 {
-    belay__letter *letters = p->oldest;
+    belay__envelope *envelopes = p->oldest;
     p->oldest = NULL;
     p->flight_bytes = 0;
     p->finished = p->latest;
@@ -30,40 +30,40 @@ static belay__letter *recall(belay__proxy *p)
     p->next_flags |= BELAY__WIRE_FIRST;
     p->is_mid_call = p->is_halting = p->is_hurried = p->is_stalled = false;
     p->owed.head.kind = 0;
-    return letters;
+    return envelopes;
 }
 
 void belay__flight_give_back(belay__proxy *p, belay__runner *r)
 {
-    belay__letter *letters = recall(p);
-    if (letters)
-        belay__mail_return(r, letters);
+    belay__envelope *envelopes = recall(p);
+    if (envelopes)
+        belay__mail_return(r, envelopes);
 }
 
-void belay__flight_fail(belay__runner *r, belay__letter *letter, const belay_failure *failure)
+void belay__flight_fail(belay__runner *r, belay__envelope *envelope, const belay_failure *failure)
 {
-    belay__turn_open(r, letter);
+    belay__turn_open(r, envelope);
     belay__fail_with(&r->ctx, failure);
     belay__turn_finish(r);
 }
 
 void belay__flight_resolve_doubts(belay__proxy *p, belay__runner *r)
 {
-    belay__letter *letters = p->doubtful;
-    belay__letter *retried = r->cell->extra->retried ? r->cell->extra->retried->letter : NULL;
-    if (letters && retried && retried == r->cell->head) {
+    belay__envelope *envelopes = p->doubtful;
+    belay__envelope *retried = r->cell->extra->retried ? r->cell->extra->retried->envelope : NULL;
+    if (envelopes && retried && retried == r->cell->head) {
         belay__mailbox_pop(r->cell);
-        belay__mailbox_unload(r->cell, belay__letter_load(retried));
-        retried->next = letters;
+        belay__mailbox_discount(r->cell, belay__envelope_usage(retried));
+        retried->next = envelopes;
         belay__mail_return(r, retried);
     } else {
-        belay__ending ending = {.fate = BELAY__FAILED,
-                                .actor = belay__cell_ref(r->cell),
-                                .cause = p->doubt,
-                                .quarantine = p->blueprint->props.quarantine};
-        for (belay__letter *next; letters; letters = next) {
-            next = letters->next;
-            belay__letter_settle(r, letters, &ending);
+        belay__disposal ending = {.fate = BELAY__FAILED,
+                                  .actor = belay__cell_ref(r->cell),
+                                  .cause = p->doubt,
+                                  .quarantine = p->spec->props.quarantine};
+        for (belay__envelope *next; envelopes; envelopes = next) {
+            next = envelopes->next;
+            belay__envelope_dispose(r, envelopes, &ending);
         }
     }
     belay__incident_release(r, p->doubt);
@@ -126,12 +126,12 @@ void belay__flight_stop(belay__proxy *p, belay_stop_reason why, const belay_fail
 
 static void blame_oldest(belay__proxy *p, belay__runner *r, belay_failure *failure, bool is_unknown)
 {
-    belay__letter *letter = belay__flight_pop(p);
+    belay__envelope *envelope = belay__flight_pop(p);
     if (is_unknown)
         p->doubtful = recall(p);
     else
         belay__flight_give_back(p, r);
-    belay__flight_fail(r, letter, failure);
+    belay__flight_fail(r, envelope, failure);
     if (p->doubtful)
         p->doubt = belay__incident_retain(r->cell->incident);
 }

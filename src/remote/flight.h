@@ -25,21 +25,21 @@ typedef struct belay__proxy {
     belay__placer *placer;
     belay__connect_fn *connect;
 
-    belay__link *link;           /* NULL before the first start, and after a loss */
-    belay__blueprint *blueprint; /* that the link was made for */
-    uint64_t served;             /* messages, by this link */
+    belay__link *link; /* NULL before the first start, and after a loss */
+    belay__spec *spec; /* that the link was made for */
+    uint64_t served;   /* messages, by this link */
     unsigned connect_tries;
 
     uint64_t latest, finished; /* numbers of calls */
     uint64_t last_done;        /* unlike `finished`, it leaves out turns that were taken back */
     belay__flight_hook hook;
-    belay__letter *oldest, *newest;
+    belay__envelope *oldest, *newest;
     size_t flight_bytes;
     uint32_t window; /* it starts over after a halt, so that little is sent in vain */
     uint8_t next_flags;
     bool is_mid_call; /* the guest has sent effects, and not yet their DONE */
     bool is_halting, is_hurried, lacks_room;
-    bool is_stalled; /* the next letter cannot be sent, and is to fail when it is alone */
+    bool is_stalled; /* the next envelope cannot be sent, and is to fail when it is alone */
     belay__backlog backlog;
 
     /* A record other than a turn that waits for room. At most one is ever due. */
@@ -49,8 +49,8 @@ typedef struct belay__proxy {
         char text[256];
     } owed_data;
 
-    belay_failure loss;      /* not reported yet, if it has a kind */
-    belay__letter *doubtful; /* letters with an unknown outcome, until the verdict is in */
+    belay_failure loss;        /* not reported yet, if it has a kind */
+    belay__envelope *doubtful; /* envelopes with an unknown outcome, until the verdict is in */
     belay__incident *doubt;
 } belay__proxy;
 
@@ -65,28 +65,28 @@ static inline bool belay__flight_is_expecting(const belay__proxy *p)
     return p->hook || p->oldest;
 }
 
-/* The oldest turn is over. Returns its letter. */
-static inline belay__letter *belay__flight_pop(belay__proxy *p)
+/* The oldest turn is over. Returns its envelope. */
+static inline belay__envelope *belay__flight_pop(belay__proxy *p)
 {
-    belay__letter *letter = p->oldest;
-    p->oldest = letter->next;
-    p->flight_bytes -= belay__load_bytes(belay__letter_load(letter));
+    belay__envelope *envelope = p->oldest;
+    p->oldest = envelope->next;
+    p->flight_bytes -= belay__usage_bytes(belay__envelope_usage(envelope));
     p->finished++;
     p->served++;
-    return letter;
+    return envelope;
 }
 
-/* The turn for `letter` has been sent. */
-static inline void belay__flight_push(belay__proxy *p, belay__letter *letter)
+/* The turn for `envelope` has been sent. */
+static inline void belay__flight_push(belay__proxy *p, belay__envelope *envelope)
 {
-    *(p->oldest ? &p->newest->next : &p->oldest) = letter;
-    p->newest = letter;
-    p->flight_bytes += belay__load_bytes(belay__letter_load(letter));
+    *(p->oldest ? &p->newest->next : &p->oldest) = envelope;
+    p->newest = envelope;
+    p->flight_bytes += belay__usage_bytes(belay__envelope_usage(envelope));
     p->latest++;
     p->next_flags = 0;
 }
 
-/* The guest will begin none of the turns that are left: their letters go back to the mailbox. */
+/* The guest will begin none of the turns that are left: their envelopes go back to the mailbox. */
 void belay__flight_give_back(belay__proxy *p, belay__runner *r);
 
 /* Each begins a hook, whose record is then owed. The first connects if there is no link. */
@@ -96,12 +96,12 @@ void belay__flight_stop(belay__proxy *p, belay_stop_reason why, const belay_fail
 /* `failure` is NULL if the hook succeeded. */
 void belay__flight_finish_hook(belay__proxy *p, belay__runner *r, const belay_failure *failure);
 
-/* Fails the turn for `letter`, which is not in flight; with NULL, the actor between turns. */
-void belay__flight_fail(belay__runner *r, belay__letter *letter, const belay_failure *failure);
+/* Fails the turn for `envelope`, which is not in flight; with NULL, the actor between turns. */
+void belay__flight_fail(belay__runner *r, belay__envelope *envelope, const belay_failure *failure);
 
 void belay__flight_disconnect(belay__proxy *p, belay__runner *r);
 
-/* Disconnects, fails the call that had begun, and gives the other letters back. */
+/* Disconnects, fails the call that had begun, and gives the other envelopes back. */
 void belay__flight_lose(belay__proxy *p, belay__runner *r, belay__loss loss);
 
 /* The host ends the guest for the failure in r->ctx, and holds its oldest call responsible. */
@@ -110,7 +110,7 @@ void belay__flight_expel(belay__proxy *p, belay__runner *r);
 /* The same for a guest that may have run on: the outcome of all its unfinished turns is unknown. */
 void belay__flight_forsake(belay__proxy *p, belay__runner *r);
 
-/* Doubtful letters go where the one that failed went: back in, behind it, or out for good. */
+/* Doubtful envelopes go where the one that failed went: back in, behind it, or out for good. */
 void belay__flight_resolve_doubts(belay__proxy *p, belay__runner *r);
 
 #endif

@@ -274,7 +274,7 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
     return report(g, head->turn, failed);
 }
 
-static belay_err obey(guest *g, const belay__arrival *arrival)
+static belay_err dispatch(guest *g, const belay__arrival *arrival)
 {
     const belay__wire_head *head = &arrival->wire.head;
     if (head->flags & BELAY__WIRE_ROLL_BACK)
@@ -299,7 +299,7 @@ belay_err belay__guest_run(belay__guest_link *link, const belay_props *props)
     g.quiet.head.kind = BELAY__WIRE_DONE;
     belay_err err = BELAY_OK;
     for (belay__arrival arrival; !err && link->ops->next(link, &arrival);)
-        err = obey(&g, &arrival);
+        err = dispatch(&g, &arrival);
     end_instance(&g);
     belay__depot_close(&g.depot);
     return err == BELAY_ESTOPPED ? BELAY_OK : err;

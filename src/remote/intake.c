@@ -1,13 +1,13 @@
 /* A turn in the host cannot stay open between pumps, but the guest's may last long, and its effects
  * should not wait for its end. So effects are replayed as they come, and the turn is opened and
- * finished only to settle the letter.
+ * finished only to settle the envelope.
  *
  * Each on_ function that returns a bool says whether its record was in order. */
 #include "remote/intake.h"
 
 #include "actor/perform.h"
-#include "mailbox/waits.h"
 #include "base/error.h"
+#include "mailbox/waits.h"
 
 #include <stdio.h>
 
@@ -81,9 +81,9 @@ static void on_quiet_turns(belay__proxy *p, belay__runner *r, uint64_t last)
 /* The turn failed, or has more to say; either way the guest has halted. */
 static void on_turn_done(belay__proxy *p, belay__runner *r, const belay__wire *done)
 {
-    belay__letter *letter = belay__flight_pop(p);
+    belay__envelope *envelope = belay__flight_pop(p);
     belay__flight_give_back(p, r);
-    belay__turn_open(r, letter);
+    belay__turn_open(r, envelope);
     if (done->head.size) {
         belay_failure failure = failure_in(done);
         belay__fail_with(&r->ctx, &failure);

@@ -42,13 +42,13 @@ static belay__progress proxy_pump(belay__executor *executor, belay__runner *r, b
 static void proxy_start(belay__executor *executor, belay__runner *r)
 {
     belay__proxy *p = (belay__proxy *)executor;
-    belay__blueprint *blueprint = r->cell->blueprint;
-    uint32_t recycle_after = blueprint->props.recycle_after;
-    if (blueprint != p->blueprint || (recycle_after && p->served >= recycle_after))
+    belay__spec *spec = r->cell->spec;
+    uint32_t recycle_after = spec->props.recycle_after;
+    if (spec != p->spec || (recycle_after && p->served >= recycle_after))
         belay__flight_disconnect(p, r);
-    belay__blueprint_retain(blueprint);
-    belay__blueprint_release(r->system, p->blueprint);
-    p->blueprint = blueprint;
+    belay__spec_retain(spec);
+    belay__spec_release(r->system, p->spec);
+    p->spec = spec;
     p->connect_tries = 0;
     *p->loss.kind = '\0';
     belay__flight_start(p, r);
@@ -80,7 +80,7 @@ static void proxy_close(belay__executor *executor, belay__runner *r)
     belay__proxy *p = (belay__proxy *)executor;
     belay__flight_disconnect(p, r);
     belay__flight_resolve_doubts(p, r);
-    belay__blueprint_release(r->system, p->blueprint);
+    belay__spec_release(r->system, p->spec);
     belay__free(belay__allocator_of(r->system), p);
 }
 

@@ -1,7 +1,7 @@
 /* The proxy: the executor that stands in the host for a guest at the other end of a link.
  *
- * It keeps each letter until the guest has finished it, checks and replays the guest's effects,
- * and after a loss fails the turn that had begun and gives the other letters back. A guest that
+ * It keeps each envelope until the guest has finished it, checks and replays the guest's effects,
+ * and after a loss fails the turn that had begun and gives the other envelopes back. A guest that
  * breaks the protocol is lost with kind "crash.corrupt".
  *
  * One link serves the actor's instances one after another. A new one is made for the next start
@@ -9,10 +9,10 @@
 #ifndef BELAY_REMOTE_PROXY_H
 #define BELAY_REMOTE_PROXY_H
 
-#include "supervise/executor.h"
 #include "remote/link.h"
+#include "supervise/executor.h"
 
-/* Makes a link to a fresh guest for r->cell, whose props are r->cell->blueprint->props and whose
+/* Makes a link to a fresh guest for r->cell, whose props are r->cell->spec->props and whose
  * ref is the one to wake. It may not block: a link that is still looking for its guest keeps or
  * refuses records meanwhile, and is lost if it finds none. NULL, with the reason in
  * belay_last_error(), fails the start with kind `*kind`. */

@@ -1,8 +1,8 @@
 #include "remote/replay.h"
 
+#include "base/error.h"
 #include "mailbox/ask.h"
 #include "supervise/executor.h"
-#include "base/error.h"
 
 /* A guest's turn may stage this much, and one effect more, before it fails. */
 #define BACKLOG_BYTES_MAX (2 * BELAY__CEILING_DEFAULT)
@@ -50,18 +50,18 @@ bool belay__replay_admits(const belay__wire *wire)
 static void bury_refused(belay__runner *r, belay_ref to, const belay_msg *msg)
 {
     belay_ref sender = msg->sender.id ? msg->sender : belay__cell_ref(r->cell);
-    belay__letter *letter = belay__letter_create(&r->ctx.cache, msg, sender);
-    if (!letter) {
+    belay__envelope *envelope = belay__envelope_create(&r->ctx.cache, msg, sender);
+    if (!envelope) {
         belay__out_of_memory(&r->ctx);
         return;
     }
     if (belay__ref_is_ask(sender))
         belay__ask_pass(r, sender, to);
-    belay__letter_settle(r, letter,
-                         &(belay__ending){.fate = BELAY__UNDELIVERED,
-                                          .actor = to,
-                                          .reason = "the mailbox is at its ceiling",
-                                          .error = BELAY_EFULL});
+    belay__envelope_dispose(r, envelope,
+                            &(belay__disposal){.fate = BELAY__UNDELIVERED,
+                                               .actor = to,
+                                               .reason = "the mailbox is at its ceiling",
+                                               .error = BELAY_EFULL});
 }
 
 static belay_err perform(belay__runner *r, const belay__wire_head *head, const void *data,
@@ -138,10 +138,10 @@ void belay__replay_effect(belay__runner *r, const belay__arrival *arrival)
     insist(r, perform_arrival(r, arrival));
 }
 
-/* The letter is stashed only when its turn is done; this finds out whether it can be. */
-static belay_err try_stash(belay__runner *r, belay__letter *letter)
+/* The envelope is stashed only when its turn is done; this finds out whether it can be. */
+static belay_err try_stash(belay__runner *r, belay__envelope *envelope)
 {
-    belay__turn_open(r, letter);
+    belay__turn_open(r, envelope);
     belay_err err = belay_stash(&r->ctx);
     r->stashing = false;
     belay__turn_open(r, NULL);
@@ -149,7 +149,7 @@ static belay_err try_stash(belay__runner *r, belay__letter *letter)
 }
 
 belay_err belay__replay_question(belay__runner *r, const belay__arrival *arrival,
-                                 belay__letter *letter, uint64_t *value)
+                                 belay__envelope *envelope, uint64_t *value)
 {
     const belay__wire *wire = &arrival->wire;
     if (wire->head.kind == BELAY__WIRE_CLOCK) {
@@ -157,7 +157,7 @@ belay_err belay__replay_question(belay__runner *r, const belay__arrival *arrival
         return BELAY_OK;
     }
     if (wire->head.op == BELAY__OP_STASH)
-        return try_stash(r, letter);
+        return try_stash(r, envelope);
     if (wire->head.op == BELAY__OP_REQUEST)
         return perform_arrival(r, arrival);
     belay_ref found = {0};

@@ -20,9 +20,9 @@ bool belay__replay_admits(const belay__wire *wire);
 /* Carries out an effect that the guest does not wait for. */
 void belay__replay_effect(belay__runner *r, const belay__arrival *arrival);
 
-/* Carries out a question that was asked while handling `letter` (NULL in a hook). */
+/* Carries out a question that was asked while handling `envelope` (NULL in a hook). */
 belay_err belay__replay_question(belay__runner *r, const belay__arrival *arrival,
-                                 belay__letter *letter, uint64_t *value);
+                                 belay__envelope *envelope, uint64_t *value);
 
 void belay__backlog_add(belay__runner *r, belay__backlog *backlog, const belay__arrival *arrival);
 

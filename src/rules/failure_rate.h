@@ -10,31 +10,31 @@
 #define BELAY__MINUTE_NS (60000 * BELAY__NS_PER_MS)
 
 /* Zero is an actor that has never failed. */
-typedef struct belay__pulse {
+typedef struct belay__failure_rate {
     _Atomic uint64_t failures;
-    _Atomic uint64_t shaken_until_ns;
+    _Atomic uint64_t recent_until_ns;
     _Atomic uint64_t looping_until_ns;
     uint64_t minute_ends_ns;
     uint64_t restarts; /* in that minute */
-} belay__pulse;
+} belay__failure_rate;
 
-static inline void belay__pulse_fail(belay__pulse *pulse, uint64_t now_ns)
+static inline void belay__failure_rate_fail(belay__failure_rate *failure_rate, uint64_t now_ns)
 {
-    belay__poke(pulse->failures, belay__peek(pulse->failures) + 1);
-    belay__poke(pulse->shaken_until_ns, belay__later(now_ns, BELAY__MINUTE_NS));
+    belay__store_relaxed(failure_rate->failures, belay__load_relaxed(failure_rate->failures) + 1);
+    belay__store_relaxed(failure_rate->recent_until_ns, belay__later(now_ns, BELAY__MINUTE_NS));
 }
 
 /* Counts a restart. True if it makes a loop, which is at most once in each minute. */
-static inline bool belay__pulse_restart(belay__pulse *pulse, uint64_t now_ns)
+static inline bool belay__failure_rate_restart(belay__failure_rate *failure_rate, uint64_t now_ns)
 {
     uint64_t minute_ends_ns = belay__later(now_ns, BELAY__MINUTE_NS);
-    if (now_ns >= pulse->minute_ends_ns) {
-        pulse->minute_ends_ns = minute_ends_ns;
-        pulse->restarts = 0;
+    if (now_ns >= failure_rate->minute_ends_ns) {
+        failure_rate->minute_ends_ns = minute_ends_ns;
+        failure_rate->restarts = 0;
     }
-    if (++pulse->restarts >= BELAY_LOOP_RESTARTS)
-        belay__poke(pulse->looping_until_ns, minute_ends_ns);
-    return pulse->restarts == BELAY_LOOP_RESTARTS;
+    if (++failure_rate->restarts >= BELAY_LOOP_RESTARTS)
+        belay__store_relaxed(failure_rate->looping_until_ns, minute_ends_ns);
+    return failure_rate->restarts == BELAY_LOOP_RESTARTS;
 }
 
 #endif

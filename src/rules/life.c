@@ -8,7 +8,7 @@ static unsigned enter(belay__life *life, belay__phase phase, unsigned commands)
 
 static unsigned sync_children(belay__life life)
 {
-    return belay__life_is_active(life) ? BELAY__DO_RELEASE_CHILDREN : BELAY__DO_HOLD_CHILDREN;
+    return belay__life_is_active(life) ? BELAY__DO_UNSUSPEND_CHILDREN : BELAY__DO_SUSPEND_CHILDREN;
 }
 
 static unsigned on_hook_done(belay__life *life)
@@ -32,7 +32,7 @@ static unsigned on_failure(belay__life *life)
     else if (life->phase != BELAY__RUNNING)
         return 0;
     if (life->awaiting)
-        return BELAY__DO_HOLD_CHILDREN;
+        return BELAY__DO_SUSPEND_CHILDREN;
     life->awaiting = true;
     return BELAY__DO_REPORT;
 }
@@ -58,7 +58,7 @@ static unsigned on_restart(belay__life *life, bool is_verdict)
     if (life->phase == BELAY__UNSTARTED)
         return enter(life, BELAY__CLEARING, BELAY__DO_CLEAR_CHILDREN);
     life->started = false;
-    return enter(life, BELAY__RETIRING, BELAY__DO_HOLD_CHILDREN | BELAY__DO_STOP_HOOK);
+    return enter(life, BELAY__RETIRING, BELAY__DO_SUSPEND_CHILDREN | BELAY__DO_STOP_HOOK);
 }
 
 static unsigned on_children_gone(belay__life *life)
@@ -84,9 +84,9 @@ unsigned belay__life_step(belay__life *life, belay__life_event event)
         return on_hook_done(life);
     case BELAY__ON_FAILURE:
         return on_failure(life);
-    case BELAY__ON_HOLD:
-    case BELAY__ON_RELEASE:
-        life->held = event == BELAY__ON_HOLD;
+    case BELAY__ON_SUSPEND:
+    case BELAY__ON_UNSUSPEND:
+        life->suspended = event == BELAY__ON_SUSPEND;
         return life->phase == BELAY__RUNNING ? sync_children(*life) : 0;
     case BELAY__ON_RESUME:
         return on_resume(life);

@@ -4,8 +4,8 @@
  *              \-> UNSTARTED ------------------^
  *   RUNNING, UNSTARTED, CLEARING, BACKOFF -> STOPPING -> FINISHING -> DEAD
  *
- * Waiting for a verdict, and being held by an ancestor, are apart from the phase: a group restart
- * can pass over an actor whose own failure is still to be judged. */
+ * Waiting for a verdict, and being suspended by an ancestor, are apart from the phase: a group
+ * restart can pass over an actor whose own failure is still to be judged. */
 #ifndef BELAY_RULES_LIFE_H
 #define BELAY_RULES_LIFE_H
 
@@ -26,9 +26,9 @@ typedef enum belay__phase {
 
 typedef struct belay__life {
     uint8_t phase : 4;
-    bool started : 1;  /* an instance exists that is owed its stop hook */
-    bool awaiting : 1; /* a failure is reported and no verdict has come */
-    bool held : 1;     /* an ancestor is suspended */
+    bool started : 1;   /* an instance exists that is owed its stop hook */
+    bool awaiting : 1;  /* a failure is reported and no verdict has come */
+    bool suspended : 1; /* an ancestor is suspended */
 } belay__life;
 
 typedef enum belay__life_event {
@@ -36,8 +36,8 @@ typedef enum belay__life_event {
     BELAY__ON_BIRTH,
     BELAY__ON_HOOK_DONE,
     BELAY__ON_FAILURE, /* of the start hook, a turn, or a child's that is escalated */
-    BELAY__ON_HOLD,
-    BELAY__ON_RELEASE,
+    BELAY__ON_SUSPEND,
+    BELAY__ON_UNSUSPEND,
     BELAY__ON_RESUME,
     BELAY__ON_RESTART,       /* the verdict on its own failure */
     BELAY__ON_RESTART_ALONG, /* with its siblings or parent, or on request */
@@ -52,8 +52,8 @@ enum {
     BELAY__DO_REPORT = 1 << 0, /* * */
     BELAY__DO_RESUME = 1 << 1,
     BELAY__DO_RESTART_SURVIVORS = 1 << 2,
-    BELAY__DO_HOLD_CHILDREN = 1 << 3,
-    BELAY__DO_RELEASE_CHILDREN = 1 << 4,
+    BELAY__DO_SUSPEND_CHILDREN = 1 << 3,
+    BELAY__DO_UNSUSPEND_CHILDREN = 1 << 4,
     BELAY__DO_END_INSTANCE = 1 << 5,
     BELAY__DO_START = 1 << 6,          /* * */
     BELAY__DO_STOP_HOOK = 1 << 7,      /* * */
@@ -73,7 +73,7 @@ unsigned belay__life_step_bare(belay__life *life, belay__life_event event);
 /* Whether it handles mail and judges its children. */
 static inline bool belay__life_is_active(belay__life life)
 {
-    return life.phase == BELAY__RUNNING && !life.awaiting && !life.held;
+    return life.phase == BELAY__RUNNING && !life.awaiting && !life.suspended;
 }
 
 /* Whether a restart or a resume can be applied now; until then they wait, in order. */

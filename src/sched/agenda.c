@@ -43,7 +43,7 @@ static void put_in(belay__agenda *agenda, belay__alarm *alarm, uint64_t due_ns)
 static void ring_at(belay__agenda *agenda, uint64_t due_ns)
 {
     if (agenda->bell >= 0 && due_ns != agenda->rings_ns)
-        belay__bell_set(agenda->bell, due_ns);
+        belay__timerfd_set(agenda->bell, due_ns);
     agenda->rings_ns = due_ns;
 }
 

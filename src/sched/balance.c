@@ -16,7 +16,7 @@ enum {
     WINDOW_NS = 200000,
     TURNS_PER_CROSSING = 24, /* with fewer, a second core costs more than it gives */
     CROSSINGS_MIN = 160,     /* in a window; above what one gift and its followers make */
-    LETTER_NS = 50,          /* letters that cross faster than this cost more than their work */
+    ENVELOPE_NS = 50,        /* envelopes that cross faster than this cost more than their work */
     BAD_WINDOWS_MAX = 3,     /* in a row; a burst, as when a family stops, is soon over */
     FLOOD_GRACE_NS = 18000000,
     SHY_MIN_NS = 1000000,
@@ -35,7 +35,7 @@ static bool is_light(const belay__thread *t)
 /* Relaxed, as is `hungry`: both are hints. */
 static bool is_shy(belay__post *post, uint64_t now_ns)
 {
-    return now_ns < belay__peek(post->shy_until_ns);
+    return now_ns < belay__load_relaxed(post->shy_until_ns);
 }
 
 static size_t count_up_to(const belay__cell *cell, size_t max)
@@ -86,15 +86,15 @@ static void end_window(belay__thread *t, uint64_t now_ns)
     uint64_t length_ns = now_ns - t->window_began_ns;
     bool chatty = t->window_crossings > CROSSINGS_MIN * (length_ns / WINDOW_NS) &&
                   t->window_crossings * TURNS_PER_CROSSING > t->window_turns;
-    bool flooded = t->runner.crossed * LETTER_NS > length_ns;
+    bool flooded = t->runner.crossed * ENVELOPE_NS > length_ns;
     t->bad_windows = chatty ? t->bad_windows + 1 : 0;
     if ((flooded || t->bad_windows >= BAD_WINDOWS_MAX) && is_light(t) && t->runner.owner > 0 &&
         !is_shy(t->post, now_ns)) {
-        bool again = now_ns - belay__peek(t->post->shy_until_ns) < SHY_MAX_NS;
+        bool again = now_ns - belay__load_relaxed(t->post->shy_until_ns) < SHY_MAX_NS;
         t->shyness_ns = !again || !t->shyness_ns     ? SHY_MIN_NS
                         : t->shyness_ns < SHY_MAX_NS ? 4 * t->shyness_ns
                                                      : SHY_MAX_NS;
-        belay__poke(t->post->shy_until_ns, now_ns + t->shyness_ns);
+        belay__store_relaxed(t->post->shy_until_ns, now_ns + t->shyness_ns);
     }
     t->window_began_ns = now_ns;
     t->window_turns = t->window_crossings = t->runner.crossed = 0;
@@ -129,7 +129,7 @@ void belay__slice_end(belay__thread *t, uint64_t now_ns)
 
 bool belay__balance_is_flooding(const belay__thread *t, uint64_t age_ns)
 {
-    return age_ns < FLOOD_GRACE_NS && t->runner.ctx.cache.drawn * LETTER_NS > age_ns;
+    return age_ns < FLOOD_GRACE_NS && t->runner.ctx.cache.drawn * ENVELOPE_NS > age_ns;
 }
 
 static void give(belay__runner *r, size_t count, unsigned number)
@@ -158,7 +158,8 @@ static belay__post *hungry_post(belay__thread *t, uint64_t now_ns, bool light, b
     for (unsigned asked = 0; asked < count && (asked < POSTS_ASKED || !light); asked++) {
         unsigned number = t->next_to_ask++ % count;
         belay__post *post = &s->posts[number];
-        if (post != t->post && belay__peek(post->hungry) && !(light && is_shy(post, now_ns)))
+        if (post != t->post && belay__load_relaxed(post->hungry) &&
+            !(light && is_shy(post, now_ns)))
             return post;
     }
     return NULL;
@@ -174,14 +175,15 @@ unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_
     /* Mail from outside that had to wait for others is likely to wait again, so one such cell moves
      * after each slice. If somebody waits for its reply, even a shy post takes it. */
     if (!t->was_busy || cell == r->cell ||
-        (is_light(t) && r->head == BELAY__QUEUE_END && belay__lane_is_empty(&r->lane)))
+        (is_light(t) && r->head == BELAY__QUEUE_END &&
+         belay__local_queue_is_empty(&r->local_queue)))
         return r->owner;
     t->was_busy = false;
     bool asked = cell->inbox.last && belay__ref_is_ask(cell->inbox.last->sender);
     belay__post *other = hungry_post(t, now_ns, is_light(t) && !asked, false);
     if (!other)
         return r->owner;
-    belay__poke(other->hungry, false);
+    belay__store_relaxed(other->hungry, false);
     return (unsigned)(other - t->scheduler->posts);
 }
 
@@ -190,19 +192,19 @@ void belay__balance_share(belay__thread *t, uint64_t now_ns, bool all)
     belay__runner *r = &t->runner;
     bool light = !all && is_light(t);
     if (light && t->was_busy && is_shy(t->post, now_ns)) {
-        belay__lane_clear(r);
+        belay__local_queue_clear(r);
         belay__fresh_flush(t);
         give(r, SIZE_MAX, 0);
         return;
     }
     for (belay__post *post; (post = hungry_post(t, now_ns, light, all));) {
-        belay__lane_clear(r);
+        belay__local_queue_clear(r);
         size_t queued = count_up_to(r->head, (size_t)2 * GIFT_MAX),
                fresh = count_up_to(t->fresh, (size_t)2 * GIFT_MAX);
         if (queued + fresh < (all ? 1U : 2U))
             return;
         unsigned number = (unsigned)(post - t->scheduler->posts);
-        belay__poke(post->hungry, false);
+        belay__store_relaxed(post->hungry, false);
         if (fresh > queued)
             give_fresh(t, fresh / 2, number);
         else

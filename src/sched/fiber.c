@@ -2,16 +2,16 @@
 
 #include "os/thread.h"
 
-static void hand_over(belay__gate *theirs, belay__gate *ours)
+static void hand_over(belay__parker *theirs, belay__parker *ours)
 {
-    belay__gate_wake(belay__gate_open(theirs));
-    belay__gate_wait(ours, BELAY__NEVER);
+    belay__parker_wake(belay__parker_unpark(theirs));
+    belay__parker_park(ours, BELAY__NEVER);
 }
 
 static void *serve(void *arg)
 {
     belay__fiber *fiber = arg;
-    for (belay__gate_wait(&fiber->go, BELAY__NEVER); fiber->work; belay__fiber_yield(fiber))
+    for (belay__parker_park(&fiber->go, BELAY__NEVER); fiber->work; belay__fiber_yield(fiber))
         fiber->work(fiber);
     return NULL;
 }
@@ -38,6 +38,6 @@ void belay__fiber_close(belay__fiber *fiber)
     if (!fiber->work)
         return;
     fiber->work = NULL;
-    belay__gate_wake(belay__gate_open(&fiber->go));
+    belay__parker_wake(belay__parker_unpark(&fiber->go));
     pthread_join(fiber->thread, NULL);
 }

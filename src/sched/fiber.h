@@ -11,7 +11,7 @@
 typedef struct belay__fiber {
     void (*work)(struct belay__fiber *fiber);
     pthread_t thread;
-    belay__gate go, back;
+    belay__parker go, back;
 } belay__fiber;
 
 /* Does nothing if it is open. False if there is no thread to be had. */

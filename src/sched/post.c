@@ -8,17 +8,17 @@
 #include "mailbox/mailbox.h"
 #include "os/thread.h"
 
-static belay__gate *wake(belay__threaded *s, belay__post *post)
+static belay__parker *wake(belay__threaded *s, belay__post *post)
 {
     /* Counted here, so that the system never looks settled while a bell is on its way. */
     belay__active_add(s, 1);
-    return belay__gate_open(&post->gate);
+    return belay__parker_unpark(&post->parker);
 }
 
-static belay__gate *push_bell(belay__threaded *s, belay__cell *cell)
+static belay__parker *push_bell(belay__threaded *s, belay__cell *cell)
 {
-    belay__post *post = &s->posts[belay__key_owner(belay__peek(cell->key))];
-    uint32_t top = belay__peek(post->bells);
+    belay__post *post = &s->posts[belay__key_owner(belay__load_relaxed(cell->key))];
+    uint32_t top = belay__load_relaxed(post->bells);
     cell->belled = true;
     /* Sequentially consistent: publishes next_belled to belay__post_answer, and see
      * belay__watchdog_rouse. */
@@ -28,34 +28,34 @@ static belay__gate *push_bell(belay__threaded *s, belay__cell *cell)
     return top == BELAY__ASLEEP ? wake(s, post) : NULL;
 }
 
-belay__gate *belay__post_ring(belay__runner *r, belay__cell *cell)
+belay__parker *belay__post_ring(belay__runner *r, belay__cell *cell)
 {
     cell->ringer = r->owner < BELAY__WORKERS_MAX ? (uint8_t)(r->owner + 1) : 0;
     return cell->belled ? NULL : push_bell(r->system->scheduler, cell);
 }
 
 /* The flag keeps the new owner off the short path until it has taken the lock. */
-static belay__gate *move(belay__runner *r, belay__cell *cell, unsigned number)
+static belay__parker *move(belay__runner *r, belay__cell *cell, unsigned number)
 {
     cell->next = NULL;
     cell->ringer = 0;
-    belay__cell_set_key(cell,
-                        belay__key_with_owner(belay__peek(cell->key), number) | BELAY__HAS_MAIL);
+    belay__cell_set_key(cell, belay__key_with_owner(belay__load_relaxed(cell->key), number) |
+                                  BELAY__HAS_MAIL);
     return cell->belled ? NULL : push_bell(r->system->scheduler, cell);
 }
 
 void belay__post_give(belay__runner *r, belay__cell *cell, unsigned number)
 {
     belay__cell_lock(r, cell);
-    belay__gate *sleeper = move(r, cell, number);
+    belay__parker *sleeper = move(r, cell, number);
     belay__cell_unlock(cell);
-    belay__gate_wake(sleeper);
+    belay__parker_wake(sleeper);
 }
 
 unsigned belay__post_next(belay__threaded *s)
 {
     /* The first is the likeliest to be awake, and to have warm caches. */
-    if (belay__peek(s->posts[0].hungry))
+    if (belay__load_relaxed(s->posts[0].hungry))
         return 0;
     /* Relaxed: any number will do. */
     return atomic_fetch_add_explicit(&s->next_post, 1, memory_order_relaxed) % s->light_posts;
@@ -64,7 +64,7 @@ unsigned belay__post_next(belay__threaded *s)
 static void answer(belay__thread *t, belay__cell *cell, uint64_t now_ns)
 {
     belay__runner *r = &t->runner;
-    belay__gate *sleeper = NULL;
+    belay__parker *sleeper = NULL;
     belay__cell_lock(r, cell);
     cell->belled = false;
     uint64_t key = belay__cell_key(cell);
@@ -84,13 +84,13 @@ static void answer(belay__thread *t, belay__cell *cell, uint64_t now_ns)
         belay__runner_schedule(r, cell);
     }
     belay__cell_unlock(cell);
-    belay__gate_wake(sleeper);
+    belay__parker_wake(sleeper);
 }
 
 void belay__post_answer(belay__thread *t, uint64_t now_ns)
 {
     belay_system *system = t->runner.system;
-    if (belay__peek(t->post->bells) == BELAY__NO_CELL)
+    if (belay__load_relaxed(t->post->bells) == BELAY__NO_CELL)
         return;
     /* Acquire: pairs with push_bell. */
     uint32_t index =
@@ -120,7 +120,7 @@ static void sleep_until_rung(belay__threaded *s, belay__post *post)
     if (s->closing && atomic_compare_exchange_strong(&post->bells, &expected, BELAY__NO_CELL))
         return;
     belay__active_add(s, -1);
-    belay__gate_wait(&post->gate, BELAY__NEVER);
+    belay__parker_park(&post->parker, BELAY__NEVER);
     belay__watchdog_rouse(s);
 }
 
@@ -129,15 +129,15 @@ uint64_t belay__post_wait(belay__thread *t, uint64_t now_ns)
     belay__post *post = t->post;
     belay__spin spin = belay__spin_begin(now_ns);
     t->was_busy = false;
-    belay__poke(post->hungry, true);
-    while (belay__peek(post->bells) == BELAY__NO_CELL) {
+    belay__store_relaxed(post->hungry, true);
+    while (belay__load_relaxed(post->bells) == BELAY__NO_CELL) {
         if (!t->scheduler->can_spin || !belay__spin_on(&spin)) {
             sleep_until_rung(t->scheduler, post);
             spin.now_ns = belay__clock_ns();
             break;
         }
     }
-    belay__poke(post->hungry, false);
+    belay__store_relaxed(post->hungry, false);
     return spin.now_ns;
 }
 
@@ -145,5 +145,5 @@ void belay__post_close(belay__threaded *s, belay__post *post)
 {
     uint32_t expected = BELAY__ASLEEP;
     if (atomic_compare_exchange_strong(&post->bells, &expected, BELAY__NO_CELL))
-        belay__gate_wake(wake(s, post));
+        belay__parker_wake(wake(s, post));
 }

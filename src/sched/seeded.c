@@ -7,8 +7,8 @@
  * block take their steps aside, on a fiber, which is parked while they wait. */
 #include "sched/sched.h"
 
-#include "mailbox/mailbox.h"
 #include "base/error.h"
+#include "mailbox/mailbox.h"
 #include "os/thread.h"
 #include "sched/agenda.h"
 #include "sched/fiber.h"
@@ -21,7 +21,7 @@ typedef struct frame {
     bool in_use;
     bool aside; /* its step is on the fiber */
     belay__fiber fiber;
-    belay__gate *gate; /* while it is parked */
+    belay__parker *parker; /* while it is parked */
     uint64_t deadline_ns;
     belay_err result;
 } frame;
@@ -43,7 +43,7 @@ static belay_err admit(belay__runner *r, belay__cell *cell)
 {
     (void)cell;
     seeded *s = r->system->scheduler;
-    size_t cells = belay__peek(r->system->table.size);
+    size_t cells = belay__load_relaxed(r->system->table.size);
     if (cells <= s->room)
         return BELAY_OK;
     belay__cell **runnable = belay__realloc(belay__allocator_of(r->system), s->runnable,
@@ -55,7 +55,7 @@ static belay_err admit(belay__runner *r, belay__cell *cell)
     return BELAY_OK;
 }
 
-static belay__gate *ring(belay__runner *r, belay__cell *cell)
+static belay__parker *ring(belay__runner *r, belay__cell *cell)
 {
     seeded *s = r->system->scheduler;
     if (!cell->next) {
@@ -67,7 +67,8 @@ static belay__gate *ring(belay__runner *r, belay__cell *cell)
 
 static void launch(belay__runner *r, belay__cell *cell)
 {
-    belay__cell_set_key(cell, belay__key_with_owner(belay__peek(cell->key), BELAY__OWNER_SEEDED));
+    belay__cell_set_key(cell,
+                        belay__key_with_owner(belay__load_relaxed(cell->key), BELAY__OWNER_SEEDED));
     ring(r, cell);
 }
 
@@ -124,7 +125,7 @@ static void step_in(frame *f)
     if (outcome == BELAY__GONE)
         return;
     cell->next = NULL;
-    if (outcome != BELAY__IDLE || belay__peek(cell->key) & BELAY__HAS_WORK)
+    if (outcome != BELAY__IDLE || belay__load_relaxed(cell->key) & BELAY__HAS_WORK)
         ring(&f->runner, cell);
 }
 
@@ -153,7 +154,7 @@ static void step_aside(belay__fiber *fiber)
 static void step(seeded *s, frame *f)
 {
     belay__cell *cell = take_next(s);
-    if (f != &s->top && cell->blueprint->props.placement == BELAY_OWN_THREAD) {
+    if (f != &s->top && cell->spec->props.placement == BELAY_OWN_THREAD) {
         f->in_use = true;
         frame *other = free_frame(f->runner.system);
         f->in_use = false;
@@ -170,7 +171,7 @@ static void step(seeded *s, frame *f)
 static void unpark(seeded *s, frame *f, belay_err result)
 {
     s->parked--;
-    f->gate = NULL;
+    f->parker = NULL;
     f->result = result;
     belay__fiber_resume(&f->fiber);
 }
@@ -178,7 +179,7 @@ static void unpark(seeded *s, frame *f, belay_err result)
 static bool unpark_answered(seeded *s)
 {
     for (frame *f = s->parked ? &s->top : NULL; f; f = f->deeper) {
-        if (f->gate && belay__gate_try(f->gate)) {
+        if (f->parker && belay__parker_try(f->parker)) {
             unpark(s, f, BELAY_OK);
             return true;
         }
@@ -191,7 +192,7 @@ static frame *least_patient(seeded *s)
 {
     frame *found = NULL;
     for (frame *f = s->parked ? &s->top : NULL; f; f = f->deeper)
-        if (f->gate && (!found || f->deadline_ns < found->deadline_ns))
+        if (f->parker && (!found || f->deadline_ns < found->deadline_ns))
             found = f;
     return found;
 }
@@ -200,7 +201,7 @@ static frame *least_patient(seeded *s)
 static bool unpark_overdue(seeded *s, bool hopeless)
 {
     frame *f = least_patient(s);
-    if (f && f->deadline_ns <= belay__peek(s->now_ns))
+    if (f && f->deadline_ns <= belay__load_relaxed(s->now_ns))
         unpark(s, f, BELAY_ETIMEOUT);
     else if (f && f->deadline_ns == BELAY__NEVER && hopeless)
         unpark(s, f, BELAY_EDEADLOCK);
@@ -217,23 +218,23 @@ static bool pass_time(seeded *s, belay__runner *r, uint64_t next_alarm_ns, uint6
     const frame *parked = least_patient(s);
     if (parked && parked->deadline_ns < until_ns)
         until_ns = parked->deadline_ns;
-    if (belay__peek(s->now_ns) >= deadline_ns ||
+    if (belay__load_relaxed(s->now_ns) >= deadline_ns ||
         (until_ns == BELAY__NEVER && !s->agenda.polls.count))
         return false;
     if (s->agenda.polls.count && (s->busy || until_ns == BELAY__NEVER)) {
         /* Another process is at work, so time passes as it does there. */
         uint64_t began_ns = belay__clock_ns();
         belay__agenda_poll(r, until_ns == BELAY__NEVER ? BELAY__NEVER
-                                                       : until_ns - belay__peek(s->now_ns));
-        if (belay__clock_ns() - began_ns < until_ns - belay__peek(s->now_ns))
+                                                       : until_ns - belay__load_relaxed(s->now_ns));
+        if (belay__clock_ns() - began_ns < until_ns - belay__load_relaxed(s->now_ns))
             return true;
     }
-    belay__poke(s->now_ns, until_ns);
+    belay__store_relaxed(s->now_ns, until_ns);
     return true;
 }
 
-/* Without a gate it runs until nothing can. */
-static belay_err run(belay_system *system, belay__gate *gate, uint64_t timeout_ns)
+/* Without a parker it runs until nothing can. */
+static belay_err run(belay_system *system, belay__parker *parker, uint64_t timeout_ns)
 {
     /* So that actors which never rest cannot stop the clock for ever, steps take a little time once
      * very many have followed each other. */
@@ -242,8 +243,8 @@ static belay_err run(belay_system *system, belay__gate *gate, uint64_t timeout_n
     frame *f = free_frame(system);
     if (!f)
         return belay__no_memory();
-    uint64_t deadline_ns = belay__later(belay__peek(s->now_ns), timeout_ns), steps = 0;
-    while (!gate || !belay__gate_try(gate)) {
+    uint64_t deadline_ns = belay__later(belay__load_relaxed(s->now_ns), timeout_ns), steps = 0;
+    while (!parker || !belay__parker_try(parker)) {
         if (unpark_answered(s))
             continue;
         if (s->count && ++steps % STEPS_PER_LOOK) {
@@ -251,19 +252,20 @@ static belay_err run(belay_system *system, belay__gate *gate, uint64_t timeout_n
             continue;
         }
         if (s->count && steps > FREE_STEPS)
-            belay__poke(s->now_ns, belay__peek(s->now_ns) + (uint64_t)STEPS_PER_LOOK * STEP_NS);
-        if (s->count && steps > FREE_STEPS && belay__peek(s->now_ns) > deadline_ns)
+            belay__store_relaxed(s->now_ns, belay__load_relaxed(s->now_ns) +
+                                                (uint64_t)STEPS_PER_LOOK * STEP_NS);
+        if (s->count && steps > FREE_STEPS && belay__load_relaxed(s->now_ns) > deadline_ns)
             return BELAY_ETIMEOUT;
         if (s->agenda.polls.count)
             belay__agenda_poll(&f->runner, 0);
-        uint64_t next_alarm_ns = belay__agenda_fire(&f->runner, belay__peek(s->now_ns));
+        uint64_t next_alarm_ns = belay__agenda_fire(&f->runner, belay__load_relaxed(s->now_ns));
         if (s->count && steps > FREE_STEPS)
             unpark_overdue(s, false);
-        if (s->count || (gate && belay__peek(*gate)) || unpark_answered(s) ||
+        if (s->count || (parker && belay__load_relaxed(*parker)) || unpark_answered(s) ||
             unpark_overdue(s, next_alarm_ns == BELAY__NEVER && !s->agenda.polls.count &&
-                                  (!gate || deadline_ns == BELAY__NEVER)))
+                                  (!parker || deadline_ns == BELAY__NEVER)))
             continue;
-        if (!gate && !s->busy && !s->parked)
+        if (!parker && !s->busy && !s->parked)
             break;
         steps = 0;
         if (!pass_time(s, &f->runner, next_alarm_ns, deadline_ns))
@@ -272,17 +274,17 @@ static belay_err run(belay_system *system, belay__gate *gate, uint64_t timeout_n
     return BELAY_OK;
 }
 
-static belay_err wait(belay__runner *r, belay__gate *gate, uint64_t timeout_ns)
+static belay_err wait(belay__runner *r, belay__parker *parker, uint64_t timeout_ns)
 {
     seeded *s = r->system->scheduler;
     frame *f = &s->top;
     while (f && &f->runner != r)
         f = f->deeper;
     if (!f || !f->aside)
-        return run(r->system, gate, timeout_ns);
+        return run(r->system, parker, timeout_ns);
     s->parked++;
-    f->gate = gate;
-    f->deadline_ns = belay__later(belay__peek(s->now_ns), timeout_ns);
+    f->parker = parker;
+    f->deadline_ns = belay__later(belay__load_relaxed(s->now_ns), timeout_ns);
     belay__fiber_yield(&f->fiber);
     return f->result;
 }
@@ -304,7 +306,7 @@ static void hurry(belay_system *system)
 
 static uint64_t now(belay_system *system)
 {
-    return belay__peek(((seeded *)system->scheduler)->now_ns);
+    return belay__load_relaxed(((seeded *)system->scheduler)->now_ns);
 }
 
 static void close_frames(belay_system *system)

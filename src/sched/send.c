@@ -1,9 +1,9 @@
 /* belay_send and belay_reply. When the receiver is this worker's own, one comparison of its key
  * shows that it lives, has no limit of its own and no earlier mail in its inbox, and that the
- * watchdog has not taken over; the letter is then appended with plain stores. Each send_ function
+ * watchdog has not taken over; the envelope is then appended with plain stores. Each send_ function
  * falls back on a more general one, and the last on belay_post. */
-#include "mailbox/mailbox.h"
 #include "base/error.h"
+#include "mailbox/mailbox.h"
 
 typedef struct message {
     belay_ref to;
@@ -22,34 +22,35 @@ BELAY__INLINE void *take_block(belay__runner *r, message m, size_t bytes)
     return m.may_call ? belay__cache_alloc(cache, bytes) : belay__cache_try(cache, bytes);
 }
 
-BELAY__INLINE void fill(belay__runner *r, belay__letter *letter, message m, bool roomy)
+BELAY__INLINE void fill(belay__runner *r, belay__envelope *envelope, message m, bool roomy)
 {
-    belay__pair_store(&letter->type, m.type, (uint32_t)m.size | (roomy ? BELAY__ROOMY : 0));
-    letter->sender = belay__cell_ref(r->cell);
-    belay__copy(letter + 1, m.data, m.size);
+    belay__pair_store(&envelope->type, m.type, (uint32_t)m.size | (roomy ? BELAY__ROOMY : 0));
+    envelope->sender = belay__cell_ref(r->cell);
+    belay__copy(envelope + 1, m.data, m.size);
 }
 
-BELAY__INLINE belay__letter *write_letter(belay__runner *r, message m, bool roomy)
+BELAY__INLINE belay__envelope *write_envelope(belay__runner *r, message m, bool roomy)
 {
-    belay__letter *letter = take_block(r, m, roomy ? BELAY__LINE_BYTES : sizeof *letter + m.size);
-    if (belay__likely(letter))
-        fill(r, letter, m, roomy);
-    return letter;
+    belay__envelope *envelope =
+        take_block(r, m, roomy ? BELAY__LINE_BYTES : sizeof *envelope + m.size);
+    if (belay__likely(envelope))
+        fill(r, envelope, m, roomy);
+    return envelope;
 }
 
-BELAY__INLINE bool add_to_lane(belay__runner *r, belay__cell *cell, message m)
+BELAY__INLINE bool add_to_local_queue(belay__runner *r, belay__cell *cell, message m)
 {
-    uint32_t in = r->lane.in;
-    belay__slot **place = belay__lane_at(&r->lane, in), *slot = *place;
+    uint32_t in = r->local_queue.in;
+    belay__slot **place = belay__local_queue_at(&r->local_queue, in), *slot = *place;
     if (belay__unlikely(!slot))
         slot = *place = take_block(r, m, BELAY__LINE_BYTES);
     if (belay__unlikely(!slot))
         return false;
-    fill(r, &slot->letter, m, false);
+    fill(r, &slot->envelope, m, false);
     __builtin_prefetch(cell->state);
     slot->cell = cell;
     cell->next = BELAY__QUEUE_END;
-    r->lane.in = in + 1;
+    r->local_queue.in = in + 1;
     return true;
 }
 
@@ -60,23 +61,24 @@ BELAY__INLINE bool append(belay__runner *r, belay__cell *cell, message m, uint64
     if (in_advance && belay__unlikely(r->staged || r->advances_recalled))
         return false;
     if (m.size <= BELAY__SLOT_DATA_BYTES && limit_bytes == BELAY__CEILING_DEFAULT &&
-        belay__likely(!cell->next && !belay__peek(cell->load) && belay__lane_has_room(&r->lane)))
-        return add_to_lane(r, cell, m);
+        belay__likely(!cell->next && !belay__load_relaxed(cell->usage) &&
+                      belay__local_queue_has_room(&r->local_queue)))
+        return add_to_local_queue(r, cell, m);
     if (in_advance && r->advance_count == BELAY__ADVANCES_MAX)
         return false;
-    uint64_t total = belay__peek(cell->load) + belay__load_of(m.size);
-    bool is_short = belay__likely(total < belay__load_of(SHORT_BYTES));
-    if ((!is_short || limit_bytes <= SHORT_BYTES + BELAY__LETTER_CHARGE) &&
-        belay__unlikely(belay__load_bytes(total) > limit_bytes))
+    uint64_t total = belay__load_relaxed(cell->usage) + belay__usage_of(m.size);
+    bool is_short = belay__likely(total < belay__usage_of(SHORT_BYTES));
+    if ((!is_short || limit_bytes <= SHORT_BYTES + BELAY__MESSAGE_CHARGE) &&
+        belay__unlikely(belay__usage_bytes(total) > limit_bytes))
         return false;
-    belay__letter *letter = sizeof *letter + m.size <= BELAY__SMALLEST_BYTES && is_short
-                                ? write_letter(r, m, true)
-                                : write_letter(r, m, false);
-    if (belay__unlikely(!letter))
+    belay__envelope *envelope = sizeof *envelope + m.size <= BELAY__SMALLEST_BYTES && is_short
+                                    ? write_envelope(r, m, true)
+                                    : write_envelope(r, m, false);
+    if (belay__unlikely(!envelope))
         return false;
     if (in_advance)
-        r->advances[r->advance_count++] = (belay__advance){letter, cell->tail, m.to};
-    belay__mailbox_append(cell, letter, total);
+        r->advances[r->advance_count++] = (belay__advance){envelope, cell->tail, m.to};
+    belay__mailbox_append(cell, envelope, total);
     belay__runner_schedule(r, cell);
     return true;
 }
@@ -89,12 +91,12 @@ BELAY__INLINE uint64_t stamp_of(belay__runner *r)
 
 BELAY__INLINE bool add_to_outbox(belay__runner *r, message m)
 {
-    uint64_t total = r->outbox.load + belay__load_of(m.size);
-    belay__letter *letter = total <= r->outbox.room ? write_letter(r, m, false) : NULL;
-    if (belay__unlikely(!letter))
+    uint64_t total = r->outbox.usage + belay__usage_of(m.size);
+    belay__envelope *envelope = total <= r->outbox.room ? write_envelope(r, m, false) : NULL;
+    if (belay__unlikely(!envelope))
         return false;
-    belay__letters_add(&r->outbox.letters, letter);
-    r->outbox.load = total;
+    belay__envelopes_add(&r->outbox.envelopes, envelope);
+    r->outbox.usage = total;
     return true;
 }
 
@@ -103,7 +105,7 @@ BELAY__INLINE uint64_t limit_of(const belay__cell *cell, uint64_t key)
 {
     if (!(key & BELAY__LIMITED))
         return BELAY__CEILING_DEFAULT;
-    const belay_props *props = &cell->blueprint->props;
+    const belay_props *props = &cell->spec->props;
     return props->mailbox_mark_bytes ? props->mailbox_mark_bytes : props->mailbox_max_bytes;
 }
 
@@ -122,7 +124,7 @@ BELAY__INLINE bool try_short(belay_ctx *ctx, message m)
         belay__cell *cell = belay__cell_find(r->system, m.to);
         uint64_t open = (m.to.id & BELAY__REF_MASK) | stamp;
         uint64_t key = cell ? belay__cell_key(cell) : 0;
-        sent = cell && (key & ~(BELAY__HAS_SIGNALS | BELAY__LIMITED)) == open &&
+        sent = cell && (key & ~(BELAY__HAS_SYSMSGS | BELAY__LIMITED)) == open &&
                append(r, cell, m, limit_of(cell, key), ctx->transaction);
     }
     belay__ctx_leave(ctx);
@@ -134,7 +136,7 @@ BELAY__INLINE bool try_shortest(belay_ctx *ctx, message m, bool in_advance)
 {
     belay__runner *r = (belay__runner *)ctx;
     uint64_t index = m.to.id & (BELAY__INDEX_MASK | ~BELAY__REF_MASK);
-    if (belay__unlikely(index >= belay__peek(ctx->reach)))
+    if (belay__unlikely(index >= belay__load_relaxed(ctx->reach)))
         return false;
     belay__cell *cell = &r->chunks[index / BELAY__CHUNK_CELLS][index % BELAY__CHUNK_CELLS];
     belay__ctx_announce(ctx);

@@ -2,36 +2,36 @@
  * that ends joins the one that ended before it, so only the last is left to the system. */
 #include "sched/threaded.h"
 
-#include "mailbox/mailbox.h"
 #include "base/error.h"
+#include "mailbox/mailbox.h"
 #include "os/fault.h"
 #include "os/thread.h"
 
-belay__gate *belay__thread_ring(belay__thread *t)
+belay__parker *belay__thread_ring(belay__thread *t)
 {
     if (!t->asleep)
         return NULL;
     t->asleep = false;
     belay__active_add(t->scheduler, 1);
-    return belay__gate_open(&t->gate);
+    return belay__parker_unpark(&t->parker);
 }
 
 static void rest(belay__thread *t)
 {
     belay__cell *cell = t->runner.cell;
     belay__cell_lock(&t->runner, cell);
-    bool asleep = !(belay__peek(cell->key) & BELAY__HAS_WORK);
+    bool asleep = !(belay__load_relaxed(cell->key) & BELAY__HAS_WORK);
     t->asleep = asleep;
     belay__cell_unlock(cell);
     if (!asleep)
         return;
     belay__active_add(t->scheduler, -1);
-    belay__gate_wait(&t->gate, BELAY__NEVER);
+    belay__parker_park(&t->parker, BELAY__NEVER);
 }
 
 static void run_own_actor(belay__thread *t)
 {
-    belay__gate_wait(&t->gate, BELAY__NEVER);
+    belay__parker_park(&t->parker, BELAY__NEVER);
     if (!t->runner.cell)
         return;
     for (belay__outcome outcome; (outcome = belay__actor_step(&t->runner)) != BELAY__GONE;) {
@@ -71,7 +71,7 @@ static void end(belay__thread *t)
 static void end_abandoned(belay__thread *t)
 {
     belay_system *system = t->runner.system;
-    belay__gate_wait(&t->bequeathed, BELAY__NEVER);
+    belay__parker_park(&t->bequeathed, BELAY__NEVER);
     belay__remains_free(&t->runner, &t->remains);
     belay__runner_close(&t->runner);
     belay__free(belay__allocator_of(system), t);

@@ -1,8 +1,8 @@
 /* The threaded scheduler's operations, and its reactor thread. See threaded.h. */
 #include "sched/threaded.h"
 
-#include "mailbox/mailbox.h"
 #include "base/error.h"
+#include "mailbox/mailbox.h"
 #include "os/thread.h"
 #include "sched/sched.h"
 
@@ -41,7 +41,7 @@ static void count_busy(belay_system *system, int change)
 void belay__watchdog_rouse(belay__threaded *s)
 {
     if (s->dozing && atomic_exchange(&s->dozing, false))
-        belay__flag_raise(s->reactor_flag);
+        belay__wakefd_set(s->reactor_flag);
 }
 
 static void hurry(belay_system *system)
@@ -88,7 +88,7 @@ static void *react(void *arg)
 
 static bool has_own_thread(const belay__cell *cell)
 {
-    return cell->blueprint->props.placement == BELAY_OWN_THREAD;
+    return cell->spec->props.placement == BELAY_OWN_THREAD;
 }
 
 static belay_err admit(belay__runner *r, belay__cell *cell)
@@ -112,11 +112,11 @@ static void launch(belay__runner *r, belay__cell *cell)
 {
     if (has_own_thread(cell)) {
         belay__cell_lock(r, cell);
-        belay__cell_set_key(cell,
-                            belay__key_with_owner(belay__peek(cell->key), BELAY__OWNER_THREAD));
-        belay__gate *sleeper = belay__thread_ring(cell->extra->home);
+        belay__cell_set_key(
+            cell, belay__key_with_owner(belay__load_relaxed(cell->key), BELAY__OWNER_THREAD));
+        belay__parker *sleeper = belay__thread_ring(cell->extra->home);
         belay__cell_unlock(cell);
-        belay__gate_wake(sleeper);
+        belay__parker_wake(sleeper);
     } else if (r->owner < BELAY__WORKERS_MAX) {
         belay__worker_adopt((belay__thread *)r, cell);
     } else {
@@ -131,29 +131,29 @@ static void dismiss(belay__runner *r, belay__cell *cell)
         return;
     belay__thread *t = cell->extra->home;
     t->runner.cell = NULL;
-    belay__gate_wake(belay__thread_ring(t));
+    belay__parker_wake(belay__thread_ring(t));
 }
 
-static belay__gate *ring(belay__runner *r, belay__cell *cell)
+static belay__parker *ring(belay__runner *r, belay__cell *cell)
 {
-    if (belay__key_owner(belay__peek(cell->key)) == BELAY__OWNER_THREAD)
+    if (belay__key_owner(belay__load_relaxed(cell->key)) == BELAY__OWNER_THREAD)
         return belay__thread_ring(cell->extra->home);
     return belay__post_ring(r, cell);
 }
 
-static belay_err wait(belay__runner *r, belay__gate *gate, uint64_t timeout_ns)
+static belay_err wait(belay__runner *r, belay__parker *parker, uint64_t timeout_ns)
 {
-    if (belay__gate_try(gate))
+    if (belay__parker_try(parker))
         return BELAY_OK;
     if (!timeout_ns)
         return BELAY_ETIMEOUT;
     const belay__threaded *s = r->system->scheduler;
     belay__spin spin = belay__spin_begin(belay__clock_ns());
     while (s->can_spin && belay__spin_on(&spin))
-        if (belay__gate_try(gate))
+        if (belay__parker_try(parker))
             return BELAY_OK;
-    return belay__gate_wait(gate, belay__later(spin.began_ns, timeout_ns)) ? BELAY_OK
-                                                                           : BELAY_ETIMEOUT;
+    return belay__parker_park(parker, belay__later(spin.began_ns, timeout_ns)) ? BELAY_OK
+                                                                               : BELAY_ETIMEOUT;
 }
 
 static uint64_t now(belay_system *system)
@@ -167,7 +167,7 @@ static void close_threads(belay_system *system)
     belay__threaded *s = system->scheduler;
     s->closing = true;
     if (s->has_reactor) {
-        belay__flag_raise(s->reactor_flag);
+        belay__wakefd_set(s->reactor_flag);
         pthread_join(s->reactor, NULL);
     }
     for (unsigned i = 0; i < s->post_count; i++)
@@ -190,8 +190,8 @@ static belay_err open_descriptors(belay__threaded *s)
     enum { EVENTS = BELAY_READABLE | BELAY__EDGES };
     belay__agenda *agenda = &s->agenda;
     agenda->poller = belay__poller_open();
-    agenda->bell = belay__bell_open();
-    s->reactor_flag = belay__flag_open();
+    agenda->bell = belay__timerfd_open();
+    s->reactor_flag = belay__wakefd_open();
     if (agenda->poller < 0 || agenda->bell < 0 || s->reactor_flag < 0 ||
         belay__poller_add(agenda->poller, agenda->bell, EVENTS) < 0 ||
         belay__poller_add(agenda->poller, s->reactor_flag, EVENTS) < 0)
@@ -207,7 +207,7 @@ static belay_err start_threads(belay__threaded *s, unsigned workers)
         belay__thread *t;
         err = belay__thread_create(s, false, &t);
         if (!err) {
-            belay__poke(s->posts[s->post_count].bells, BELAY__NO_CELL);
+            belay__store_relaxed(s->posts[s->post_count].bells, BELAY__NO_CELL);
             belay__worker_take_post(t, s->post_count++);
         }
     }

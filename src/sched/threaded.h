@@ -8,8 +8,8 @@
 #ifndef BELAY_SCHED_THREADED_H
 #define BELAY_SCHED_THREADED_H
 
-#include "supervise/lifecycle.h"
 #include "sched/agenda.h"
+#include "supervise/lifecycle.h"
 
 /* Beside a cell's index and BELAY__NO_CELL, in a post's `bells`. */
 #define BELAY__ASLEEP (BELAY__NO_CELL - 1)
@@ -17,7 +17,7 @@
 /* Padded, so that the line which ringers write is not the one that donors read. */
 typedef struct belay__post {
     _Atomic uint32_t bells; /* a stack, through `next_belled` */
-    belay__gate gate;
+    belay__parker parker;
     char apart[120];
     _Atomic bool hungry;
     _Atomic uint64_t shy_until_ns; /* till then it takes no light work; see balance.c */
@@ -47,7 +47,7 @@ typedef struct belay__thread {
     unsigned next_to_ask;
 
     /* An actor's own thread; under its cell's lock. */
-    belay__gate gate;
+    belay__parker parker;
     bool asleep;
 
     /* Under the scheduler's mutex. */
@@ -58,7 +58,7 @@ typedef struct belay__thread {
     bool is_own;
     bool reported;
     bool abandoned;
-    belay__gate bequeathed; /* opens when `remains` is filled in, and the watchdog has done */
+    belay__parker bequeathed; /* opens when `remains` is filled in, and the watchdog has done */
     belay__remains remains;
     sigjmp_buf way_out; /* of an abandoned callback */
 } belay__thread;
@@ -100,7 +100,7 @@ void belay__watchdog_rouse(belay__threaded *s);
 belay_err belay__thread_create(belay__threaded *s, bool is_own, belay__thread **thread);
 void belay__thread_unlist(belay__thread *t);
 void belay__threads_join(belay__threaded *s);
-belay__gate *belay__thread_ring(belay__thread *t);
+belay__parker *belay__thread_ring(belay__thread *t);
 
 /* worker.c */
 void belay__worker_take_post(belay__thread *t, unsigned number);
@@ -108,7 +108,7 @@ void belay__worker_run(belay__thread *t);
 void belay__worker_adopt(belay__thread *t, belay__cell *cell);
 
 /* post.c */
-belay__gate *belay__post_ring(belay__runner *r, belay__cell *cell);
+belay__parker *belay__post_ring(belay__runner *r, belay__cell *cell);
 /* Passes a cell that the caller owns, and is not running, to a post. */
 void belay__post_give(belay__runner *r, belay__cell *cell, unsigned number);
 unsigned belay__post_next(belay__threaded *s);
@@ -136,7 +136,7 @@ bool belay__watchdog_attend(belay_ctx *ctx, bool returned);
 static inline void belay__thread_progress(belay__thread *t)
 {
     /* Relaxed: it carries no data, and the watchdog looks again once the thread stands still. */
-    if (belay__unlikely(belay__peek(t->runner.ctx.attention) & BELAY__NUDGED))
+    if (belay__unlikely(belay__load_relaxed(t->runner.ctx.attention) & BELAY__NUDGED))
         atomic_fetch_and_explicit(&t->runner.ctx.attention, (uint8_t)~BELAY__NUDGED,
                                   memory_order_relaxed);
 }

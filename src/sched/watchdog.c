@@ -9,10 +9,10 @@
  * tests/model/handover.pml checks it. */
 #include "sched/threaded.h"
 
-#include "observe/events.h"
+#include "actor/perform.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
-#include "actor/perform.h"
+#include "observe/events.h"
 #include "os/thread.h"
 
 enum { SPARES_MAX = 1024 };
@@ -41,7 +41,7 @@ static void let_go(belay__thread *t)
 
 static bool is_nudged(belay__thread *t)
 {
-    return belay__peek(t->runner.ctx.attention) & BELAY__NUDGED;
+    return belay__load_relaxed(t->runner.ctx.attention) & BELAY__NUDGED;
 }
 
 static bool revoke_thread(belay__thread *t)
@@ -51,7 +51,7 @@ static bool revoke_thread(belay__thread *t)
         return false;
     /* Relaxed: the fence orders these. */
     atomic_fetch_or_explicit(&r->ctx.attention, BELAY__REVOKED, memory_order_relaxed);
-    belay__poke(r->stamp, belay__key_with_owner(0, BELAY__OWNER_NOBODY));
+    belay__store_relaxed(r->stamp, belay__key_with_owner(0, BELAY__OWNER_NOBODY));
     belay__fence_all();
     belay__spin spin = belay__spin_begin(belay__clock_ns());
     do {
@@ -117,8 +117,8 @@ static void take_post(belay__threaded *s, belay__thread *t)
         belay__runner_schedule(&spare->runner, cell);
     }
     belay__cell_lock(r, r->cell);
-    belay__cell_set_key(r->cell,
-                        belay__key_with_owner(belay__peek(r->cell->key), BELAY__OWNER_LOOSE));
+    belay__cell_set_key(
+        r->cell, belay__key_with_owner(belay__load_relaxed(r->cell->key), BELAY__OWNER_DETACHED));
     belay__cell_unlock(r->cell);
     r->owner = BELAY__OWNER_NOBODY;
     t->post = NULL;
@@ -128,7 +128,7 @@ static void take_post(belay__threaded *s, belay__thread *t)
 
 static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, findings *found)
 {
-    if (belay__peek(t->post->bells) == BELAY__ASLEEP) {
+    if (belay__load_relaxed(t->post->bells) == BELAY__ASLEEP) {
         t->nudged_ns = 0;
         return;
     }
@@ -136,10 +136,10 @@ static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, 
     if (!age_ns || !revoke_thread(t))
         return;
     belay__advances_recall(&t->runner);
-    belay__lane_let_go(&t->runner);
-    belay__lane_clear(&t->runner);
+    belay__local_queue_let_go(&t->runner);
+    belay__local_queue_clear(&t->runner);
     belay__outbox left = belay__outbox_hand_in(&t->runner);
-    if (left.letters.last) {
+    if (left.envelopes.last) {
         found->undelivered[found->undelivered_count++] = left;
         belay__active_add(s, 1); /* the system has not settled until they are buried */
     }
@@ -163,7 +163,7 @@ static void watch_worker(belay__threaded *s, belay__thread *t, uint64_t now_ns, 
 static void abandon(belay__threaded *s, belay__thread *t, findings *found)
 {
     t->abandoned = true;
-    s->system->holders++;
+    s->system->refcount++;
     pthread_detach(t->id);
     belay__thread_unlist(t);
     t->next = found->abandoned;
@@ -176,7 +176,7 @@ static bool watch_bound(belay__threaded *s, belay__runner *r, belay__thread *t, 
 {
     if (!belay__actor_is_forced(r, t->bound_to))
         return false;
-    belay__gate_wake(belay__gate_open(&t->runner.gate)); /* ends a blocking ask */
+    belay__parker_wake(belay__parker_unpark(&t->runner.parker)); /* ends a blocking ask */
     if (turn_age_ns(t, now_ns) < belay__ms_to_ns(s->system->config.stuck_ms) || !revoke_thread(t))
         return true;
     if (t->runner.deciding)
@@ -198,7 +198,7 @@ static void follow_up(belay__threaded *s, belay__runner *r, findings *found)
         next = t->next;
         belay__life_abandon(r, &t->runner, &t->remains);
         belay__post_give(r, t->runner.cell, belay__post_next(s));
-        belay__gate_wake(belay__gate_open(&t->bequeathed));
+        belay__parker_wake(belay__parker_unpark(&t->bequeathed));
         belay__active_add(s, -1);
     }
 }

@@ -1,12 +1,12 @@
-/* A worker's loop. Plain letters go from the lane or a mailbox straight to their handler, with no
- * atomic read-modify-write, no malloc and no jump buffer of their own; all else takes
+/* A worker's loop. Plain envelopes go from the local queue or a mailbox straight to their handler,
+ * with no atomic read-modify-write, no malloc and no jump buffer of their own; all else takes
  * belay__actor_step. */
 #include "sched/threaded.h"
 
-#include "supervise/executor.h"
-#include "mailbox/mailbox.h"
 #include "actor/perform.h"
+#include "mailbox/mailbox.h"
 #include "os/thread.h"
+#include "supervise/executor.h"
 
 /* The most turns that an actor takes in a row while others wait. */
 enum { QUANTUM = 64 };
@@ -16,7 +16,7 @@ void belay__worker_take_post(belay__thread *t, unsigned number)
     t->post = &t->scheduler->posts[number];
     t->runner.owner = number;
     t->runner.ctx.direct = true;
-    belay__poke(t->runner.stamp, belay__key_with_owner(0, number));
+    belay__store_relaxed(t->runner.stamp, belay__key_with_owner(0, number));
     t->fresh = BELAY__QUEUE_END;
     t->fresh_cursor = &t->fresh;
     t->fuel = t->slice_turns = 1;
@@ -26,10 +26,11 @@ void belay__worker_take_post(belay__thread *t, unsigned number)
 void belay__worker_adopt(belay__thread *t, belay__cell *cell)
 {
     belay__cell_lock(&t->runner, cell);
-    belay__cell_set_key(cell, belay__key_with_owner(belay__peek(cell->key), t->runner.owner));
+    belay__cell_set_key(cell,
+                        belay__key_with_owner(belay__load_relaxed(cell->key), t->runner.owner));
     belay__cell_unlock(cell);
     t->slice_spawns++;
-    if (belay__peek(t->runner.cell->handled) > 0) {
+    if (belay__load_relaxed(t->runner.cell->handled) > 0) {
         belay__runner_schedule(&t->runner, cell);
         return;
     }
@@ -74,7 +75,7 @@ static void put_back(belay__thread *t, belay__cell *cell)
 /* Whether the watchdog had asked after this thread, which then should look around. */
 static bool was_slow(belay__thread *t)
 {
-    bool nudged = belay__peek(t->runner.ctx.attention) & BELAY__NUDGED;
+    bool nudged = belay__load_relaxed(t->runner.ctx.attention) & BELAY__NUDGED;
     belay__thread_progress(t);
     return nudged || !t->post;
 }
@@ -84,7 +85,7 @@ typedef enum after { GO_ON, NEXT_CELL, END_SLICE } after;
 BELAY__NOINLINE static after finish_slowly(belay__thread *t)
 {
     belay__ctx_enter(&t->runner.ctx, true);
-    belay__lane_let_go(&t->runner);
+    belay__local_queue_let_go(&t->runner);
     belay__turn_finish(&t->runner);
     if (!was_slow(t))
         return GO_ON;
@@ -114,14 +115,14 @@ BELAY__NOINLINE static after step_slowly(belay__thread *t)
     return NEXT_CELL;
 }
 
-/* Runs the handler on a plain letter. False if the turn needs finish_slowly(). */
-BELAY__INLINE bool handle(belay__runner *r, belay__cell *cell, belay__letter *letter,
+/* Runs the handler on a plain envelope. False if the turn needs finish_slowly(). */
+BELAY__INLINE bool handle(belay__runner *r, belay__cell *cell, belay__envelope *envelope,
                           belay_receive_fn *receive, bool transactional)
 {
     belay_ctx *ctx = &r->ctx;
-    r->letter = letter;
-    ctx->msg.sender = letter->sender;
-    ctx->msg.data = letter + 1;
+    r->envelope = envelope;
+    ctx->msg.sender = envelope->sender;
+    ctx->msg.data = envelope + 1;
     if (transactional)
         belay__transaction_begin(r);
     belay__ctx_leave(ctx);
@@ -131,20 +132,20 @@ BELAY__INLINE bool handle(belay__runner *r, belay__cell *cell, belay__letter *le
         return false;
     if (transactional)
         belay__transaction_end_quietly(r);
-    belay__poke(cell->handled, belay__peek(cell->handled) + 1);
+    belay__store_relaxed(cell->handled, belay__load_relaxed(cell->handled) + 1);
     return true;
 }
 
-/* `size_field` is the letter's, as a constant if the caller knows it. */
-BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay__letter *letter,
+/* `size_field` is the envelope's, as a constant if the caller knows it. */
+BELAY__INLINE after call(belay__thread *t, belay__cell *cell, belay__envelope *envelope,
                          uint32_t size_field, belay_receive_fn *receive, bool transactional)
 {
     belay__mailbox_pop(cell);
-    belay__mailbox_unload(cell, belay__load_of(belay__plain_size(size_field)));
-    belay__pair_store(&t->runner.ctx.msg.type, letter->type, belay__plain_size(size_field));
-    if (!handle(&t->runner, cell, letter, receive, transactional))
+    belay__mailbox_discount(cell, belay__usage_of(belay__plain_size(size_field)));
+    belay__pair_store(&t->runner.ctx.msg.type, envelope->type, belay__plain_size(size_field));
+    if (!handle(&t->runner, cell, envelope, receive, transactional))
         return finish_slowly(t);
-    belay__cache_free(&t->runner.ctx.cache, letter, belay__plain_block(size_field));
+    belay__cache_free(&t->runner.ctx.cache, envelope, belay__plain_block(size_field));
     return GO_ON;
 }
 
@@ -160,20 +161,20 @@ BELAY__INLINE bool has_more(const belay__cell *cell)
 
 BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
 {
-    belay__letter *letter = cell->head;
+    belay__envelope *envelope = cell->head;
     belay_receive_fn *receive = cell->direct;
-    if (belay__unlikely(!letter || belay__cell_key(cell) & BELAY__HAS_SIGNALS))
+    if (belay__unlikely(!envelope || belay__cell_key(cell) & BELAY__HAS_SYSMSGS))
         return step_slowly(t);
-    const uint32_t roomy_word = BELAY__WORD_BYTES | BELAY__ROOMY, size_field = letter->size;
+    const uint32_t roomy_word = BELAY__WORD_BYTES | BELAY__ROOMY, size_field = envelope->size;
     if (is_plain(receive)) {
         if (belay__likely(size_field == roomy_word))
-            return call(t, cell, letter, roomy_word, receive, false);
+            return call(t, cell, envelope, roomy_word, receive, false);
         if (belay__likely(size_field == BELAY__WORD_BYTES))
-            return call(t, cell, letter, BELAY__WORD_BYTES, receive, false);
-        if (size_field != BELAY__PARCEL)
-            return call(t, cell, letter, size_field, receive, false);
-    } else if (receive && size_field != BELAY__PARCEL) {
-        return call(t, cell, letter, size_field, cell->extra->instance.receive, true);
+            return call(t, cell, envelope, BELAY__WORD_BYTES, receive, false);
+        if (size_field != BELAY__EXTENDED)
+            return call(t, cell, envelope, size_field, receive, false);
+    } else if (receive && size_field != BELAY__EXTENDED) {
+        return call(t, cell, envelope, size_field, cell->extra->instance.receive, true);
     }
     return step_slowly(t);
 }
@@ -211,8 +212,9 @@ static bool end_turn_slowly(belay__thread *t)
     return true;
 }
 
-/* Takes up to `turns` from the lane, and no more than there is fuel. False ends the slice. */
-BELAY__NOINLINE static bool run_lane(belay__thread *t, uint32_t turns)
+/* Takes up to `turns` from the local queue, and no more than there is fuel. False ends the slice.
+ */
+BELAY__NOINLINE static bool run_local_queue(belay__thread *t, uint32_t turns)
 {
     _Static_assert(offsetof(belay_msg, size) == sizeof(uint32_t),
                    "type and size are copied as one");
@@ -220,22 +222,23 @@ BELAY__NOINLINE static bool run_lane(belay__thread *t, uint32_t turns)
     turns = turns < t->fuel ? turns : t->fuel;
     t->fuel -= turns; /* in advance, as a throw never comes back here */
     /* A load of `out` would wait for the last turn's stores, and all of this turn for that load. */
-    for (uint32_t out = r->lane.out; turns && out != r->lane.in; turns--) {
-        belay__slot *slot = *belay__lane_at(&r->lane, out++);
+    for (uint32_t out = r->local_queue.out; turns && out != r->local_queue.in; turns--) {
+        belay__slot *slot = *belay__local_queue_at(&r->local_queue, out++);
         belay__cell *cell = slot->cell;
-        belay__letter *letter = &slot->letter;
+        belay__envelope *envelope = &slot->envelope;
         belay_receive_fn *receive = cell->direct;
-        if (belay__unlikely(belay__cell_key(cell) & BELAY__HAS_SIGNALS) ||
+        if (belay__unlikely(belay__cell_key(cell) & BELAY__HAS_SYSMSGS) ||
             (!is_plain(receive) && !receive)) {
-            belay__lane_divert(r);
+            belay__local_queue_divert(r);
             continue;
         }
-        r->lane.out = out;
+        r->local_queue.out = out;
         r->cell = cell;
-        memcpy(&r->ctx.msg, (char *)letter + offsetof(belay__letter, type), 2 * sizeof(uint32_t));
+        memcpy(&r->ctx.msg, (char *)envelope + offsetof(belay__envelope, type),
+               2 * sizeof(uint32_t));
         bool quiet = is_plain(receive)
-                         ? handle(r, cell, letter, receive, false)
-                         : handle(r, cell, letter, cell->extra->instance.receive, true);
+                         ? handle(r, cell, envelope, receive, false)
+                         : handle(r, cell, envelope, cell->extra->instance.receive, true);
         if (belay__unlikely(!quiet)) {
             t->fuel += turns - 1;
             return end_turn_slowly(t);
@@ -248,7 +251,8 @@ BELAY__NOINLINE static bool run_lane(belay__thread *t, uint32_t turns)
     return true;
 }
 
-/* Runs until the fuel or the work runs out. The lane gets as many turns as the queue has had. */
+/* Runs until the fuel or the work runs out. The local queue gets as many turns as the queue has
+ * had. */
 BELAY__NOINLINE static void run_slice(belay__thread *t)
 {
     for (uint32_t fuel = t->fuel; fuel;) {
@@ -256,8 +260,8 @@ BELAY__NOINLINE static void run_slice(belay__thread *t)
         belay__cell *cell = next_cell(t);
         if (cell && !run_cell(t, cell, &fuel))
             return;
-        if (!belay__lane_is_empty(&t->runner.lane)) {
-            if (!run_lane(t, cell ? before - fuel : QUANTUM))
+        if (!belay__local_queue_is_empty(&t->runner.local_queue)) {
+            if (!run_local_queue(t, cell ? before - fuel : QUANTUM))
                 return;
             fuel = t->fuel;
         } else if (!cell) {
@@ -269,7 +273,7 @@ BELAY__NOINLINE static void run_slice(belay__thread *t)
 static bool has_work(const belay__thread *t)
 {
     return t->runner.head != BELAY__QUEUE_END || t->fresh != BELAY__QUEUE_END ||
-           !belay__lane_is_empty(&t->runner.lane);
+           !belay__local_queue_is_empty(&t->runner.local_queue);
 }
 
 static void between_slices(belay__thread *t)
@@ -278,7 +282,7 @@ static void between_slices(belay__thread *t)
     uint64_t now_ns = belay__clock_ns();
     belay__slice_end(t, now_ns);
     belay__post_answer(t, now_ns);
-    while (!has_work(t) && !belay__peek(t->scheduler->closing)) {
+    while (!has_work(t) && !belay__load_relaxed(t->scheduler->closing)) {
         now_ns = t->slice_began_ns = belay__post_wait(t, now_ns);
         belay__post_answer(t, now_ns);
     }
@@ -294,7 +298,7 @@ void belay__worker_run(belay__thread *t)
     t->runner.ctx.landing = &landing;
     if (sigsetjmp(landing, 0) && end_turn_slowly(t))
         run_slice(t);
-    while (t->post && !belay__peek(t->scheduler->closing)) {
+    while (t->post && !belay__load_relaxed(t->scheduler->closing)) {
         between_slices(t);
         run_slice(t);
     }

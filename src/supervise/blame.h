@@ -5,22 +5,22 @@
 
 #include "cell/system.h"
 
-/* Takes the failure in r->ctx as the actor's own, with the letter that it failed on, if any.
+/* Takes the failure in r->ctx as the actor's own, with the envelope that it failed on, if any.
  * BELAY__ON_FAILURE must follow. */
-void belay__life_blame(belay__runner *r, belay__letter *letter);
+void belay__life_blame(belay__runner *r, belay__envelope *envelope);
 
-/* The verdict has come: the failed letter goes back in front, or has failed for good. */
-void belay__case_close(belay__runner *r, bool retry);
+/* The verdict has come: the failed envelope goes back in front, or has failed for good. */
+void belay__blame_settle(belay__runner *r, bool retry);
 
-/* Counts a failure on `letter`, which may be NULL, and returns which attempt that was. */
-uint32_t belay__attempt_count(belay__runner *r, const belay__letter *letter);
+/* Counts a failure on `envelope`, which may be NULL, and returns which attempt that was. */
+uint32_t belay__attempt_count(belay__runner *r, const belay__envelope *envelope);
 
 /* The failure behind the restart or stop that is under way, if any. */
 belay__incident *belay__cause_of(const belay__cell *cell);
 
-/* Takes `order` as the one under way; it is NULL if there was no memory for it. A replacement that
- * is still due carries over. */
-void belay__cause_adopt(belay__runner *r, belay__order *order);
+/* Takes `directive` as the one under way; it is NULL if there was no memory for it. A replacement
+ * that is still due carries over. */
+void belay__cause_adopt(belay__runner *r, belay__directive *directive);
 void belay__cause_forget(belay__runner *r);
 
 #endif

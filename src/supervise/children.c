@@ -1,9 +1,9 @@
 #include "supervise/children.h"
 
 #include "cell/storage.h"
-#include "observe/incident.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
+#include "observe/incident.h"
 #include "supervise/pool.h"
 #include "supervise/watch.h"
 
@@ -43,20 +43,21 @@ void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *ca
     bool again = child->notes & BELAY__NOTE_STOPPED;
     child->notes |= BELAY__NOTE_STOPPED;
     if (cause && !again)
-        belay__order_give(
-            r, ref, &(belay__order){.cause = cause, .bits = (uint16_t)(BELAY__ORDER_STOP | bits)});
+        belay__directive_send(
+            r, ref,
+            &(belay__directive){.cause = cause, .bits = (uint16_t)(BELAY__DIRECTIVE_STOP | bits)});
     else if (!again)
-        belay__order_ref(r, ref, BELAY__ORDER_STOP);
+        belay__direct(r, ref, BELAY__DIRECTIVE_STOP);
     if (r->cell->flags & BELAY__IS_FORCED)
-        belay__order_ref(r, ref, BELAY__ORDER_FORCE);
+        belay__direct(r, ref, BELAY__DIRECTIVE_FORCE);
 }
 
-void belay__child_restart(belay__runner *r, belay__cell *child, const belay__order *detail)
+void belay__child_restart(belay__runner *r, belay__cell *child, const belay__directive *detail)
 {
     if (child->notes & BELAY__NOTE_TEMPORARY && !detail->replacement)
-        belay__child_stop(r, child, detail->cause, detail->bits & BELAY__ORDER_VERDICT);
+        belay__child_stop(r, child, detail->cause, detail->bits & BELAY__DIRECTIVE_VERDICT);
     else if (!(child->notes & BELAY__NOTE_STOPPED))
-        belay__order_give(r, belay__cell_ref(child), detail);
+        belay__directive_send(r, belay__cell_ref(child), detail);
 }
 
 void belay__child_replaced(belay__runner *r, belay__cell *child, bool renewed)
@@ -65,7 +66,7 @@ void belay__child_replaced(belay__runner *r, belay__cell *child, bool renewed)
         belay__record_renew(child->record);
     child->notes &= (uint8_t)~BELAY__NOTE_TEMPORARY;
     belay__cell_lock(r, child);
-    if (child->blueprint->props.temporary)
+    if (child->spec->props.temporary)
         child->notes |= BELAY__NOTE_TEMPORARY;
     belay__cell_unlock(child);
 }
@@ -81,7 +82,7 @@ void belay__readiness_check(belay__runner *r)
             belay__report(r, cell, BELAY__REPORT_READY);
     }
     if (cell->flags & BELAY__IS_WATCHED)
-        belay__watchers_hint(r, BELAY_WATCH_START, NULL);
+        belay__watchers_announce(r, BELAY_WATCH_START, NULL);
 }
 
 void belay__child_ready(belay__runner *r, belay__cell *child)
@@ -99,11 +100,11 @@ void belay__child_reap(belay__runner *r, belay__cell *child)
     if (child->notes & BELAY__NOTE_UNDECIDED)
         belay__incident_conclude(r, child->incident, "it stopped before a decision");
     if (child->failed)
-        belay__letter_settle(r, child->failed,
-                             &(belay__ending){.fate = BELAY__FAILED,
-                                              .actor = belay__cell_ref(child),
-                                              .cause = child->incident,
-                                              .quarantine = child->blueprint->props.quarantine});
+        belay__envelope_dispose(r, child->failed,
+                                &(belay__disposal){.fate = BELAY__FAILED,
+                                                   .actor = belay__cell_ref(child),
+                                                   .cause = child->incident,
+                                                   .quarantine = child->spec->props.quarantine});
     if (child->incident)
         belay__incident_release(r, child->incident);
     if (child->flags & BELAY__IS_WORKER)
@@ -112,31 +113,32 @@ void belay__child_reap(belay__runner *r, belay__cell *child)
     belay__cell_destroy(r, child);
 }
 
-void belay__child_hold(belay__runner *r, belay__cell *child)
+void belay__child_suspend(belay__runner *r, belay__cell *child)
 {
-    r->cell->flags |= BELAY__IS_HOLDING;
-    if (!(child->notes & BELAY__NOTE_HELD))
-        belay__order_ref(r, belay__cell_ref(child), BELAY__ORDER_HOLD);
-    child->notes |= BELAY__NOTE_HELD;
+    r->cell->flags |= BELAY__IS_SUSPENDING;
+    if (!(child->notes & BELAY__NOTE_SUSPENDED))
+        belay__direct(r, belay__cell_ref(child), BELAY__DIRECTIVE_SUSPEND);
+    child->notes |= BELAY__NOTE_SUSPENDED;
 }
 
-void belay__children_hold(belay__runner *r)
+void belay__children_suspend(belay__runner *r)
 {
     EACH_CHILD(child, r)
-    belay__child_hold(r, child);
+    belay__child_suspend(r, child);
 }
 
-void belay__children_release(belay__runner *r)
+void belay__children_unsuspend(belay__runner *r)
 {
-    if (!(r->cell->flags & BELAY__IS_HOLDING))
+    if (!(r->cell->flags & BELAY__IS_SUSPENDING))
         return;
-    r->cell->flags &= (uint16_t)~BELAY__IS_HOLDING;
+    r->cell->flags &= (uint16_t)~BELAY__IS_SUSPENDING;
     EACH_CHILD(child, r)
     {
-        if (child->notes & (BELAY__NOTE_HELD | BELAY__NOTE_ESCALATED))
-            belay__order_release(r, belay__cell_ref(child),
-                                 child->notes & BELAY__NOTE_ESCALATED ? BELAY__ORDER_RESUME : 0);
-        child->notes &= (uint8_t) ~(BELAY__NOTE_HELD | BELAY__NOTE_ESCALATED);
+        if (child->notes & (BELAY__NOTE_SUSPENDED | BELAY__NOTE_ESCALATED))
+            belay__direct_unsuspend(r, belay__cell_ref(child),
+                                    child->notes & BELAY__NOTE_ESCALATED ? BELAY__DIRECTIVE_RESUME
+                                                                         : 0);
+        child->notes &= (uint8_t) ~(BELAY__NOTE_SUSPENDED | BELAY__NOTE_ESCALATED);
     }
 }
 
@@ -149,14 +151,14 @@ void belay__children_keep(belay__runner *r)
 void belay__children_restart_kept(belay__runner *r, belay__incident *cause,
                                   belay__replacement *replacement)
 {
-    belay__order detail = {
+    belay__directive detail = {
         .cause = cause, .replacement = replacement, .budget_left = BELAY__UNLIMITED};
     EACH_CHILD(child, r)
     {
         if (!(child->notes & BELAY__NOTE_SURVIVOR))
             continue;
-        detail.bits = BELAY__ORDER_RESTART |
-                      (child->notes & BELAY__NOTE_ESCALATED ? BELAY__ORDER_VERDICT : 0);
+        detail.bits = BELAY__DIRECTIVE_RESTART |
+                      (child->notes & BELAY__NOTE_ESCALATED ? BELAY__DIRECTIVE_VERDICT : 0);
         child->notes &= (uint8_t) ~(BELAY__NOTE_SURVIVOR | BELAY__NOTE_ESCALATED);
         belay__child_restart(r, child, &detail);
     }
@@ -178,7 +180,7 @@ static bool all_gone(belay__runner *r)
 static belay__cell *next_without(belay__runner *r, const belay__cell *previous, unsigned note)
 {
     belay__cell *cell = r->cell;
-    bool one_by_one = cell->blueprint->props.stop_in_order && !(cell->flags & BELAY__IS_FORCED);
+    bool one_by_one = cell->spec->props.stop_in_order && !(cell->flags & BELAY__IS_FORCED);
     if (previous && one_by_one)
         return NULL;
     belay__cell *child =
@@ -190,14 +192,14 @@ static void dismiss(belay__runner *r, belay__cell *child, belay__incident *cause
 {
     belay__watch_end(r, belay__cell_ref(child));
     belay__child_stop(r, child, cause,
-                      child->notes & BELAY__NOTE_ESCALATED ? BELAY__ORDER_VERDICT : 0);
+                      child->notes & BELAY__NOTE_ESCALATED ? BELAY__DIRECTIVE_VERDICT : 0);
 }
 
-bool belay__children_dismiss(belay__runner *r, belay__incident *cause)
+bool belay__children_stop(belay__runner *r, belay__incident *cause)
 {
     belay__cell *cell = r->cell;
-    bool first_call = !(cell->flags & BELAY__IS_DISMISSING);
-    if (first_call && (!cell->blueprint->props.stop_in_order || cell->flags & BELAY__IS_FORCED)) {
+    bool first_call = !(cell->flags & BELAY__IS_STOPPING_CHILDREN);
+    if (first_call && (!cell->spec->props.stop_in_order || cell->flags & BELAY__IS_FORCED)) {
         EACH_CHILD(child, r)
         dismiss(r, child, cause);
     } else if (first_call) {
@@ -207,8 +209,8 @@ bool belay__children_dismiss(belay__runner *r, belay__incident *cause)
     for (belay__cell *child = NULL; (child = next_without(r, child, BELAY__NOTE_STOPPED));)
         dismiss(r, child, cause);
     bool gone = all_gone(r);
-    cell->flags =
-        (uint16_t)(gone ? cell->flags & ~BELAY__IS_DISMISSING : cell->flags | BELAY__IS_DISMISSING);
+    cell->flags = (uint16_t)(gone ? cell->flags & ~BELAY__IS_STOPPING_CHILDREN
+                                  : cell->flags | BELAY__IS_STOPPING_CHILDREN);
     return gone;
 }
 
@@ -222,7 +224,7 @@ bool belay__children_drain(belay__runner *r)
 {
     for (belay__cell *child = NULL; (child = next_without(r, child, BELAY__NOTE_DRAINED));) {
         child->notes |= BELAY__NOTE_DRAINED;
-        belay__order_ref(r, belay__cell_ref(child), BELAY__ORDER_DRAIN);
+        belay__direct(r, belay__cell_ref(child), BELAY__DIRECTIVE_DRAIN);
     }
     return all_gone(r);
 }

@@ -14,12 +14,13 @@ void belay__spawn_abort(belay__runner *r, belay__cell *child);
 /* Prepares a pool's worker. */
 belay_err belay__spawn_worker(belay__runner *r, belay__cell **child);
 
-/* The order goes to belay__order_queue. Errors: BELAY_ENOTFOUND; BELAY_EINVAL; BELAY_ENOMEM. */
+/* The directive goes to belay__directive_queue. Errors: BELAY_ENOTFOUND; BELAY_EINVAL;
+ * BELAY_ENOMEM. */
 belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
-                                 belay__order **order);
+                                 belay__directive **directive);
 
 /* Whether an actor made from `present` can take `next`. */
-bool belay__replacement_fits(const belay__blueprint *present, const belay__blueprint *next);
+bool belay__replacement_fits(const belay__spec *present, const belay__spec *next);
 
 static inline belay__cell *belay__oldest_child(const belay__runner *r)
 {
@@ -34,11 +35,11 @@ static inline belay__cell *belay__next_child(const belay__runner *r, const belay
 }
 
 void belay__child_link(belay__runner *r, belay__cell *child);
-void belay__child_hold(belay__runner *r, belay__cell *child);
+void belay__child_suspend(belay__runner *r, belay__cell *child);
 void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *cause, unsigned bits);
 
 /* Restarts it, or stops it if it is temporary and is not being replaced. */
-void belay__child_restart(belay__runner *r, belay__cell *child, const belay__order *detail);
+void belay__child_restart(belay__runner *r, belay__cell *child, const belay__directive *detail);
 
 /* The child has other props or arguments now. */
 void belay__child_replaced(belay__runner *r, belay__cell *child, bool renewed);
@@ -49,8 +50,8 @@ void belay__child_ready(belay__runner *r, belay__cell *child);
 /* Frees a child that has reported its death. */
 void belay__child_reap(belay__runner *r, belay__cell *child);
 
-void belay__children_hold(belay__runner *r);
-void belay__children_release(belay__runner *r);
+void belay__children_suspend(belay__runner *r);
+void belay__children_unsuspend(belay__runner *r);
 
 /* Marks the present children as survivors of a restart, and later restarts them. */
 void belay__children_keep(belay__runner *r);
@@ -58,7 +59,7 @@ void belay__children_restart_kept(belay__runner *r, belay__incident *cause,
                                   belay__replacement *replacement);
 
 /* Stops those whose turn it is; call it again after each death. Returns whether all are gone. */
-bool belay__children_dismiss(belay__runner *r, belay__incident *cause);
+bool belay__children_stop(belay__runner *r, belay__incident *cause);
 void belay__children_force(belay__runner *r);
 
 /* Drains those whose turn it is. Returns whether all are gone. */

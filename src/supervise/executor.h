@@ -35,7 +35,7 @@ typedef struct belay__executor_ops {
     /* Completes what has finished, and submits mail. To complete a callback, replay its effects on
      * r->ctx with the public calls, fail it with belay__fail_with if it failed, and then call
      * belay__hook_finish or belay__turn_finish. A turn's replay begins with belay__turn_open.
-     * A loss between turns is a turn with a NULL letter; it may be reported only under
+     * A loss between turns is a turn with a NULL envelope; it may be reported only under
      * BELAY__FEED. After a failure, give all other mail back before returning. */
     belay__progress (*pump)(belay__executor *executor, belay__runner *r, belay__pace pace);
     /* The actor has stopped. Frees the executor. */
@@ -58,21 +58,22 @@ struct belay__placer {
     void (*close)(belay__placer *placer);
 };
 
-/* The next letter to hand to a handler, or NULL. Pass `alone` if no other letter is outstanding:
- * ticks, notices, poison and the like come only then, as an earlier turn may withdraw them. */
-BELAY_API belay__letter *belay__mail_take(belay__runner *r, bool alone);
+/* The next envelope to hand to a handler, or NULL. Pass `alone` if no other envelope is
+ * outstanding: ticks, notices, poison and the like come only then, as an earlier turn may withdraw
+ * them. */
+BELAY_API belay__envelope *belay__mail_take(belay__runner *r, bool alone);
 
-/* Puts letters that never started, chained by `next`, back at the front of the mailbox. */
-BELAY_API void belay__mail_return(belay__runner *r, belay__letter *letters);
+/* Puts envelopes that never started, chained by `next`, back at the front of the mailbox. */
+BELAY_API void belay__mail_return(belay__runner *r, belay__envelope *envelopes);
 
-/* Begins the turn for `letter`, and sets r->ctx.msg. */
-BELAY_API void belay__turn_open(belay__runner *r, belay__letter *letter);
+/* Begins the turn for `envelope`, and sets r->ctx.msg. */
+BELAY_API void belay__turn_open(belay__runner *r, belay__envelope *envelope);
 
-/* Ends the turn: settles its letter, or reports its failure. */
+/* Ends the turn: settles its envelope, or reports its failure. */
 BELAY_API void belay__turn_finish(belay__runner *r);
 
 /* Both in one, for a turn that succeeded and has nothing left to replay. */
-BELAY_API void belay__turn_handled(belay__runner *r, belay__letter *letter);
+BELAY_API void belay__turn_handled(belay__runner *r, belay__envelope *envelope);
 
 /* Ends the start or stop hook. The lifecycle goes on once `pump` has returned. */
 BELAY_API void belay__hook_finish(belay__runner *r);

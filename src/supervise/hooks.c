@@ -1,12 +1,12 @@
 #include "supervise/hooks.h"
 
-#include "cell/storage.h"
-#include "supervise/blame.h"
-#include "observe/events.h"
-#include "supervise/executor.h"
-#include "supervise/children.h"
-#include "mailbox/sysmsg.h"
 #include "actor/perform.h"
+#include "cell/storage.h"
+#include "mailbox/sysmsg.h"
+#include "observe/events.h"
+#include "supervise/blame.h"
+#include "supervise/children.h"
+#include "supervise/executor.h"
 #include "supervise/pool.h"
 
 static belay__life_event finish(belay__runner *r)
@@ -37,37 +37,37 @@ static void announce_replacement(belay__runner *r, bool on_request)
     belay__report(r, r->cell, BELAY__REPORT_REPLACED | (on_request ? BELAY__REPORT_RENEWED : 0));
 }
 
-/* It stays in the order, for a later attempt, if there is no memory for it now. */
-static void apply_replacement(belay__runner *r, belay__order *order)
+/* It stays in the directive, for a later attempt, if there is no memory for it now. */
+static void apply_replacement(belay__runner *r, belay__directive *directive)
 {
     belay__cell *cell = r->cell;
-    const belay__replacement *replacement = order->replacement;
-    belay__blueprint *next = replacement->blueprint ? replacement->blueprint : cell->blueprint;
+    const belay__replacement *replacement = directive->replacement;
+    belay__spec *next = replacement->spec ? replacement->spec : cell->spec;
     if (next->worker && cell->flags & BELAY__IS_WORKER)
         next = next->worker;
     size_t args_size = replacement->args_size;
     const void *args =
         replacement->has_args ? replacement->args : belay__cell_args(cell, &args_size);
 
-    if (!belay__replacement_fits(cell->blueprint, next)) {
+    if (!belay__replacement_fits(cell->spec, next)) {
         belay__fail(&r->ctx, "replace", "placement and pool_size cannot change");
-    } else if (!belay__cell_refit(r, next, args, args_size)) {
+    } else if (!belay__cell_replace(r, next, args, args_size)) {
         belay__out_of_memory(&r->ctx);
         return;
     } else {
-        announce_replacement(r, !order->cause);
+        announce_replacement(r, !directive->cause);
         if (next->worker)
             return; /* the workers are still to get it */
     }
-    belay__replacement_release(r->system, order->replacement);
-    order->replacement = NULL;
+    belay__replacement_release(r->system, directive->replacement);
+    directive->replacement = NULL;
 }
 
 static bool submit_start(belay__runner *r)
 {
     belay__extra *extra = r->cell->extra;
     if (!extra->executor) {
-        belay__placer *placer = r->system->placers[r->cell->blueprint->props.placement];
+        belay__placer *placer = r->system->placers[r->cell->spec->props.placement];
         extra->executor = placer->open(placer, r);
     }
     if (extra->executor)
@@ -80,12 +80,12 @@ static bool submit_start(belay__runner *r)
 belay__life_event belay__hook_start(belay__runner *r)
 {
     belay__cell *cell = r->cell;
-    belay__poke(cell->starts, belay__peek(cell->starts) + 1);
+    belay__store_relaxed(cell->starts, belay__load_relaxed(cell->starts) + 1);
     if (cell->restart && cell->restart->replacement)
         apply_replacement(r, cell->restart);
     belay__cell_renew(cell);
 
-    const belay_props *props = &cell->blueprint->props;
+    const belay_props *props = &cell->spec->props;
     if (r->ctx.alerts & BELAY__ALERT_FAILED)
         return finish(r);
     if (props->placement >= BELAY_OWN_PROCESS)
@@ -113,7 +113,7 @@ belay__life_event belay__hook_stop(belay__runner *r, belay_stop_reason why,
         extra->executor->ops->stop(extra->executor, r, why, cause);
         return BELAY__ON_NOTHING;
     }
-    belay_stop_fn *stop = cell->blueprint->props.stop;
+    belay_stop_fn *stop = cell->spec->props.stop;
     if (extra && extra->instance.undoable)
         belay__instance_commit(&r->ctx.cache, &extra->instance);
     if (!stop)

@@ -1,14 +1,14 @@
 #include "supervise/lifecycle.h"
 
-#include "supervise/blame.h"
-#include "observe/events.h"
-#include "supervise/executor.h"
-#include "supervise/children.h"
-#include "supervise/hooks.h"
-#include "observe/incident.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
 #include "mailbox/waits.h"
+#include "observe/events.h"
+#include "observe/incident.h"
+#include "supervise/blame.h"
+#include "supervise/children.h"
+#include "supervise/executor.h"
+#include "supervise/hooks.h"
 #include "supervise/supervise.h"
 #include "supervise/watch.h"
 
@@ -16,12 +16,12 @@ static void on_started(belay__runner *r)
 {
     belay__cell *cell = r->cell;
     belay__incident *cause = belay__cause_of(cell);
-    uint32_t starts = belay__peek(cell->starts);
+    uint32_t starts = belay__load_relaxed(cell->starts);
     belay__emit_life(r, BELAY_EVENT_STARTED, NULL, starts);
     if (starts > 1 && cell->child_count)
         belay__children_restart_kept(r, cause, cell->restart ? cell->restart->replacement : NULL);
     if (starts > 1 && cell->flags & BELAY__IS_WATCHED)
-        belay__watchers_hint(r, BELAY_WATCH_RESTARTS, cause);
+        belay__watchers_announce(r, BELAY_WATCH_RESTARTS, cause);
     belay__cause_forget(r);
     if (!(cell->flags & BELAY__IS_READY))
         belay__readiness_check(r);
@@ -39,19 +39,19 @@ static void roll_back(belay__runner *r)
 static uint64_t end_backoff(belay__runner *r, belay__alarm *alarm, uint64_t now_ns)
 {
     (void)now_ns;
-    belay__order_ref(r, belay__container(alarm, belay__extra, backoff)->self,
-                     BELAY__ORDER_BACKOFF_OVER);
+    belay__direct(r, belay__container(alarm, belay__extra, backoff)->self,
+                  BELAY__DIRECTIVE_BACKOFF_OVER);
     return BELAY__NEVER;
 }
 
 static void set_backoff(belay__runner *r, uint64_t until_ns)
 {
     belay__extra *extra = r->cell->extra;
-    if (!extra || (!until_ns && !belay__peek(extra->backoff_until_ns)))
+    if (!extra || (!until_ns && !belay__load_relaxed(extra->backoff_until_ns)))
         return;
     if (!extra->backoff.fire) /* once it is set, the scheduler may be reading it */
         extra->backoff.fire = end_backoff;
-    belay__poke(extra->backoff_until_ns, until_ns);
+    belay__store_relaxed(extra->backoff_until_ns, until_ns);
     r->system->ops->alarm(r->system, &extra->backoff, until_ns ? until_ns : BELAY__NEVER);
 }
 
@@ -66,11 +66,11 @@ bool belay__life_put_off(belay__runner *r, uint64_t delay_ns)
 /* A further restart never shortens a backoff, but a replacement on request ends it. */
 static belay__life_event back_off(belay__runner *r)
 {
-    const belay__order *order = r->cell->restart;
-    uint64_t delay_ns = order ? order->delay_ns : 0;
+    const belay__directive *directive = r->cell->restart;
+    uint64_t delay_ns = directive ? directive->delay_ns : 0;
     belay__extra *extra = delay_ns ? belay__extra_get(r) : r->cell->extra;
-    uint64_t until_ns = extra ? belay__peek(extra->backoff_until_ns) : 0;
-    if (order && order->replacement && !order->cause)
+    uint64_t until_ns = extra ? belay__load_relaxed(extra->backoff_until_ns) : 0;
+    if (directive && directive->replacement && !directive->cause)
         until_ns = 0;
     if (extra && delay_ns) {
         uint64_t due_ns = belay__later(belay__now(r->system), delay_ns);
@@ -85,12 +85,12 @@ static belay__life_event clear_children(belay__runner *r)
     belay__cell *cell = r->cell;
     if (!cell->child_count)
         return BELAY__ON_CHILDREN_GONE;
-    if (cell->blueprint->props.keep_children) {
+    if (cell->spec->props.keep_children) {
         belay__children_keep(r);
         return BELAY__ON_CHILDREN_GONE;
     }
-    return belay__children_dismiss(r, belay__cause_of(cell)) ? BELAY__ON_CHILDREN_GONE
-                                                             : BELAY__ON_NOTHING;
+    return belay__children_stop(r, belay__cause_of(cell)) ? BELAY__ON_CHILDREN_GONE
+                                                          : BELAY__ON_NOTHING;
 }
 
 static belay__life_event begin_stop(belay__runner *r)
@@ -105,10 +105,10 @@ static belay__life_event begin_stop(belay__runner *r)
     }
     if (cell->extra) {
         set_backoff(r, 0);
-        belay__pressure_close(r);
+        belay__waits_close(r);
     }
-    return belay__children_dismiss(r, belay__cause_of(cell)) ? BELAY__ON_CHILDREN_GONE
-                                                             : BELAY__ON_NOTHING;
+    return belay__children_stop(r, belay__cause_of(cell)) ? BELAY__ON_CHILDREN_GONE
+                                                          : BELAY__ON_NOTHING;
 }
 
 static belay__life_event run_stop_hook(belay__runner *r)
@@ -130,10 +130,10 @@ static belay__life_event carry_out(belay__runner *r, unsigned commands)
         roll_back(r);
     if (commands & BELAY__DO_RESTART_SURVIVORS)
         on_started(r);
-    if (commands & BELAY__DO_HOLD_CHILDREN && r->cell->child_count)
-        belay__children_hold(r);
-    if (commands & BELAY__DO_RELEASE_CHILDREN && r->cell->child_count)
-        belay__children_release(r);
+    if (commands & BELAY__DO_SUSPEND_CHILDREN && r->cell->child_count)
+        belay__children_suspend(r);
+    if (commands & BELAY__DO_UNSUSPEND_CHILDREN && r->cell->child_count)
+        belay__children_unsuspend(r);
     if (commands & BELAY__DO_END_INSTANCE)
         belay__life_end_instance(r);
     if (commands & BELAY__DO_START) {
@@ -153,7 +153,7 @@ static belay__life_event carry_out(belay__runner *r, unsigned commands)
 static bool ends_bare(const belay__cell *cell, belay__life_event event)
 {
     bool restarts = event == BELAY__ON_RESTART || event == BELAY__ON_RESTART_ALONG;
-    if ((!restarts && event != BELAY__ON_STOP) || cell->blueprint->props.stop || cell->child_count)
+    if ((!restarts && event != BELAY__ON_STOP) || cell->spec->props.stop || cell->child_count)
         return false;
     if (!restarts)
         return !cell->extra && cell->parent != BELAY__NO_CELL;
@@ -168,7 +168,7 @@ belay__outcome belay__life_advance(belay__runner *r, belay__life_event event)
     for (belay__life life = belay__cell_life(cell); event;) {
         unsigned commands = ends_bare(cell, event) ? belay__life_step_bare(&life, event)
                                                    : belay__life_step(&life, event);
-        belay__poke(cell->life, life);
+        belay__store_relaxed(cell->life, life);
         event = carry_out(r, commands);
         if (commands & BELAY__DO_DIE) {
             belay__life_die(r);
@@ -176,6 +176,6 @@ belay__outcome belay__life_advance(belay__runner *r, belay__life_event event)
         }
     }
     if (cell->flags & BELAY__IS_DEFERRING && belay__cell_life(cell).phase != before)
-        belay__signals_recall(r);
+        belay__sysmsgs_recall(r);
     return BELAY__MORE;
 }

@@ -7,11 +7,11 @@
 /* Applies the event and all that follows at once. Only a stop can make it BELAY__GONE. */
 belay__outcome belay__life_advance(belay__runner *r, belay__life_event event);
 
-/* Acts on one of its signals. */
-belay__outcome belay__life_obey(belay__runner *r);
+/* Acts on one of its system messages. */
+belay__outcome belay__sysmsg_dispatch(belay__runner *r);
 
 /* Takes a verdict of Resume or Restart that was not queued, and returns the event to apply. */
-belay__life_event belay__verdict_accept(belay__runner *r, const belay__order *verdict);
+belay__life_event belay__verdict_accept(belay__runner *r, const belay__directive *verdict);
 
 /* Ends the instance: its sources, its resources, its hold and its stash. */
 void belay__life_end_instance(belay__runner *r);
@@ -32,7 +32,7 @@ typedef struct belay__remains {
 } belay__remains;
 
 /* Takes its actor from `stuck`, which is in a callback and cannot enter the runtime. `r` then owns
- * the cell, which has the order to stop. */
+ * the cell, which has the directive to stop. */
 void belay__life_abandon(belay__runner *r, belay__runner *stuck, belay__remains *remains);
 
 /* The stuck callback has returned after all. */

@@ -1,11 +1,11 @@
 #include "supervise/pool.h"
 
 #include "mailbox/ask.h"
-#include "observe/events.h"
-#include "supervise/executor.h"
-#include "supervise/children.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
+#include "observe/events.h"
+#include "supervise/children.h"
+#include "supervise/executor.h"
 
 #define NO_SLOT UINT32_MAX
 
@@ -26,7 +26,7 @@ struct belay__pool {
 void belay__pool_start(belay__runner *r)
 {
     belay__extra *extra = r->cell->extra;
-    const belay_props *props = &r->cell->blueprint->props;
+    const belay_props *props = &r->cell->spec->props;
     if (!extra->pool) {
         extra->pool = belay__zalloc(belay__allocator_of(r->system),
                                     sizeof(belay__pool) + props->pool_size * sizeof(slot));
@@ -38,8 +38,8 @@ void belay__pool_start(belay__runner *r)
         extra->pool->first_idle = NO_SLOT;
     }
     belay__pool *pool = extra->pool;
-    belay__poke(pool->breaker, props->pool_breaker);
-    belay__poke(pool->failures, 0);
+    belay__store_relaxed(pool->breaker, props->pool_breaker);
+    belay__store_relaxed(pool->failures, 0);
     for (uint32_t i = 0; i < pool->size; i++) {
         if (pool->slots[i].worker)
             continue;
@@ -91,9 +91,10 @@ static bool claim(belay__cell *worker)
 void belay__pool_note(belay__runner *r, bool handled)
 {
     belay__pool *pool = r->cell->extra->its_pool;
-    uint32_t breaker = belay__peek(pool->breaker), failures = belay__peek(pool->failures);
+    uint32_t breaker = belay__load_relaxed(pool->breaker),
+             failures = belay__load_relaxed(pool->failures);
     if (handled && failures)
-        belay__poke(pool->failures, 0);
+        belay__store_relaxed(pool->failures, 0);
     else if (!handled && failures < breaker &&
              atomic_fetch_add_explicit(&pool->failures, 1, memory_order_relaxed) + 1 >= breaker)
         belay__actor_wake(r, belay__cell_ref(belay__cell_at(r->system, r->cell->parent)));
@@ -101,8 +102,8 @@ void belay__pool_note(belay__runner *r, bool handled)
 
 static bool breaker_is_open(belay__pool *pool)
 {
-    uint32_t breaker = belay__peek(pool->breaker);
-    return breaker && belay__peek(pool->failures) >= breaker;
+    uint32_t breaker = belay__load_relaxed(pool->breaker);
+    return breaker && belay__load_relaxed(pool->failures) >= breaker;
 }
 
 /* The first worker that is still idle. It stays listed. */
@@ -126,26 +127,27 @@ static belay__cell *worker_for_key(const belay__pool *pool, uint64_t key)
     return pool->slots[i].worker;
 }
 
-static void turn_away(belay__runner *r, belay__letter *letter, const char *reason, belay_err error)
+static void turn_away(belay__runner *r, belay__envelope *envelope, const char *reason,
+                      belay_err error)
 {
-    belay__letter_settle(r, letter,
-                         &(belay__ending){.fate = BELAY__UNDELIVERED,
-                                          .actor = belay__cell_ref(r->cell),
-                                          .reason = reason,
-                                          .error = error});
+    belay__envelope_dispose(r, envelope,
+                            &(belay__disposal){.fate = BELAY__UNDELIVERED,
+                                               .actor = belay__cell_ref(r->cell),
+                                               .reason = reason,
+                                               .error = error});
 }
 
-static belay__outcome lend(belay__runner *r, belay__letter *letter, belay__cell *worker,
+static belay__outcome lend(belay__runner *r, belay__envelope *envelope, belay__cell *worker,
                            unsigned how)
 {
     BELAY__ASSERT(worker);
     claim(worker);
-    if (belay__deliver(r, belay__cell_ref(worker), letter, how | BELAY_NO_WAIT) == BELAY_OK) {
-        belay__poke(r->cell->handled, belay__peek(r->cell->handled) + 1);
+    if (belay__deliver(r, belay__cell_ref(worker), envelope, how | BELAY_NO_WAIT) == BELAY_OK) {
+        belay__store_relaxed(r->cell->handled, belay__load_relaxed(r->cell->handled) + 1);
         return BELAY__MORE;
     }
-    letter->next = NULL;
-    belay__mail_return(r, letter);
+    envelope->next = NULL;
+    belay__mail_return(r, envelope);
     return BELAY__IDLE;
 }
 
@@ -153,11 +155,11 @@ belay__outcome belay__pool_step(belay__runner *r)
 {
     belay__cell *cell = r->cell;
     belay__pool *pool = cell->extra->pool;
-    uint64_t (*key_of)(const belay_msg *) = cell->blueprint->props.pool_key;
+    uint64_t (*key_of)(const belay_msg *) = cell->spec->props.pool_key;
     if (!cell->child_count) {
         if (!(cell->flags & BELAY__IS_DRAINING))
             belay__log_here(r, BELAY_ERROR, "the pool stops, as its last worker has");
-        belay__order_ref(r, belay__cell_ref(cell), BELAY__ORDER_STOP);
+        belay__direct(r, belay__cell_ref(cell), BELAY__DIRECTIVE_STOP);
         return BELAY__MORE;
     }
     belay__cell *worker = key_of ? NULL : idle_worker(pool);
@@ -166,21 +168,21 @@ belay__outcome belay__pool_step(belay__runner *r)
         return BELAY__IDLE;
     /* Without a worker it holds its mail, which for a pool lets only asks through. */
     cell->extra->holding = !worker && !key_of;
-    belay__letter *letter = belay__mail_take(r, true);
+    belay__envelope *envelope = belay__mail_take(r, true);
     cell->extra->holding = false;
-    if (!letter)
+    if (!envelope)
         return BELAY__IDLE;
 
-    bool is_ask = belay__ref_is_ask(letter->sender);
+    bool is_ask = belay__ref_is_ask(envelope->sender);
     if (key_of) {
-        belay_msg msg = belay__letter_view(letter);
+        belay_msg msg = belay__envelope_view(envelope);
         worker = worker_for_key(pool, key_of(&msg));
     }
-    if (is_ask && !belay__ask_is_open(r->system, letter->sender))
-        turn_away(r, letter, "the ask had ended", BELAY_ETIMEOUT);
+    if (is_ask && !belay__ask_is_open(r->system, envelope->sender))
+        turn_away(r, envelope, "the ask had ended", BELAY_ETIMEOUT);
     else if (is_ask && open && !(worker && worker->extra->idle))
-        turn_away(r, letter, "the circuit breaker is open", BELAY_EUNAVAILABLE);
+        turn_away(r, envelope, "the circuit breaker is open", BELAY_EUNAVAILABLE);
     else /* only asks pass the hold, so there is a worker */
-        return lend(r, letter, worker, key_of ? BELAY__IF_ROOM : BELAY__RESERVED);
+        return lend(r, envelope, worker, key_of ? BELAY__IF_ROOM : BELAY__RESERVED);
     return BELAY__MORE;
 }

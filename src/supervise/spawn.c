@@ -2,22 +2,22 @@
  * its spawner and does not run until the commit. */
 #include "supervise/children.h"
 
+#include "base/error.h"
+#include "cell/names.h"
 #include "cell/storage.h"
+#include "mailbox/mailbox.h"
+#include "mailbox/sysmsg.h"
 #include "supervise/executor.h"
 #include "supervise/lifecycle.h"
-#include "mailbox/mailbox.h"
-#include "cell/names.h"
-#include "mailbox/sysmsg.h"
-#include "base/error.h"
 
 static belay__cell *parent_for(const belay__runner *r)
 {
     return r->ctx.outside ? belay__cell_find(r->system, r->system->root) : r->cell;
 }
 
-static belay_err check_placement(belay_system *system, const belay__blueprint *blueprint)
+static belay_err check_placement(belay_system *system, const belay__spec *spec)
 {
-    const belay_props *props = blueprint->worker ? &blueprint->worker->props : &blueprint->props;
+    const belay_props *props = spec->worker ? &spec->worker->props : &spec->props;
     if (props->placement < BELAY_OWN_PROCESS)
         return BELAY_OK;
     belay__placer *placer = system->placers[props->placement];
@@ -39,17 +39,17 @@ static bool count_unlinked(belay__runner *r, bool add)
     else if (open)
         r->system->unlinked++;
     if (!add && !open)
-        belay__order_unlock(r, root, BELAY__ORDER_FLUSH_LOG);
+        belay__direct_unlock(r, root, BELAY__DIRECTIVE_FLUSH_LOG);
     else
         belay__cell_unlock(root);
     return open;
 }
 
-static belay_err create_child(belay__runner *r, belay__blueprint *blueprint,
-                              const belay__effect *effect, bool with_extra, belay__cell **out)
+static belay_err create_child(belay__runner *r, belay__spec *spec, const belay__effect *effect,
+                              bool with_extra, belay__cell **out)
 {
     belay__cell *child;
-    belay_err err = belay__cell_create(r, blueprint, belay__cell_index(parent_for(r)), effect->args,
+    belay_err err = belay__cell_create(r, spec, belay__cell_index(parent_for(r)), effect->args,
                                        effect->args_size, with_extra, &child);
     if (err)
         return err;
@@ -61,23 +61,23 @@ static belay_err create_child(belay__runner *r, belay__blueprint *blueprint,
         belay__cell_destroy(r, child);
         return err;
     }
-    if (blueprint->props.temporary)
+    if (spec->props.temporary)
         child->notes = BELAY__NOTE_TEMPORARY;
-    belay__cell_open(child, BELAY__OWNER_LOOSE);
+    belay__cell_open(child, BELAY__OWNER_DETACHED);
     *out = child;
     return BELAY_OK;
 }
 
 static belay_err prepare(belay__runner *r, const belay__effect *effect, belay__cell **child)
 {
-    belay__blueprint *blueprint;
-    belay_err err = belay__blueprint_get(r, effect->key, effect->props, &blueprint);
+    belay__spec *spec;
+    belay_err err = belay__spec_get(r, effect->key, effect->props, &spec);
     if (err)
         return err;
-    err = blueprint->is_plain ? BELAY_OK : check_placement(r->system, blueprint);
+    err = spec->is_plain ? BELAY_OK : check_placement(r->system, spec);
     if (!err)
-        return create_child(r, blueprint, effect, effect->text, child);
-    belay__blueprint_release(r->system, blueprint);
+        return create_child(r, spec, effect, effect->text, child);
+    belay__spec_release(r->system, spec);
     return err;
 }
 
@@ -100,8 +100,7 @@ belay_err belay__spawn_worker(belay__runner *r, belay__cell **child)
 {
     belay__effect effect = {.op = BELAY__OP_SPAWN};
     effect.args = belay__cell_args(r->cell, &effect.args_size);
-    return create_child(r, belay__blueprint_retain(r->cell->blueprint->worker), &effect, true,
-                        child);
+    return create_child(r, belay__spec_retain(r->cell->spec->worker), &effect, true, child);
 }
 
 void belay__spawn_commit(belay__runner *r, belay__cell *child)
@@ -116,8 +115,8 @@ void belay__spawn_commit(belay__runner *r, belay__cell *child)
         child->flags |= BELAY__IS_AWAITED;
         r->cell->extra->unready++;
     }
-    if (life.held || life.awaiting)
-        belay__child_hold(r, child);
+    if (life.suspended || life.awaiting)
+        belay__child_suspend(r, child);
     if (child->named)
         belay__name_reveal(r->system, child);
     r->system->ops->launch(r, child);
@@ -134,7 +133,7 @@ void belay__spawn_abort(belay__runner *r, belay__cell *child)
     belay__cell_destroy(r, child);
 }
 
-bool belay__replacement_fits(const belay__blueprint *present, const belay__blueprint *next)
+bool belay__replacement_fits(const belay__spec *present, const belay__spec *next)
 {
     if (present->props.pool_size != next->props.pool_size)
         return false;
@@ -142,11 +141,11 @@ bool belay__replacement_fits(const belay__blueprint *present, const belay__bluep
                            : present->props.placement == next->props.placement;
 }
 
-static belay_err check_child(belay__runner *r, belay_ref ref, const belay__blueprint *next)
+static belay_err check_child(belay__runner *r, belay_ref ref, const belay__spec *next)
 {
     belay__cell *child = belay__actor_lock(r, ref);
     bool ours = child && child->parent == belay__cell_index(parent_for(r));
-    bool fits = ours && (!next || belay__replacement_fits(child->blueprint, next));
+    bool fits = ours && (!next || belay__replacement_fits(child->spec, next));
     if (child)
         belay__cell_unlock(child);
     if (!ours)
@@ -156,17 +155,17 @@ static belay_err check_child(belay__runner *r, belay_ref ref, const belay__bluep
 }
 
 belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
-                                 belay__order **order)
+                                 belay__directive **directive)
 {
-    belay__order detail = {.bits = BELAY__ORDER_RESTART, .budget_left = BELAY__UNLIMITED};
+    belay__directive detail = {.bits = BELAY__DIRECTIVE_RESTART, .budget_left = BELAY__UNLIMITED};
     belay_err err = belay__replacement_create(r, effect->key, effect->props, effect->args,
                                               effect->args_size, &detail.replacement);
     if (err)
         return err;
-    err = check_child(r, effect->ref, detail.replacement->blueprint);
+    err = check_child(r, effect->ref, detail.replacement->spec);
     if (!err) {
-        *order = belay__order_create(r, &detail);
-        err = *order ? BELAY_OK : BELAY_ENOMEM;
+        *directive = belay__directive_create(r, &detail);
+        err = *directive ? BELAY_OK : BELAY_ENOMEM;
     }
     belay__replacement_release(r->system, detail.replacement);
     return err;

@@ -1,17 +1,17 @@
 #include "supervise/supervise.h"
 
-#include "observe/events.h"
-#include "supervise/children.h"
-#include "observe/incident.h"
-#include "supervise/lifecycle.h"
-#include "mailbox/sysmsg.h"
 #include "actor/perform.h"
 #include "base/error.h"
 #include "base/layout.h"
+#include "mailbox/sysmsg.h"
+#include "observe/events.h"
+#include "observe/incident.h"
+#include "supervise/children.h"
+#include "supervise/lifecycle.h"
 
 /* One strategy's judgement of one failure. */
-typedef struct trial {
-    belay__cell *accused;
+typedef struct judgement {
+    belay__cell *child;
     belay__incident *incident;
     belay__record **record;
     belay__facts facts;
@@ -19,8 +19,8 @@ typedef struct trial {
     int rule;
     belay__replacement *replacement; /* held */
     belay__verdict verdict;
-    belay__order *in_person; /* where the accused waits for its order; or NULL */
-} trial;
+    belay__directive *inline_directive; /* where the child waits for its directive; or NULL */
+} judgement;
 
 static const belay_rule no_rule = {.decision = BELAY_UNDECIDED};
 
@@ -42,9 +42,9 @@ static belay__record *record_for(belay__runner *r, belay__record **slot,
 }
 
 /* A decider from a later release fills in a longer rule than ours, so it gets room for that. */
-static belay_err call_decider(belay__runner *r, trial *t, const belay_case *facts)
+static belay_err call_decider(belay__runner *r, judgement *t, const belay_case *facts)
 {
-    size_t size = belay__layout_size(r->cell->blueprint->layout, BELAY__RULE);
+    size_t size = belay__layout_size(r->cell->spec->layout, BELAY__RULE);
     belay_rule *rule =
         size > sizeof *rule ? belay__zalloc(belay__allocator_of(r->system), size) : &t->decided;
     if (!rule)
@@ -61,11 +61,11 @@ static belay_err call_decider(belay__runner *r, trial *t, const belay_case *fact
     return err;
 }
 
-static const char *ask_decider(belay__runner *r, trial *t, const belay__record *record)
+static const char *ask_decider(belay__runner *r, judgement *t, const belay__record *record)
 {
     belay_msg msg;
     belay_case facts = {
-        .child = belay__cell_ref(t->accused),
+        .child = belay__cell_ref(t->child),
         .failure = &t->incident->failure,
         .attempts = t->facts.attempts,
         .failures = record->failures,
@@ -74,8 +74,8 @@ static const char *ask_decider(belay__runner *r, trial *t, const belay__record *
         .streak_ms =
             record->streak ? (t->facts.now_ns - record->streak_began_ns) / BELAY__NS_PER_MS : 0,
     };
-    if (t->accused->failed) {
-        msg = belay__letter_view(t->accused->failed);
+    if (t->child->failed) {
+        msg = belay__envelope_view(t->child->failed);
         facts.msg = &msg;
     }
     const char *fault = call_decider(r, t, &facts) ? belay_last_error() : NULL;
@@ -84,13 +84,13 @@ static const char *ask_decider(belay__runner *r, trial *t, const belay__record *
     if (!fault && rule->decision)
         fault = belay__rule_fault(rule);
     if (!fault && (rule->props || rule->args) &&
-        belay__replacement_create(r, r->cell->blueprint->layout, rule->props, rule->args,
+        belay__replacement_create(r, r->cell->spec->layout, rule->props, rule->args,
                                   rule->args_size, &t->replacement))
         fault = belay_last_error();
     return belay__turn_close(r) ? r->ctx.failure.text : fault;
 }
 
-static void choose_rule(belay__runner *r, trial *t)
+static void choose_rule(belay__runner *r, judgement *t)
 {
     const belay_strategy *strategy = t->facts.strategy;
     t->facts.rule = &no_rule;
@@ -110,10 +110,11 @@ static void choose_rule(belay__runner *r, trial *t)
     t->facts.rule = &strategy->rules[t->rule];
     t->facts.window = (size_t)t->rule;
     if (t->facts.rule->props || t->facts.rule->args)
-        t->replacement = belay__replacement_retain(belay__plan_of(strategy)->replacements[t->rule]);
+        t->replacement =
+            belay__replacement_retain(belay__strategy_of(strategy)->replacements[t->rule]);
 }
 
-static void judge(belay__runner *r, trial *t, const belay_strategy *strategy, bool temporary)
+static void judge(belay__runner *r, judgement *t, const belay_strategy *strategy, bool temporary)
 {
     const belay__incident *incident = t->incident;
     bool its_own = incident->levels_up == 0;
@@ -138,7 +139,7 @@ static void judge(belay__runner *r, trial *t, const belay_strategy *strategy, bo
     t->verdict = record ? belay__policy_judge(&t->facts, record) : belay__policy_spent(&t->facts);
 }
 
-static uint8_t what_matched(const trial *t)
+static uint8_t what_matched(const judgement *t)
 {
     const char *kind = t->facts.rule->kind;
     if (t->facts.strategy->decide)
@@ -148,11 +149,11 @@ static uint8_t what_matched(const trial *t)
     return strcmp(kind, "start") == 0 ? BELAY__MATCHED_START : (uint8_t)strlen(kind);
 }
 
-static void announce(belay__runner *r, const trial *t)
+static void announce(belay__runner *r, const judgement *t)
 {
     belay_decision chosen = t->facts.rule->decision ? t->facts.rule->decision : BELAY_ESCALATE;
     uint64_t delay_ms = t->verdict.delay_ns / BELAY__NS_PER_MS;
-    belay__step *step = belay__incident_add(t->incident, t->accused != r->cell);
+    belay__step *step = belay__incident_add(t->incident, t->child != r->cell);
     if (step) {
         step->supervisor = belay__cell_ref(r->cell);
         step->delay_ms = delay_ms;
@@ -165,7 +166,7 @@ static void announce(belay__runner *r, const trial *t)
     }
     if (r->system->config.on_event)
         belay__emit(r, &(belay_event){.type = BELAY_EVENT_DECIDED,
-                                      .actor = belay__cell_ref(t->accused),
+                                      .actor = belay__cell_ref(t->child),
                                       .supervisor = belay__cell_ref(r->cell),
                                       .failure = &t->incident->failure,
                                       .rule = t->rule,
@@ -176,92 +177,93 @@ static void announce(belay__runner *r, const trial *t)
         belay__incident_conclude(r, t->incident, NULL);
 }
 
-/* The order for the accused; without BELAY__ORDER_VERDICT, RETRY and the replacement, for others.
+/* The directive for the child; without BELAY__DIRECTIVE_VERDICT, RETRY and the replacement, for
+ * others.
  */
-static belay__order order_for(const trial *t)
+static belay__directive directive_for(const judgement *t)
 {
     const belay__verdict *verdict = &t->verdict;
-    unsigned what = verdict->decision == BELAY_STOP     ? BELAY__ORDER_STOP
-                    : verdict->decision == BELAY_RESUME ? BELAY__ORDER_RESUME
-                                                        : BELAY__ORDER_RESTART;
+    unsigned what = verdict->decision == BELAY_STOP     ? BELAY__DIRECTIVE_STOP
+                    : verdict->decision == BELAY_RESUME ? BELAY__DIRECTIVE_RESUME
+                                                        : BELAY__DIRECTIVE_RESTART;
     bool replaces = verdict->decision == BELAY_REPLACE;
     /* A rule that always replaces has only its own budget to end a loop. */
     if (replaces && verdict->spent && *t->record)
         belay__record_renew(*t->record);
-    return (belay__order){
+    return (belay__directive){
         .cause = t->incident,
         .replacement = replaces ? t->replacement : NULL,
         .delay_ns = verdict->delay_ns,
         .budget_left = replaces && verdict->spent ? BELAY__UNLIMITED : verdict->budget_left,
-        .bits = (uint16_t)(what | (verdict->retry ? BELAY__ORDER_RETRY : 0) |
-                           (what == BELAY__ORDER_RESUME ? 0 : BELAY__ORDER_VERDICT)),
+        .bits = (uint16_t)(what | (verdict->retry ? BELAY__DIRECTIVE_RETRY : 0) |
+                           (what == BELAY__DIRECTIVE_RESUME ? 0 : BELAY__DIRECTIVE_VERDICT)),
     };
 }
 
 static bool is_undisturbed(const belay__cell *cell)
 {
     enum {
-        BUSY =
-            BELAY__IS_POSTPONING | BELAY__IS_DEFERRING | BELAY__IS_DISMISSING | BELAY__IS_ESCALATING
+        BUSY = BELAY__IS_POSTPONING | BELAY__IS_DEFERRING | BELAY__IS_STOPPING_CHILDREN |
+               BELAY__IS_ESCALATING
     };
-    return !(belay__cell_key(cell) & BELAY__HAS_SIGNALS) && !(cell->flags & BUSY);
+    return !(belay__cell_key(cell) & BELAY__HAS_SYSMSGS) && !(cell->flags & BUSY);
 }
 
-/* False if the order has to be queued. */
-static bool hand_over(const trial *t, const belay__order *order)
+/* False if the directive has to be queued. */
+static bool hand_over(const judgement *t, const belay__directive *directive)
 {
-    if (!t->in_person || order->replacement || order->bits & BELAY__ORDER_STOP ||
-        !is_undisturbed(t->accused))
+    if (!t->inline_directive || directive->replacement || directive->bits & BELAY__DIRECTIVE_STOP ||
+        !is_undisturbed(t->child))
         return false;
-    t->in_person->cause = order->cause;
-    t->in_person->delay_ns = order->delay_ns;
-    t->in_person->budget_left = order->budget_left;
-    t->in_person->bits = order->bits;
+    t->inline_directive->cause = directive->cause;
+    t->inline_directive->delay_ns = directive->delay_ns;
+    t->inline_directive->budget_left = directive->budget_left;
+    t->inline_directive->bits = directive->bits;
     return true;
 }
 
-static bool ask_wrapper(belay__runner *r, belay__order *in_person)
+static bool ask_wrapper(belay__runner *r, belay__directive *inline_directive)
 {
     belay__cell *cell = r->cell;
-    const belay_props *props = &cell->blueprint->props;
+    const belay_props *props = &cell->spec->props;
     /* It wraps the actor's own behaviour, so what a child escalates passes it by. */
     if (!props->wrapper || !cell->extra || cell->flags & BELAY__IS_ESCALATING)
         return false;
-    trial t = {.accused = cell,
-               .incident = cell->incident,
-               .record = &cell->extra->wrapper_record,
-               .in_person = in_person};
+    judgement t = {.child = cell,
+                   .incident = cell->incident,
+                   .record = &cell->extra->wrapper_record,
+                   .inline_directive = inline_directive};
     judge(r, &t, props->wrapper, props->temporary);
     if (t.facts.rule->decision)
         announce(r, &t);
-    belay__order order = order_for(&t);
+    belay__directive directive = directive_for(&t);
     bool decided = t.verdict.decision != BELAY_ESCALATE;
-    if (decided && !hand_over(&t, &order)) {
+    if (decided && !hand_over(&t, &directive)) {
         if (t.verdict.decision == BELAY_RESUME)
-            belay__order_ref(r, belay__cell_ref(cell), order.bits);
+            belay__direct(r, belay__cell_ref(cell), directive.bits);
         else
-            belay__order_give(r, belay__cell_ref(cell), &order);
+            belay__directive_send(r, belay__cell_ref(cell), &directive);
     }
     belay__replacement_release(r->system, t.replacement);
     return decided;
 }
 
 /* The first of the children that the verdict is for; the rest are all that are younger. */
-static belay__cell *first_in_scope(const belay__runner *r, const trial *t)
+static belay__cell *first_in_scope(const belay__runner *r, const judgement *t)
 {
     belay_scope scope = t->verdict.alone ? BELAY_ONE_FOR_ONE : t->facts.strategy->scope;
     if (scope == BELAY_ONE_FOR_ONE || t->facts.temporary)
         return NULL;
-    return scope == BELAY_ALL_FOR_ONE ? belay__oldest_child(r) : t->accused;
+    return scope == BELAY_ALL_FOR_ONE ? belay__oldest_child(r) : t->child;
 }
 
-static void charge_group(belay__runner *r, trial *t)
+static void charge_group(belay__runner *r, judgement *t)
 {
     bool restarts = t->verdict.decision == BELAY_RESTART || t->verdict.decision == BELAY_REPLACE;
     if (!restarts || t->verdict.spent || !belay__policy_is_limited(&t->facts))
         return;
     for (belay__cell *child = first_in_scope(r, t); child; child = belay__next_child(r, child)) {
-        if (child == t->accused || child->notes & (BELAY__NOTE_STOPPED | BELAY__NOTE_TEMPORARY))
+        if (child == t->child || child->notes & (BELAY__NOTE_STOPPED | BELAY__NOTE_TEMPORARY))
             continue;
         belay__record *record = record_for(r, &child->record, t->facts.strategy);
         if (!record || !belay__policy_charge(&t->facts, record)) {
@@ -271,32 +273,32 @@ static void charge_group(belay__runner *r, trial *t)
     }
 }
 
-static void give(belay__runner *r, belay__cell *child, const belay__order *order)
+static void give(belay__runner *r, belay__cell *child, const belay__directive *directive)
 {
-    if (order->bits & BELAY__ORDER_STOP)
-        belay__child_stop(r, child, order->cause, order->bits);
-    else if (order->bits & BELAY__ORDER_RESUME)
-        belay__order_ref(r, belay__cell_ref(child), order->bits);
+    if (directive->bits & BELAY__DIRECTIVE_STOP)
+        belay__child_stop(r, child, directive->cause, directive->bits);
+    else if (directive->bits & BELAY__DIRECTIVE_RESUME)
+        belay__direct(r, belay__cell_ref(child), directive->bits);
     else
-        belay__child_restart(r, child, order);
+        belay__child_restart(r, child, directive);
 }
 
-static void sentence(belay__runner *r, const trial *t)
+static void apply_verdict(belay__runner *r, const judgement *t)
 {
-    /* The accused lets go of the incident as soon as it has its order. */
-    belay__order order = order_for(t);
+    /* The child lets go of the incident as soon as it has its directive. */
+    belay__directive directive = directive_for(t);
     belay__cell *first = first_in_scope(r, t);
     if (!first) {
-        if (!hand_over(t, &order))
-            give(r, t->accused, &order);
+        if (!hand_over(t, &directive))
+            give(r, t->child, &directive);
         return;
     }
-    belay__order along = order;
-    along.bits &= BELAY__ORDER_STOP | BELAY__ORDER_RESTART;
+    belay__directive along = directive;
+    along.bits &= BELAY__DIRECTIVE_STOP | BELAY__DIRECTIVE_RESTART;
     along.replacement = NULL;
     belay__incident_retain(t->incident);
     for (belay__cell *child = first; child; child = belay__next_child(r, child))
-        give(r, child, child == t->accused ? &order : &along);
+        give(r, child, child == t->child ? &directive : &along);
     belay__incident_release(r, t->incident);
 }
 
@@ -306,21 +308,22 @@ static void escalate(belay__runner *r, belay__cell *child)
     child->notes |= BELAY__NOTE_ESCALATED;
     cell->incident = belay__incident_escalate(r->system, child->incident);
     if (belay__extra_get(r))
-        belay__pulse_fail(&cell->extra->pulse, belay__incident_time(r->system, cell->incident));
+        belay__failure_rate_fail(&cell->extra->failure_rate,
+                                 belay__incident_time(r->system, cell->incident));
     belay__emit_life(r, BELAY_EVENT_FAILED, &cell->incident->failure, 0);
     cell->flags |= BELAY__IS_ESCALATING;
     belay__life_advance(r, BELAY__ON_FAILURE);
     cell->flags &= (uint16_t)~BELAY__IS_ESCALATING;
 }
 
-static void try_child(belay__runner *r, belay__cell *child, belay__order *in_person)
+static void try_child(belay__runner *r, belay__cell *child, belay__directive *inline_directive)
 {
     belay__cell *cell = r->cell;
-    const belay_strategy *strategy = cell->blueprint->props.strategy;
-    trial t = {.accused = child,
-               .incident = child->incident,
-               .record = &child->record,
-               .in_person = in_person};
+    const belay_strategy *strategy = cell->spec->props.strategy;
+    judgement t = {.child = child,
+                   .incident = child->incident,
+                   .record = &child->record,
+                   .inline_directive = inline_directive};
     judge(r, &t, strategy ? strategy : &belay__default_strategy,
           child->notes & BELAY__NOTE_TEMPORARY);
     charge_group(r, &t);
@@ -328,7 +331,7 @@ static void try_child(belay__runner *r, belay__cell *child, belay__order *in_per
     if (t.verdict.decision == BELAY_ESCALATE)
         escalate(r, child);
     else
-        sentence(r, &t);
+        apply_verdict(r, &t);
     if (t.replacement)
         belay__replacement_release(r->system, t.replacement);
 }
@@ -338,23 +341,23 @@ static bool is_at_hand(const belay__runner *r, const belay__cell *parent)
 {
     if (belay__key_owner(belay__cell_key(parent)) != r->owner)
         return false;
-    const belay_strategy *strategy = parent->blueprint->props.strategy;
+    const belay_strategy *strategy = parent->spec->props.strategy;
     return is_undisturbed(parent) && belay__life_is_active(belay__cell_life(parent)) &&
            !(strategy && strategy->decide);
 }
 
-static void tell_parent(belay__runner *r, belay__order *in_person)
+static void tell_parent(belay__runner *r, belay__directive *inline_directive)
 {
     belay__cell *cell = r->cell, *parent = belay__cell_or_null(r->system, cell->parent);
     if (cell->child_count)
-        belay__children_hold(r);
+        belay__children_suspend(r);
     if (!parent) {
         belay__incident_conclude(r, cell->incident, "past the root, so the system stops");
         r->system->end_cause = belay__incident_retain(cell->incident);
-        belay__order_ref(r, r->system->root, BELAY__ORDER_STOP);
-    } else if (in_person && is_at_hand(r, parent)) {
+        belay__direct(r, r->system->root, BELAY__DIRECTIVE_STOP);
+    } else if (inline_directive && is_at_hand(r, parent)) {
         r->cell = parent;
-        try_child(r, cell, in_person);
+        try_child(r, cell, inline_directive);
         r->cell = cell;
     } else {
         belay__report(r, cell, BELAY__REPORT_FAILED);
@@ -365,8 +368,8 @@ belay__life_event belay__supervise_self(belay__runner *r)
 {
     const belay__cell *cell = r->cell;
     bool waits = r->owner < BELAY__WORKERS_MAX && belay__cell_life(cell).phase == BELAY__RUNNING &&
-                 cell->blueprint->props.placement == BELAY_SHARED && is_undisturbed(cell);
-    belay__order verdict = {0};
+                 cell->spec->props.placement == BELAY_SHARED && is_undisturbed(cell);
+    belay__directive verdict = {0};
     if (!ask_wrapper(r, waits ? &verdict : NULL))
         tell_parent(r, waits ? &verdict : NULL);
     return verdict.bits ? belay__verdict_accept(r, &verdict) : BELAY__ON_NOTHING;

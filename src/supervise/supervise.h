@@ -1,4 +1,4 @@
-/* Asking strategies, and turning their verdicts into orders. */
+/* Asking strategies, and turning their verdicts into directives. */
 #ifndef BELAY_SUPERVISE_SUPERVISE_H
 #define BELAY_SUPERVISE_SUPERVISE_H
 
@@ -6,8 +6,9 @@
 
 /* The running actor has failed: asks its wrapper, and failing that tells its parent.
  *
- * A verdict is an order like any other. But where the same worker would run judge and accused next,
- * with no other signal due for either, it does so now, and returns the event that follows. */
+ * A verdict is a directive like any other. But where the same worker would run judge and child
+ * next, with no other system message due for either, it does so now, and returns the event that
+ * follows. */
 belay__life_event belay__supervise_self(belay__runner *r);
 
 /* Decides about a child with BELAY__NOTE_UNDECIDED, or postpones that while it is not active. */

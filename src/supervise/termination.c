@@ -1,17 +1,17 @@
 /* The end of an instance and the end of an actor, in good order or by abandoning it. */
 #include "supervise/lifecycle.h"
 
-#include "mailbox/ask.h"
-#include "cell/storage.h"
-#include "supervise/blame.h"
-#include "observe/events.h"
-#include "supervise/executor.h"
-#include "observe/incident.h"
 #include "actor/mail.h"
+#include "actor/perform.h"
+#include "cell/storage.h"
+#include "mailbox/ask.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
-#include "actor/perform.h"
 #include "mailbox/waits.h"
+#include "observe/events.h"
+#include "observe/incident.h"
+#include "supervise/blame.h"
+#include "supervise/executor.h"
 #include "supervise/watch.h"
 
 void belay__life_end_instance(belay__runner *r)
@@ -43,8 +43,8 @@ static void tie_loose_end(belay__runner *r)
     /* Release: publishes end_cause. Pairs with the loads in system.c and outside.c. */
     atomic_store_explicit(&system->ended, true, memory_order_release);
     for (belay__listener *listener = system->listeners; listener; listener = listener->next) {
-        if (listener->gate)
-            belay__gate_wake(belay__gate_open(listener->gate));
+        if (listener->parker)
+            belay__parker_wake(belay__parker_unpark(listener->parker));
         else
             belay__actor_wake(r, listener->outside);
     }
@@ -56,44 +56,45 @@ void belay__cell_close(belay__runner *r, belay__incident *cause, bool tell_paren
     belay__cell *cell = r->cell;
     belay_ref self = belay__cell_ref(cell);
     if (cell->extra) {
-        belay__pressure_close(r);
+        belay__waits_close(r);
         belay__sources_cancel(r, &cell->extra->watches);
-        belay__debts_fail(r, cause);
+        belay__pending_replies_fail(r, cause);
     }
-    belay__letter *late = belay__mailbox_close(r, cell, cause);
+    belay__envelope *late = belay__mailbox_close(r, cell, cause);
     belay__watch *watchers = cell->watchers;
-    belay__order *orders = cell->orders;
+    belay__directive *directives = cell->directives;
     cell->watchers = NULL;
-    cell->orders = NULL;
+    cell->directives = NULL;
     bool loose_end = tell_parent && (watchers || late);
     if (loose_end) /* Relaxed: the root cannot stop before the report below. */
         atomic_fetch_add_explicit(&r->system->loose_ends, 1, memory_order_relaxed);
     /* Still under the lock, so whoever finds the cell closed knows that the parent has been told.
      */
-    belay__gate *sleeper = tell_parent ? belay__report_quietly(r, cell, BELAY__REPORT_DEAD) : NULL;
+    belay__parker *sleeper =
+        tell_parent ? belay__report_quietly(r, cell, BELAY__REPORT_DEAD) : NULL;
     belay__cell_unlock(cell);
 
     if (sleeper)
-        belay__gate_wake(sleeper);
+        belay__parker_wake(sleeper);
     if (late)
-        belay__letters_bury(r, late, self, cause);
+        belay__dead_letters(r, late, self, cause);
     if (watchers)
         belay__watchers_notify(r, watchers, cause);
-    for (belay__order *next; orders; orders = next) {
-        next = orders->next;
-        belay__order_free(r, orders);
+    for (belay__directive *next; directives; directives = next) {
+        next = directives->next;
+        belay__directive_free(r, directives);
     }
     if (loose_end)
         tie_loose_end(r);
 }
 
-/* The parent may be reading a letter that has had no verdict, and so settles it when it reaps the
- * cell. But the parent may be busy, or be the one who asked. */
+/* The parent may be reading an envelope that has had no verdict, and so settles it when it reaps
+ * the cell. But the parent may be busy, or be the one who asked. */
 static void end_open_case(belay__runner *r)
 {
     const belay__cell *cell = r->cell;
     if (cell->parent == BELAY__NO_CELL)
-        belay__case_close(r, false);
+        belay__blame_settle(r, false);
     else if (belay__ref_is_ask(cell->failed->sender))
         belay__ask_fail(r, cell->failed->sender, belay__cell_ref(cell), BELAY_EFAILED,
                         cell->incident);
@@ -137,17 +138,17 @@ void belay__life_abandon(belay__runner *r, belay__runner *stuck, belay__remains 
     belay__fail(&r->ctx, "timeout", "a callback was still stuck after a forced stop");
     belay__turn_end(&r->ctx);
     belay__incident *incident =
-        belay__incident_create(r, stuck->letter, belay__attempt_count(r, stuck->letter));
+        belay__incident_create(r, stuck->envelope, belay__attempt_count(r, stuck->envelope));
     belay__incident_conclude(r, incident, "abandoned, with its memory");
-    if (stuck->letter)
-        belay__letter_account(r, stuck->letter,
-                              &(belay__ending){.fate = BELAY__FAILED,
-                                               .actor = belay__cell_ref(cell),
-                                               .cause = incident,
-                                               .quarantine = cell->blueprint->props.quarantine});
-    belay__cause_adopt(r, belay__order_create(r, &(belay__order){.cause = incident}));
+    if (stuck->envelope)
+        belay__envelope_account(r, stuck->envelope,
+                                &(belay__disposal){.fate = BELAY__FAILED,
+                                                   .actor = belay__cell_ref(cell),
+                                                   .cause = incident,
+                                                   .quarantine = cell->spec->props.quarantine});
+    belay__cause_adopt(r, belay__directive_create(r, &(belay__directive){.cause = incident}));
     belay__incident_release(r, incident);
-    belay__order_ref(r, belay__cell_ref(cell), BELAY__ORDER_ABANDONED);
+    belay__direct(r, belay__cell_ref(cell), BELAY__DIRECTIVE_ABANDONED);
 }
 
 void belay__remains_free(belay__runner *r, belay__remains *remains)
@@ -156,8 +157,8 @@ void belay__remains_free(belay__runner *r, belay__remains *remains)
     belay__turn_end(&r->ctx);
     belay__instance_end(&r->ctx.cache, &remains->instance);
     belay__ask_forget(r);
-    if (r->letter)
-        belay__letter_free(r, r->letter);
+    if (r->envelope)
+        belay__envelope_free(r, r->envelope);
     if (remains->block)
         belay__cache_free(&r->ctx.cache, remains->block, remains->block_size);
     belay__incident_release(r, remains->cause);

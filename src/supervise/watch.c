@@ -1,8 +1,8 @@
 #include "supervise/watch.h"
 
-#include "observe/incident.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
+#include "observe/incident.h"
 
 /* BELAY_TERMINATED, BELAY_RESTARTED or BELAY_STARTED. */
 typedef struct notice {
@@ -95,7 +95,7 @@ belay_err belay__watch_prepare(belay__runner *r, belay_ref target, unsigned flag
     self->target = target;
     /* An ask's address is nobody: as a sender, it would make the notice look like that ask. */
     if (!belay__ref_is_ask(target))
-        self->death.source.parcel.letter.sender = target;
+        self->death.source.extended.envelope.sender = target;
     self->entry = (belay__watch){.flags = flags, .on_death = post_death};
     if (flags & BELAY_WATCH_START) {
         self->started = belay__source_create(r, &hint_ops, BELAY_STARTED, owner, 0);
@@ -111,7 +111,7 @@ belay_err belay__watch_prepare(belay__runner *r, belay_ref target, unsigned flag
 static void unlock_watched(belay__runner *r, belay__cell *target, unsigned flags)
 {
     if (flags && belay__cell_is_actor(target))
-        belay__order_unlock(r, target, BELAY__ORDER_WATCHED);
+        belay__direct_unlock(r, target, BELAY__DIRECTIVE_WATCHED);
     else
         belay__cell_unlock(target);
 }
@@ -137,7 +137,7 @@ void belay__watch_start(belay__runner *r, belay__source *source)
     belay__map *watches = &r->cell->extra->watches;
     watcher *earlier = belay__source_find(watches, self->target.id);
     /* A watch whose notice is being handled is over. */
-    if (earlier && &earlier->death.source.parcel.letter == r->letter)
+    if (earlier && &earlier->death.source.extended.envelope == r->envelope)
         earlier = NULL;
     if (earlier)
         add_flags(r, earlier, self);
@@ -172,9 +172,9 @@ static notice *hint_for(belay__runner *r, watcher *self, unsigned flag)
     return started;
 }
 
-void belay__watchers_hint(belay__runner *r, unsigned flag, belay__incident *cause)
+void belay__watchers_announce(belay__runner *r, unsigned flag, belay__incident *cause)
 {
-    belay__letters hints = {0};
+    belay__envelopes hints = {0};
     belay__cell_lock(r, r->cell);
     for (belay__watch *entry = r->cell->watchers; entry; entry = entry->next) {
         if (flag == BELAY_WATCH_START) {
@@ -190,17 +190,18 @@ void belay__watchers_hint(belay__runner *r, unsigned flag, belay__incident *caus
             continue;
         hint->cause = belay__incident_retain(cause);
         hint->source.origin = belay__source_retain(&self->death.source);
-        hint->source.parcel.letter.sender = self->target;
-        belay__letters_add(&hints, &hint->source.parcel.letter);
+        hint->source.extended.envelope.sender = self->target;
+        belay__envelopes_add(&hints, &hint->source.extended.envelope);
     }
     belay__cell_unlock(r->cell);
-    for (belay__letter *letter = belay__letters_take(&hints), *next; letter; letter = next) {
-        next = letter->next;
-        belay__source *hint = belay__source_of(letter);
+    for (belay__envelope *envelope = belay__envelopes_take(&hints), *next; envelope;
+         envelope = next) {
+        next = envelope->next;
+        belay__source *hint = belay__source_of(envelope);
         /* There is no end to restarts, so their notices count against the ceiling. */
         if (flag != BELAY_WATCH_RESTARTS)
             belay__source_post(r, hint);
-        else if (belay__deliver(r, hint->owner, letter, BELAY_NO_WAIT))
+        else if (belay__deliver(r, hint->owner, envelope, BELAY_NO_WAIT))
             belay__source_release(r, hint);
     }
 }
@@ -225,8 +226,8 @@ typedef struct drain {
 static uint64_t force(belay__runner *r, belay__alarm *alarm, uint64_t now_ns)
 {
     (void)now_ns;
-    belay__order_ref(r, belay__container(alarm, drain, deadline)->target,
-                     BELAY__ORDER_STOP | BELAY__ORDER_FORCE);
+    belay__direct(r, belay__container(alarm, drain, deadline)->target,
+                  BELAY__DIRECTIVE_STOP | BELAY__DIRECTIVE_FORCE);
     return BELAY__NEVER;
 }
 
@@ -263,7 +264,7 @@ void belay__drain_start(belay__runner *r, belay__watch *entry)
         return;
     }
     link_entry(target, entry);
-    belay__order_unlock(r, target, BELAY__ORDER_DRAIN);
+    belay__direct_unlock(r, target, BELAY__DIRECTIVE_DRAIN);
 }
 
 void belay__drain_abort(belay__runner *r, belay__watch *entry)

@@ -21,7 +21,7 @@ void belay__watch_start(belay__runner *r, belay__source *watch);
 void belay__watch_end(belay__runner *r, belay_ref target);
 
 /* Tells those of the running actor's watchers that asked with `flag`. */
-void belay__watchers_hint(belay__runner *r, unsigned flag, belay__incident *cause);
+void belay__watchers_announce(belay__runner *r, unsigned flag, belay__incident *cause);
 
 /* Tells the watchers that were taken from a closed cell. */
 void belay__watchers_notify(belay__runner *r, belay__watch *watchers, belay__incident *cause);

@@ -1,6 +1,6 @@
 /* The crash handler for the host. It runs in a signal handler, so it formats its own numbers. */
-#include "observe/incident.h"
 #include "cell/names.h"
+#include "observe/incident.h"
 #include "os/fault.h"
 
 typedef struct line {
@@ -27,7 +27,7 @@ static void add_number(line *l, const char *prefix, uint64_t number, unsigned ba
 
 static void add_culprit(line *l, const belay__runner *r)
 {
-    if (!r || !r->cell || !belay__peek(r->ctx.in_callback)) {
+    if (!r || !r->cell || !belay__load_relaxed(r->ctx.in_callback)) {
         add(l, " outside any actor's callback");
         return;
     }

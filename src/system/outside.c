@@ -1,17 +1,17 @@
 /* Outside contexts: a runner with a cell of its own, which no scheduler runs. */
 #include "system/outside.h"
 
-#include "cell/storage.h"
-#include "supervise/executor.h"
-#include "supervise/lifecycle.h"
-#include "mailbox/mailbox.h"
 #include "base/error.h"
+#include "cell/storage.h"
+#include "mailbox/mailbox.h"
 #include "os/poller.h"
 #include "os/thread.h"
+#include "supervise/executor.h"
+#include "supervise/lifecycle.h"
 
 typedef struct outsider {
     belay__runner runner;
-    belay__door door;
+    belay__outside_waker door;
     belay__listener listener;
 } outsider;
 
@@ -39,15 +39,15 @@ static belay_err open_cell(outsider *self)
 {
     static const belay_props no_props;
     belay__runner *r = &self->runner;
-    belay__blueprint *blueprint;
-    belay_err err = belay__blueprint_get(r, BELAY_LAYOUT, &no_props, &blueprint);
+    belay__spec *spec;
+    belay_err err = belay__spec_get(r, BELAY_LAYOUT, &no_props, &spec);
     if (!err)
-        err = belay__cell_create(r, blueprint, BELAY__NO_CELL, NULL, 0, true, &r->cell);
+        err = belay__cell_create(r, spec, BELAY__NO_CELL, NULL, 0, true, &r->cell);
     if (err)
         return err == BELAY_ENOMEM ? belay__no_memory() : err;
     r->cell->extra->home = &self->door;
-    r->cell->extra->waiter.gate = &r->gate;
-    belay__poke(r->cell->life, ((belay__life){.phase = BELAY__RUNNING, .started = true}));
+    r->cell->extra->waiter.parker = &r->parker;
+    belay__store_relaxed(r->cell->life, ((belay__life){.phase = BELAY__RUNNING, .started = true}));
     belay__cell_open(r->cell, BELAY__OWNER_OUTSIDE);
     return BELAY_OK;
 }
@@ -61,7 +61,7 @@ belay_err belay_ctx_open(belay_system *system, belay_ctx **ctx)
         return belay__no_memory();
     belay__runner_init(&self->runner, system);
     self->runner.ctx.outside = true;
-    self->door = (belay__door){.gate = &self->runner.gate, .flag = -1};
+    self->door = (belay__outside_waker){.parker = &self->runner.parker, .flag = -1};
     belay_err err = open_cell(self);
     if (err) {
         belay__runner_close(&self->runner);
@@ -111,17 +111,17 @@ static belay_err check_outside(const belay_ctx *ctx, const void *result)
 }
 
 /* The flag is lowered only when the mailbox is found empty, and before the last look. */
-static belay__letter *take(outsider *self)
+static belay__envelope *take(outsider *self)
 {
-    belay__letter *letter = belay__mail_take(&self->runner, true);
-    if (letter || self->door.flag < 0)
-        return letter;
-    belay__flag_lower(self->door.flag);
+    belay__envelope *envelope = belay__mail_take(&self->runner, true);
+    if (envelope || self->door.flag < 0)
+        return envelope;
+    belay__wakefd_clear(self->door.flag);
     belay__mailbox_collect(&self->runner, self->runner.cell);
-    letter = belay__mail_take(&self->runner, true);
-    if (letter)
-        belay__flag_raise(self->door.flag);
-    return letter;
+    envelope = belay__mail_take(&self->runner, true);
+    if (envelope)
+        belay__wakefd_set(self->door.flag);
+    return envelope;
 }
 
 belay_err belay_receive(belay_ctx *ctx, uint64_t timeout_ms, const belay_msg **msg)
@@ -136,9 +136,9 @@ belay_err belay_receive(belay_ctx *ctx, uint64_t timeout_ms, const belay_msg **m
     for (;;) {
         /* Read first: what was sent before the end is in the mailbox by then. */
         bool ended = belay__system_has_ended(system);
-        belay__letter *letter = take((outsider *)ctx);
-        if (letter) {
-            belay__turn_open(r, letter);
+        belay__envelope *envelope = take((outsider *)ctx);
+        if (envelope) {
+            belay__turn_open(r, envelope);
             *msg = &ctx->msg;
             return BELAY_OK;
         }
@@ -153,7 +153,7 @@ belay_err belay_receive(belay_ctx *ctx, uint64_t timeout_ms, const belay_msg **m
             deadline_ns = deadline_ns ? deadline_ns : belay__later(now_ns, timeout_ns);
             timeout_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
         }
-        err = system->ops->wait(r, &r->gate, timeout_ns);
+        err = system->ops->wait(r, &r->parker, timeout_ns);
     }
 }
 
@@ -164,15 +164,15 @@ belay_err belay_ctx_fd(belay_ctx *ctx, int *fd)
         return err;
     outsider *self = (outsider *)ctx;
     if (self->door.flag < 0) {
-        int flag = belay__flag_open();
+        int flag = belay__wakefd_open();
         if (flag < 0)
             return belay__system_error("cannot open the context's descriptor");
         belay__cell *cell = self->runner.cell;
         belay__cell_lock(&self->runner, cell);
         self->door.flag = flag;
-        if (cell->head || belay__peek(cell->key) & BELAY__HAS_MAIL ||
+        if (cell->head || belay__load_relaxed(cell->key) & BELAY__HAS_MAIL ||
             belay__system_has_ended(self->runner.system))
-            belay__flag_raise(flag);
+            belay__wakefd_set(flag);
         belay__cell_unlock(cell);
     }
     *fd = self->door.flag;

@@ -1,13 +1,13 @@
 /* Wiring a system together, waiting for it, and taking it apart. */
-#include "cell/storage.h"
-#include "observe/events.h"
-#include "observe/incident.h"
-#include "mailbox/sysmsg.h"
-#include "cell/table.h"
 #include "base/error.h"
 #include "base/layout.h"
-#include "process/process.h"
+#include "cell/storage.h"
+#include "cell/table.h"
+#include "mailbox/sysmsg.h"
+#include "observe/events.h"
+#include "observe/incident.h"
 #include "os/thread.h"
+#include "process/process.h"
 #include "sched/sched.h"
 #include "system/outside.h"
 
@@ -41,11 +41,11 @@ static belay_err read_config(uint64_t layout, const belay_config *given, belay_c
 static belay_err start_root(belay__runner *r)
 {
     belay_system *system = r->system;
-    belay__blueprint *blueprint;
+    belay__spec *spec;
     belay__cell *root;
-    belay_err err = belay__blueprint_for_root(system, &blueprint);
+    belay_err err = belay__spec_for_root(system, &spec);
     if (!err)
-        err = belay__cell_create(r, blueprint, BELAY__NO_CELL, NULL, 0, true, &root);
+        err = belay__cell_create(r, spec, BELAY__NO_CELL, NULL, 0, true, &root);
     if (err)
         return err;
     err = system->ops->admit(r, root);
@@ -54,7 +54,7 @@ static belay_err start_root(belay__runner *r)
         return err;
     }
     system->root = belay__cell_ref(root);
-    belay__cell_open(root, BELAY__OWNER_LOOSE);
+    belay__cell_open(root, BELAY__OWNER_DETACHED);
     system->ops->launch(r, root);
     return BELAY_OK;
 }
@@ -87,10 +87,10 @@ belay_err belay_system_create_sized(uint64_t layout, const belay_config *given, 
         .config = config,
         .layout = layout,
         .placers[BELAY_OWN_PROCESS] = &belay__process_placer,
-        .holders = 1,
+        .refcount = 1,
         .loose_ends = 1,
         .depot.allocator = allocator,
-        .pressure_lock = PTHREAD_MUTEX_INITIALIZER,
+        .waits_lock = PTHREAD_MUTEX_INITIALIZER,
         .names_lock = PTHREAD_MUTEX_INITIALIZER,
         .end_lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -115,11 +115,11 @@ belay_ref belay_system_root(const belay_system *system)
 
 static belay_err await_end(belay__runner *r, uint64_t timeout_ms)
 {
-    belay__listener listener = {.gate = &r->gate};
+    belay__listener listener = {.parker = &r->parker};
     belay__listener_add(r->system, &listener);
     belay_err err = belay__system_has_ended(r->system)
                         ? BELAY_OK
-                        : r->system->ops->wait(r, &r->gate, belay__ms_to_ns(timeout_ms));
+                        : r->system->ops->wait(r, &r->parker, belay__ms_to_ns(timeout_ms));
     belay__listener_remove(r->system, &listener);
     return belay__system_has_ended(r->system) ? BELAY_OK : err;
 }
@@ -149,7 +149,7 @@ belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms)
     if (!failure)
         return BELAY_OK;
     belay__explain("%s: %s", failure->kind, failure->text);
-    belay__blame(failure);
+    belay__explain_cause(failure);
     return BELAY_EFAILED;
 }
 
@@ -169,9 +169,9 @@ void belay_system_destroy(belay_system *system)
         return;
     belay__runner r;
     belay__runner_init(&r, system);
-    belay__order_ref(&r, system->root, BELAY__ORDER_STOP);
+    belay__direct(&r, system->root, BELAY__DIRECTIVE_STOP);
     if (await_end(&r, system->config.stuck_ms)) {
-        belay__order_ref(&r, system->root, BELAY__ORDER_FORCE);
+        belay__direct(&r, system->root, BELAY__DIRECTIVE_FORCE);
         await_end(&r, BELAY_FOREVER);
     }
     belay__placer *remote = system->placers[BELAY_OTHER_NODE];

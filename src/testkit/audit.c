@@ -11,7 +11,7 @@ typedef struct region {
 
 static belay_receive_fn *behaviour_of(const belay__cell *cell)
 {
-    return cell->extra ? cell->extra->instance.receive : cell->blueprint->props.receive;
+    return cell->extra ? cell->extra->instance.receive : cell->spec->props.receive;
 }
 
 /* The first block of memory from `resource` on, or NULL. */

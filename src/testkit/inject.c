@@ -3,8 +3,8 @@
 #include "testkit/kit.h"
 
 #include "base/error.h"
-#include "rules/failure.h"
 #include "base/layout.h"
+#include "rules/failure.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -143,7 +143,7 @@ static const char *drawn_kind(belay_kit *kit, const belay__scene *scene)
         if (options->fault_kind)
             return options->fault_kind;
         return lottery->lots[i].is_loss && belay__is_placed(cell)
-                   ? loss_kind(&cell->blueprint->props, point)
+                   ? loss_kind(&cell->spec->props, point)
                    : "injected";
     }
     return NULL;

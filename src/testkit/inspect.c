@@ -40,7 +40,7 @@ bool belay_kit_state(belay_kit *kit, const char *path, void *state, size_t size)
 uint32_t belay_kit_instance(belay_kit *kit, const char *path)
 {
     const belay__cell *cell = belay__kit_settle(kit) ? belay__cell_at_path(kit, path) : NULL;
-    return cell ? belay__peek(cell->starts) : 0;
+    return cell ? belay__load_relaxed(cell->starts) : 0;
 }
 
 typedef struct listing {
@@ -48,23 +48,23 @@ typedef struct listing {
     size_t room, count;
 } listing;
 
-/* From `letter` to `last`, or to the end of a chain. */
-static void list(listing *out, const belay__letter *letter, const belay__letter *last)
+/* From `envelope` to `last`, or to the end of a chain. */
+static void list(listing *out, const belay__envelope *envelope, const belay__envelope *last)
 {
-    for (; letter; letter = letter == last ? NULL : letter->next) {
-        const belay__source *source = belay__source_of(letter);
+    for (; envelope; envelope = envelope == last ? NULL : envelope->next) {
+        const belay__source *source = belay__source_of(envelope);
         if (source && belay__source_is_withdrawn(source))
             continue;
         if (out->count < out->room)
-            out->mail[out->count] = belay__letter_view(letter);
+            out->mail[out->count] = belay__envelope_view(envelope);
         out->count++;
     }
 }
 
-static void list_ring(listing *out, belay__letters letters)
+static void list_ring(listing *out, belay__envelopes envelopes)
 {
-    if (letters.last)
-        list(out, letters.last->next, letters.last);
+    if (envelopes.last)
+        list(out, envelopes.last->next, envelopes.last);
 }
 
 size_t belay_kit_mail(belay_kit *kit, const char *path, belay_msg *mail, size_t room)

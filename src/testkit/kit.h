@@ -171,13 +171,13 @@ void belay__offers_free(belay_kit *kit);
 
 static inline bool belay__is_placed(const belay__cell *cell)
 {
-    return cell->blueprint->props.placement >= BELAY_OWN_PROCESS;
+    return cell->spec->props.placement >= BELAY_OWN_PROCESS;
 }
 
 /* The actor's state, wherever it is placed. */
 static inline const void *belay__state_of(const belay__cell *cell, size_t *size)
 {
-    *size = cell->extra ? cell->extra->instance.state_size : cell->blueprint->props.state_size;
+    *size = cell->extra ? cell->extra->instance.state_size : cell->spec->props.state_size;
     return cell->extra ? cell->extra->instance.state : cell->state;
 }
 

@@ -78,7 +78,7 @@ belay_err belay__placed_check(const belay__effect *effect)
 static void submit_start(belay__executor *executor, belay__runner *r)
 {
     simulator *self = (simulator *)executor;
-    self->props = props_to_run(belay__kit_of(&r->ctx), &r->cell->blueprint->props);
+    self->props = props_to_run(belay__kit_of(&r->ctx), &r->cell->spec->props);
     self->submitted = START;
     self->turns = 0;
 }
@@ -159,12 +159,12 @@ static belay__progress pump(belay__executor *executor, belay__runner *r, belay__
         run_hook(self, r);
         return BELAY__QUIET;
     }
-    belay__letter *letter = pace == BELAY__FEED ? belay__mail_take(r, true) : NULL;
-    if (!letter)
+    belay__envelope *envelope = pace == BELAY__FEED ? belay__mail_take(r, true) : NULL;
+    if (!envelope)
         return BELAY__QUIET;
-    belay__turn_open(r, letter);
+    belay__turn_open(r, envelope);
     run(self, r, (belay__call){BELAY__HOOK_RECEIVE, .receive = r->cell->extra->instance.receive});
-    uint32_t recycle_after = r->cell->blueprint->props.recycle_after;
+    uint32_t recycle_after = r->cell->spec->props.recycle_after;
     bool is_worn =
         recycle_after && ++self->turns >= recycle_after && !(r->ctx.alerts & BELAY__ALERT_FAILED);
     belay__turn_finish(r);

@@ -31,7 +31,7 @@ typedef struct belay__tap belay__tap;
 /* Reasons why a turn cannot end on the short path. */
 enum {
     BELAY__ALERT_FAILED = 1,
-    BELAY__ALERT_CHORES = 2, /* resources, staged effects, a new behaviour, and the like */
+    BELAY__ALERT_CLEANUP = 2, /* resources, staged effects, a new behaviour, and the like */
 };
 
 /* What a watchdog wants. */
@@ -74,7 +74,7 @@ BELAY__INLINE void belay__ctx_leave(belay_ctx *ctx)
 BELAY__INLINE void belay__ctx_announce(belay_ctx *ctx)
 {
     /* Only the compiler is held back here: the watchdog's belay__fence_all does the rest. */
-    belay__poke(ctx->in_callback, false);
+    belay__store_relaxed(ctx->in_callback, false);
     atomic_signal_fence(memory_order_seq_cst);
 }
 

@@ -45,7 +45,7 @@ void belay__instance_borrow(belay__instance *instance, belay__resource *newest)
             continue;
         unlink_resource(resource);
         belay__resource_link(resource, &instance->newest);
-        belay__instance_doom(instance, resource);
+        belay__instance_free_later(instance, resource);
     }
 }
 
@@ -66,14 +66,14 @@ void belay__instance_commit(belay__cache *cache, belay__instance *instance)
     close_journal(cache, instance, false);
     /* The list has the latest first, but cleanups must run in the order that they were freed. */
     belay__resource *first = NULL;
-    for (belay__resource *resource = instance->doomed, *next; resource; resource = next) {
-        next = resource->next_doomed;
-        resource->next_doomed = first;
+    for (belay__resource *resource = instance->freed, *next; resource; resource = next) {
+        next = resource->next_freed;
+        resource->next_freed = first;
         first = resource;
     }
-    instance->doomed = NULL;
+    instance->freed = NULL;
     for (belay__resource *next; first; first = next) {
-        next = first->next_doomed;
+        next = first->next_freed;
         belay__resource_release(cache, first);
     }
 }
@@ -82,9 +82,9 @@ void belay__instance_roll_back(belay__cache *cache, belay__instance *instance)
 {
     if (!instance->undoable)
         return;
-    for (belay__resource *resource = instance->doomed; resource; resource = resource->next_doomed)
-        resource->doomed = false;
-    instance->doomed = NULL;
+    for (belay__resource *resource = instance->freed; resource; resource = resource->next_freed)
+        resource->freed = false;
+    instance->freed = NULL;
     /* Memory that the turn allocated goes last, because the journal may point into it; cleanups
      * that it registered go first, while what they refer to is as the turn left it. */
     for (belay__resource *resource = instance->newest, *older; resource != instance->newest_before;

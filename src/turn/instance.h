@@ -14,12 +14,12 @@ typedef enum belay__resource_kind {
 /* Precedes the memory that the user sees. */
 typedef struct belay__resource {
     _Alignas(max_align_t) struct belay__resource *older;
-    struct belay__resource **link;       /* the pointer to this one */
-    struct belay__resource *next_doomed; /* freed in a turn that has not committed */
+    struct belay__resource **link;      /* the pointer to this one */
+    struct belay__resource *next_freed; /* freed in a turn that has not committed */
     size_t size;
     uint8_t kind;
     uint8_t owner;
-    bool doomed;
+    bool freed;
 } belay__resource;
 
 /* Bytes as they were before a turn wrote to them. */
@@ -42,7 +42,7 @@ typedef struct belay__instance {
     bool undoable;
     belay_receive_fn *receive_before;
     belay__resource *newest_before;
-    belay__resource *doomed;
+    belay__resource *freed;
     belay__undo *journal;
 } belay__instance;
 
@@ -66,14 +66,14 @@ static inline void belay__resource_link(belay__resource *resource, belay__resour
     *newest = resource;
 }
 
-/* Has the commit release `resource`, unless it is doomed already. */
-static inline void belay__instance_doom(belay__instance *instance, belay__resource *resource)
+/* Has the commit release `resource`, unless it is freed already. */
+static inline void belay__instance_free_later(belay__instance *instance, belay__resource *resource)
 {
-    if (resource->doomed)
+    if (resource->freed)
         return;
-    resource->doomed = true;
-    resource->next_doomed = instance->doomed;
-    instance->doomed = resource;
+    resource->freed = true;
+    resource->next_freed = instance->freed;
+    instance->freed = resource;
 }
 
 /* Takes the memory among a failed turn's own resources, as the journal may point into it. Both the

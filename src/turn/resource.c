@@ -30,7 +30,7 @@ static void *attach(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind
     *resource =
         (belay__resource){.size = size, .kind = (uint8_t)kind, .owner = owner == BELAY_INSTANCE};
     belay__resource_link(resource, newest);
-    ctx->alerts |= BELAY__ALERT_CHORES;
+    ctx->alerts |= BELAY__ALERT_CLEANUP;
     return resource + 1;
 }
 
@@ -119,8 +119,8 @@ static void free_resource(belay_ctx *ctx, belay__resource *resource)
     }
     if (transaction && resource->owner == BELAY_INSTANCE) {
         belay__instance_mark(transaction);
-        belay__instance_doom(transaction, resource);
-        ctx->alerts |= BELAY__ALERT_CHORES;
+        belay__instance_free_later(transaction, resource);
+        ctx->alerts |= BELAY__ALERT_CLEANUP;
         return;
     }
     /* Journalled memory must stay for as long as the journal may write to it. */
@@ -148,7 +148,7 @@ static belay_err journal(belay_ctx *ctx, void *memory, size_t size)
     *undo = (belay__undo){.earlier = ctx->transaction->journal, .memory = memory, .size = size};
     memcpy(undo->bytes, memory, size);
     ctx->transaction->journal = undo;
-    ctx->alerts |= BELAY__ALERT_CHORES;
+    ctx->alerts |= BELAY__ALERT_CLEANUP;
     return BELAY_OK;
 }
 
@@ -177,6 +177,6 @@ belay_err belay_become(belay_ctx *ctx, belay_receive_fn *receive)
     if (instance)
         instance->receive = receive;
     belay__ctx_leave(ctx);
-    ctx->alerts |= BELAY__ALERT_CHORES;
+    ctx->alerts |= BELAY__ALERT_CLEANUP;
     return instance ? BELAY_OK : belay__out_of_memory(ctx);
 }

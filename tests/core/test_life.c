@@ -14,7 +14,7 @@ static belay__life states[STATES_MAX];
 static bool same(belay__life a, belay__life b)
 {
     return a.phase == b.phase && a.started == b.started && a.awaiting == b.awaiting &&
-           a.held == b.held;
+           a.suspended == b.suspended;
 }
 
 /* Fills in `states`, and returns how many there are. */
@@ -81,12 +81,12 @@ static void check_step(belay__life before, belay__life_event event)
                                                           before.awaiting &&
                                                           before.phase == BELAY__RUNNING);
     if (belay__life_is_active(after) && !belay__life_is_active(before))
-        assert_true(commands & BELAY__DO_RELEASE_CHILDREN);
-    if (commands & BELAY__DO_RELEASE_CHILDREN)
+        assert_true(commands & BELAY__DO_UNSUSPEND_CHILDREN);
+    if (commands & BELAY__DO_UNSUSPEND_CHILDREN)
         assert_true(belay__life_is_active(after));
     if (belay__life_is_active(before) && !belay__life_is_active(after))
         assert_true(commands &
-                    (BELAY__DO_HOLD_CHILDREN | BELAY__DO_REPORT | BELAY__DO_STOP_CHILDREN));
+                    (BELAY__DO_SUSPEND_CHILDREN | BELAY__DO_REPORT | BELAY__DO_STOP_CHILDREN));
     if (before.awaiting && !after.awaiting)
         assert_true(event == BELAY__ON_RESUME || event == BELAY__ON_RESTART);
 }
@@ -147,7 +147,7 @@ static belay__life_event order_for(belay_decision decision, belay_scope scope, i
 {
     bool in_scope = scope == BELAY_ALL_FOR_ONE || (scope == BELAY_REST_FOR_ONE && age > 0);
     if (decision == BELAY_ESCALATE)
-        return BELAY__ON_HOLD;
+        return BELAY__ON_SUSPEND;
     if (age && (!in_scope || decision == BELAY_RESUME))
         return BELAY__ON_NOTHING;
     if (decision == BELAY_RESUME || decision == BELAY_STOP)
@@ -177,7 +177,7 @@ static void check_order(belay__life state, belay__life_event order)
                                      (answers && before.phase == BELAY__UNSTARTED));
     assert_int_equal(run.life.awaiting, before.awaiting && !answers);
     assert_int_equal(belay__life_is_active(run.life),
-                     !run.life.awaiting && !before.held && order != BELAY__ON_HOLD);
+                     !run.life.awaiting && !before.suspended && order != BELAY__ON_SUSPEND);
 }
 
 TEST(every_decision_in_every_scope_ends_rightly_from_every_state)

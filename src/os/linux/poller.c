@@ -55,28 +55,28 @@ size_t belay__poller_wait(int poller, uint64_t timeout_ns, belay__readiness *rea
     return count < 0 ? 0 : (size_t)count;
 }
 
-int belay__flag_open(void)
+int belay__wakefd_open(void)
 {
     return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
-void belay__flag_raise(int flag)
+void belay__wakefd_set(int flag)
 {
     eventfd_write(flag, 1);
 }
 
-void belay__flag_lower(int flag)
+void belay__wakefd_clear(int flag)
 {
     eventfd_t count;
     eventfd_read(flag, &count);
 }
 
-int belay__bell_open(void)
+int belay__timerfd_open(void)
 {
     return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 }
 
-void belay__bell_set(int bell, uint64_t deadline_ns)
+void belay__timerfd_set(int bell, uint64_t deadline_ns)
 {
     struct itimerspec when = {0};
     if (deadline_ns != BELAY__NEVER)

@@ -28,7 +28,7 @@ static void on_signal(int signo)
     catcher->arrivals++;
     int flag = catcher->flag;
     if (flag)
-        belay__flag_raise(flag - 1);
+        belay__wakefd_set(flag - 1);
     catcher->handlers--;
     errno = saved_errno;
 }
@@ -50,7 +50,7 @@ static int acquire(int signo)
     struct catcher *catcher = &catchers[signo];
     if (catcher->users == 0) {
         struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-        int flag = belay__flag_open();
+        int flag = belay__wakefd_open();
         catcher->flag = flag + 1;
         if (flag < 0 || sigaction(signo, &action, &catcher->before) < 0) {
             belay__close(flag);

@@ -27,7 +27,8 @@ void belay__lock_contend(belay__lock *lock)
     enum { SPINS = 64, YIELDS = 256 };
     /* Acquire: pairs with belay__lock_drop. */
     for (unsigned tries = 0;
-         belay__peek(*lock) || atomic_exchange_explicit(lock, 1, memory_order_acquire); tries++) {
+         belay__load_relaxed(*lock) || atomic_exchange_explicit(lock, 1, memory_order_acquire);
+         tries++) {
         if (tries < SPINS)
             belay__relax();
         else if (tries < YIELDS)
@@ -37,22 +38,23 @@ void belay__lock_contend(belay__lock *lock)
     }
 }
 
-belay__gate *belay__gate_open(belay__gate *gate)
+belay__parker *belay__parker_unpark(belay__parker *gate)
 {
-    /* Release: publishes what the waiter waits for. Pairs with belay__gate_try. */
+    /* Release: publishes what the waiter waits for. Pairs with belay__parker_try. */
     return atomic_exchange_explicit(gate, OPEN, memory_order_release) == SLEEPING ? gate : NULL;
 }
 
-void belay__gate_wake(belay__gate *gate)
+void belay__parker_wake(belay__parker *gate)
 {
     if (gate)
         syscall(SYS_futex, gate, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-bool belay__gate_try(belay__gate *gate)
+bool belay__parker_try(belay__parker *gate)
 {
-    /* Acquire: pairs with belay__gate_open. */
-    return belay__peek(*gate) == OPEN && atomic_exchange_explicit(gate, SHUT, memory_order_acquire);
+    /* Acquire: pairs with belay__parker_unpark. */
+    return belay__load_relaxed(*gate) == OPEN &&
+           atomic_exchange_explicit(gate, SHUT, memory_order_acquire);
 }
 
 /* ThreadSanitizer holds a signal's handler back until the thread runs again, and the kernel resumes
@@ -67,10 +69,10 @@ static uint64_t wake_time(uint64_t deadline_ns)
     return deadline_ns;
 }
 
-bool belay__gate_wait(belay__gate *gate, uint64_t deadline_ns)
+bool belay__parker_park(belay__parker *gate, uint64_t deadline_ns)
 {
-    while (!belay__gate_try(gate)) {
-        /* Relaxed: it only announces the sleep; the data comes with belay__gate_try. */
+    while (!belay__parker_try(gate)) {
+        /* Relaxed: it only announces the sleep; the data comes with belay__parker_try. */
         uint32_t shut = SHUT;
         atomic_compare_exchange_strong_explicit(gate, &shut, SLEEPING, memory_order_relaxed,
                                                 memory_order_relaxed);
@@ -79,7 +81,7 @@ bool belay__gate_wait(belay__gate *gate, uint64_t deadline_ns)
         if (syscall(SYS_futex, gate, FUTEX_WAIT_UNTIL_PRIVATE, SLEEPING,
                     wake_ns == BELAY__NEVER ? NULL : &wake, NULL, UINT32_MAX) < 0 &&
             errno == ETIMEDOUT && wake_ns == deadline_ns)
-            return belay__gate_try(gate);
+            return belay__parker_try(gate);
     }
     return true;
 }

@@ -66,8 +66,9 @@ static void note_yield(uint64_t took_ns, uint64_t now_ns)
 {
     enum { SLICE_NS = 1000000, LONGEST_NS = 50000000, ABSTAIN_FACTOR = 20 };
     if (took_ns > SLICE_NS)
-        belay__poke(crowded_until_ns,
-                    now_ns + ABSTAIN_FACTOR * (took_ns < LONGEST_NS ? took_ns : LONGEST_NS));
+        belay__store_relaxed(crowded_until_ns,
+                             now_ns +
+                                 ABSTAIN_FACTOR * (took_ns < LONGEST_NS ? took_ns : LONGEST_NS));
 }
 
 bool belay__spin_on(belay__spin *spin)
@@ -80,7 +81,7 @@ bool belay__spin_on(belay__spin *spin)
         return true;
     spin->now_ns = belay__clock_ns();
     if (shares_core || spin->now_ns - spin->began_ns > YIELD_AFTER_NS) {
-        if (spin->now_ns < belay__peek(crowded_until_ns))
+        if (spin->now_ns < belay__load_relaxed(crowded_until_ns))
             return false;
         uint64_t before_ns = spin->now_ns;
         sched_yield();
