@@ -11,8 +11,8 @@ endif()
 # Objects, so that the tests can link the whole program with faults put in.
 add_library(logs-objects OBJECT main.c metrics.c options.c pipeline.c report.c tree.c
   base/bytes.c base/encoding.c base/map.c base/part.c
-  read/catalog.c read/content.c read/identify.c read/inflater.c read/intake.c read/names.c
-  read/reader.c read/rota.c read/scan.c read/sighting.c read/watcher.c
+  read/catalog.c read/content.c read/identify.c read/decompressor.c read/scheduler.c read/names.c
+  read/reader.c read/read_queue.c read/scan.c read/discovery.c read/watcher.c
   process/batcher.c process/processor.c process/records.c process/triage.c
   store/checkpointer.c store/courier.c store/failover.c store/ledger.c store/plan.c
   store/postgres.c store/schema.c store/sqlite.c store/store.c store/writer.c)

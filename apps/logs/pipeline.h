@@ -25,8 +25,8 @@ enum {
     FINISH,    /* to the watcher: stop reading, see what was read stored, and stop */
     WORKING,   /* to the supervisor: the writer has handled a message, or the scout has connected */
     FETCH,     /* see store/courier.h */
-    INFLATE,   /* see read/inflater.h */
-    INFLATE_ANEW,
+    DECOMPRESS, /* see read/decompressor.h */
+    DECOMPRESS_FIRST,
     CHECKPOINT, /* see store/checkpointer.h */
     PRIVATE,    /* from here on, an actor's notes to itself */
 };
@@ -57,7 +57,7 @@ typedef struct wiring {
 
 extern const belay_props pipeline_props;
 extern const belay_props watcher_props;
-extern const belay_props inflater_props;
+extern const belay_props decompressor_props;
 extern const belay_props processor_props;
 extern const belay_props triage_props;
 extern const belay_props batcher_props;

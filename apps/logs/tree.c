@@ -2,7 +2,7 @@
  *
  *     /logs
  *         watcher       a bad file: resume, and lose only that file
- *             inflater      a crash or a hang: restart, and the gzip file counts as bad
+ *             decompressor      a crash or a hang: restart, and the gzip file counts as bad
  *         processor     a crash or a hang: restart, and the chunk goes to triage
  *         triage        finds the line that did it, which goes to `rejects`
  *         batcher

@@ -16,10 +16,10 @@ static uint64_t nanoseconds(struct timespec time)
     return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-stamp stamp_of(const struct stat *status)
+file_version version_of(const struct stat *status)
 {
-    return (stamp){(uint64_t)status->st_size, nanoseconds(status->st_mtim),
-                   nanoseconds(status->st_ctim)};
+    return (file_version){(uint64_t)status->st_size, nanoseconds(status->st_mtim),
+                          nanoseconds(status->st_ctim)};
 }
 
 bool file_is_final(const file *f, bool follow)
@@ -31,10 +31,10 @@ bool file_is_final(const file *f, bool follow)
 
 static bool goes_before(const file *a, const file *b)
 {
-    if (a->rotated != b->rotated && a->stamp.modified_ns == b->stamp.modified_ns)
+    if (a->rotated != b->rotated && a->version.modified_ns == b->version.modified_ns)
         return a->rotated;
-    if (a->stamp.modified_ns != b->stamp.modified_ns)
-        return a->stamp.modified_ns < b->stamp.modified_ns;
+    if (a->version.modified_ns != b->version.modified_ns)
+        return a->version.modified_ns < b->version.modified_ns;
     return strlen(a->path) < strlen(b->path); /* A file goes before its gzip. */
 }
 
@@ -133,7 +133,7 @@ int catalog_open(belay_ctx *ctx, catalog *c, file *f)
         close(fd);
         return ENOENT;
     }
-    content_open(ctx, &f->content, fd, !S_ISREG(status.st_mode), &c->spare_inflater);
+    content_open(ctx, &f->content, fd, !S_ISREG(status.st_mode), &c->spare_decompressor);
     c->open_count++;
     return 0;
 }

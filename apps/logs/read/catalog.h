@@ -28,16 +28,16 @@ typedef struct source {
 } source;
 
 /* What tells that a file may have changed. */
-typedef struct stamp {
+typedef struct file_version {
     uint64_t size, modified_ns, changed_ns;
-} stamp;
+} file_version;
 
 /* Why a file is looked at, and so what may be read from it. The later, the less. */
-typedef enum claim {
+typedef enum scope {
     NAMED,   /* by the user: all of it */
     SIBLING, /* rotated from a named file: unless that was before we watched */
     TRACED,  /* a source's former inode or link target: only the rest of that source */
-} claim;
+} scope;
 
 typedef enum file_state {
     FILE_IDLE,
@@ -53,11 +53,11 @@ typedef struct file {
     family *family;
     struct file *next_in_family, *previous_in_family; /* the latter only while it is sorted */
 
-    claim claim;
+    scope scope;
     bool rotated;
     bool gone;    /* the latest scan did not find it */
-    bool recheck; /* look again after the next scan, even if its stamp is the same */
-    stamp stamp;
+    bool recheck; /* look again after the next scan, even if its version is the same */
+    file_version version;
     uint64_t scan;    /* the number of the latest scan that found it */
     uint64_t seen_ns; /* when it was last found or changed */
 
@@ -93,12 +93,12 @@ typedef struct catalog {
     map by_first_line;
     map by_inode;
     size_t open_count;
-    belay_ref spare_inflater;
+    belay_ref spare_decompressor;
     content holder; /* open only while a file is compared with it */
 } catalog;
 
 uint64_t file_key(const struct stat *status);
-stamp stamp_of(const struct stat *status);
+file_version version_of(const struct stat *status);
 
 /* Whether nothing is expected after the bytes that it has now. */
 bool file_is_final(const file *f, bool follow);

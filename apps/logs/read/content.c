@@ -1,7 +1,7 @@
 #include "read/content.h"
 
 #include "pipeline.h"
-#include "read/inflater.h"
+#include "read/decompressor.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -12,28 +12,29 @@
 #include <unistd.h>
 
 enum { TAKE_SIZE = 64 * KIB, KEEP_BEHIND = RECORD_MAX + 2 * PROOF_SIZE, SIGNATURE_MAX = 16 };
-enum { INFLATE_TIMEOUT_MS = 10000 };
+enum { DECOMPRESS_TIMEOUT_MS = 10000 };
 
 static void close_descriptor(void *c)
 {
     close(((content *)c)->fd);
 }
 
-void content_open(belay_ctx *ctx, content *c, int fd, bool stream, belay_ref *spare_inflater)
+void content_open(belay_ctx *ctx, content *c, int fd, bool stream, belay_ref *spare_decompressor)
 {
-    *c = (content){.name = c->name, .fd = fd, .stream = stream, .spare_inflater = spare_inflater};
+    *c = (content){
+        .name = c->name, .fd = fd, .stream = stream, .spare_decompressor = spare_decompressor};
     c->closer = need(ctx, belay_defer(ctx, BELAY_INSTANCE, close_descriptor, c));
 }
 
 static void rewind_to_start(belay_ctx *ctx, content *c)
 {
-    if (c->inflater.id && !c->spare_inflater->id)
-        *c->spare_inflater = c->inflater;
-    else if (c->inflater.id)
-        must(ctx, belay_stop(ctx, c->inflater));
+    if (c->decompressor.id && !c->spare_decompressor->id)
+        *c->spare_decompressor = c->decompressor;
+    else if (c->decompressor.id)
+        must(ctx, belay_stop(ctx, c->decompressor));
     bytes_free(ctx, &c->packed);
     bytes_free(ctx, &c->window);
-    c->inflater.id = c->taken = c->base = 0;
+    c->decompressor.id = c->taken = c->base = 0;
     c->ended = c->cut_short = false;
     *c->damage = '\0';
 }
@@ -112,35 +113,35 @@ void content_sniff(belay_ctx *ctx, content *c)
     }
 }
 
-static void hire_inflater(belay_ctx *ctx, content *c)
+static void spawn_decompressor(belay_ctx *ctx, content *c)
 {
-    c->inflater = *c->spare_inflater;
-    c->spare_inflater->id = 0;
-    if (c->inflater.id)
+    c->decompressor = *c->spare_decompressor;
+    c->spare_decompressor->id = 0;
+    if (c->decompressor.id)
         return;
-    belay_props props = isolated(inflater_props, INFLATE_TIMEOUT_MS);
-    must(ctx, belay_spawn(ctx, &props, NULL, NULL, 0, &c->inflater));
+    belay_props props = isolated(decompressor_props, DECOMPRESS_TIMEOUT_MS);
+    must(ctx, belay_spawn(ctx, &props, NULL, NULL, 0, &c->decompressor));
 }
 
 /* Decompresses a little more into the window. False if nothing can be done now. */
 static bool unpack(belay_ctx *ctx, content *c)
 {
     bool more_input = c->packed.size >= TAKE_SIZE / 2 || take(ctx, c, &c->packed);
-    belay_msg request = {.type = c->inflater.id ? INFLATE : INFLATE_ANEW,
+    belay_msg request = {.type = c->decompressor.id ? DECOMPRESS : DECOMPRESS_FIRST,
                          .data = c->packed.data,
                          .size = (uint32_t)c->packed.size};
-    if (!c->inflater.id)
-        hire_inflater(ctx, c);
+    if (!c->decompressor.id)
+        spawn_decompressor(ctx, c);
     const belay_msg *reply;
-    if (belay_ask(ctx, c->inflater, &request, BELAY_FOREVER, &reply) != BELAY_OK) {
+    if (belay_ask(ctx, c->decompressor, &request, BELAY_FOREVER, &reply) != BELAY_OK) {
         belay_fail(ctx, "file.corrupt", "%s: decompressing failed: %s", c->name,
                    belay_last_error());
-        must(ctx, belay_stop(ctx, c->inflater));
-        c->inflater.id = 0;
+        must(ctx, belay_stop(ctx, c->decompressor));
+        c->decompressor.id = 0;
         belay_unwind(ctx);
     }
 
-    const inflated *head = reply->data;
+    const decompressed *head = reply->data;
     size_t size = reply->size - sizeof *head;
     bytes_drop_front(&c->packed, LESSER(head->taken, c->packed.size));
     bytes_append(ctx, &c->window, head + 1, size);

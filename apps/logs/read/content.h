@@ -23,12 +23,12 @@ typedef struct content {
     bytes packed;   /* taken, and not yet decompressed */
     bytes window;
     uint64_t base; /* the window's position */
-    belay_ref inflater;
-    belay_ref *spare_inflater; /* where one waits between files, to save starting a process */
+    belay_ref decompressor;
+    belay_ref *spare_decompressor; /* where one waits between files, to save starting a process */
 } content;
 
 /* Takes over `fd`, which the instance then owns. */
-void content_open(belay_ctx *ctx, content *c, int fd, bool stream, belay_ref *spare_inflater);
+void content_open(belay_ctx *ctx, content *c, int fd, bool stream, belay_ref *spare_decompressor);
 
 /* Does nothing if it is closed. */
 void content_close(belay_ctx *ctx, content *c);

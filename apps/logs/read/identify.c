@@ -23,16 +23,16 @@ typedef struct inquiry {
 
 bool is_finished_archive(const file *f, const source *s)
 {
-    return f->stamp.modified_ns == s->mark.modified_ns &&
+    return f->version.modified_ns == s->mark.modified_ns &&
            content_claims_length(&f->content, s->mark.position);
 }
 
 bool predates_us(const file *f)
 {
-    if (f->claim != SIBLING || f->stamp.modified_ns > f->family->since_ns)
+    if (f->scope != SIBLING || f->version.modified_ns > f->family->since_ns)
         return false;
     for (const source *s = f->family->sources; s; s = s->next_in_family)
-        if (s->mark.position > 0 && s->mark.modified_ns <= f->stamp.modified_ns)
+        if (s->mark.position > 0 && s->mark.modified_ns <= f->version.modified_ns)
             return false;
     return true;
 }
@@ -63,7 +63,7 @@ static content *open_holder(inquiry *q, const char *path, const source *s)
     if (fd < 0)
         return NULL;
     holder->name = path;
-    content_open(q->ctx, holder, fd, false, &q->catalog->spare_inflater);
+    content_open(q->ctx, holder, fd, false, &q->catalog->spare_decompressor);
     content_sniff(q->ctx, holder);
     return content_holds(q->ctx, holder, &s->mark) ? holder : NULL;
 }
@@ -95,7 +95,7 @@ static bool is_twin(const file *f, const file *other, const source *s)
            strncmp(f->path, other->path, folder_size) == 0 &&
            !strchr(other->path + folder_size, '/') &&
            (f->content.gzip ? content_claims_length(&f->content, s->mark.position)
-                            : f->stamp.size == s->mark.position);
+                            : f->version.size == s->mark.position);
 }
 
 /* Whether another file is known to hold `s`; unless `related` is NULL, one that is so related. */
@@ -197,7 +197,7 @@ static content *open_original(inquiry *q, const source *s)
 {
     content *original = open_holder(q, s->real_path, s);
     const file *next = q->file->next_in_family;
-    while (next && (next->gone || next->stamp.modified_ns < s->mark.modified_ns))
+    while (next && (next->gone || next->version.modified_ns < s->mark.modified_ns))
         next = next->next_in_family;
     return original || !next ? original : open_holder(q, next->real_path, s);
 }
@@ -208,8 +208,8 @@ static bool is_earlier_generation(inquiry *q, const source *s)
     if (!s->next_alike && map_get(&q->catalog->by_first_line, s->mark.first) == s)
         return false;
     for (const file *other = q->file->family->files; other; other = other->next_in_family)
-        if (other->stamp.modified_ns > q->file->stamp.modified_ns &&
-            other->stamp.modified_ns < s->mark.modified_ns)
+        if (other->version.modified_ns > q->file->version.modified_ns &&
+            other->version.modified_ns < s->mark.modified_ns)
             return true;
     return false;
 }
@@ -220,14 +220,14 @@ static bool is_early_copy(inquiry *q, const source *s)
 {
     file *f = q->file;
     if (s->mark.first != q->first || s->mark.position == 0 ||
-        (!f->content.gzip && f->stamp.size >= s->mark.position))
+        (!f->content.gzip && f->version.size >= s->mark.position))
         return false;
     uint64_t length = length_below(q, s->mark.position);
     if (length == 0 || (length >= PROOF_SIZE && !head_fits(q, &s->mark)))
         return false;
     if (f->content.cut_short || *f->content.damage)
         return true;
-    bool older = s->mark.family == f->family->key && f->stamp.modified_ns <= s->mark.modified_ns;
+    bool older = s->mark.family == f->family->key && f->version.modified_ns <= s->mark.modified_ns;
     content *original = older ? open_original(q, s) : open_holder(q, s->real_path, s);
     uint64_t ours, theirs;
     if (original && content_proof(q->ctx, original, length, &theirs) &&
@@ -277,7 +277,7 @@ static source *new_source(inquiry *q, const options *o)
 static bool has_changed(const file *f)
 {
     struct stat status;
-    return fstat(f->content.fd, &status) != 0 || (uint64_t)status.st_size != f->stamp.size;
+    return fstat(f->content.fd, &status) != 0 || (uint64_t)status.st_size != f->version.size;
 }
 
 static bool is_gzip_of(const file *packed, const file *plain)
@@ -306,8 +306,8 @@ static source *choose_source(inquiry *q, const options *o)
     if (f->content.stream)
         return new_source(q, o);
     source *s = find_source(q);
-    if (s || f->claim == TRACED ||
-        (f->claim == SIBLING && f->stamp.modified_ns <= f->family->since_ns))
+    if (s || f->scope == TRACED ||
+        (f->scope == SIBLING && f->version.modified_ns <= f->family->since_ns))
         return s;
     /* A copy that was finished while we compared may have looked like something new. */
     if (f->rotated && (is_any_early_copy(q) || (f->recheck = has_changed(f))))

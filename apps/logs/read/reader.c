@@ -126,7 +126,7 @@ static uint64_t modified_ns(belay_ctx *ctx, const file *f)
         THROW(ctx, "file.read", "%s: %s", f->path, strerror(errno));
     if (!S_ISREG(status.st_mode))
         clock_gettime(CLOCK_REALTIME, &status.st_mtim);
-    return stamp_of(&status).modified_ns;
+    return version_of(&status).modified_ns;
 }
 
 /* Reads the window for `c`. False if it holds nothing new. */
@@ -135,7 +135,7 @@ static bool fill(belay_ctx *ctx, reader *r, file *f, chunk *c)
     *c = (chunk){.from = f->source->mark, .stream = f->content.stream, .encoding = f->encoding};
     c->base = proof_start(c->from.last);
     r->window.size = 0;
-    if (c->from.last == 0 && f->stamp.size > c->from.position)
+    if (c->from.last == 0 && f->version.size > c->from.position)
         add_prelude(ctx, r, f, c);
     size_t old = (size_t)(c->from.position - c->base);
     size_t wanted = old + (f->wants_more ? LONG_CHUNK_SIZE : CHUNK_SIZE);
@@ -163,7 +163,7 @@ static bool is_still_itself(belay_ctx *ctx, file *f)
 
 static bool is_as_scanned(belay_ctx *ctx, const file *f)
 {
-    return f->gone || modified_ns(ctx, f) == f->stamp.modified_ns;
+    return f->gone || modified_ns(ctx, f) == f->version.modified_ns;
 }
 
 reading read_chunk(belay_ctx *ctx, reader *r, file *f, bool last_call)

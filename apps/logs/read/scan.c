@@ -1,7 +1,7 @@
 #include "read/scan.h"
 
+#include "read/discovery.h"
 #include "read/names.h"
-#include "read/sighting.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -38,11 +38,11 @@ static void watch_folder(const scanner *s, const char *folder)
 
 /* == Files == */
 
-static void note_relative(belay_ctx *ctx, scanner *s, const char *path, family *f, claim why)
+static void note_relative(belay_ctx *ctx, scanner *s, const char *path, family *f, scope why)
 {
-    sighting seen = {.path = path, .real_path = path, .claim = why, .family = f, .rotated = true};
+    found_file seen = {.path = path, .real_path = path, .scope = why, .family = f, .rotated = true};
     if (lstat(path, &seen.status) == 0 && S_ISREG(seen.status.st_mode))
-        sighting_note(ctx, s, &seen);
+        discovery_note(ctx, s, &seen);
 }
 
 static void want_siblings(belay_ctx *ctx, scanner *s, const char *path, family *f)
@@ -61,14 +61,14 @@ static void note_now(belay_ctx *ctx, scanner *s, const char *path, const struct 
                      bool link)
 {
     char target[PATH_MAX];
-    sighting seen = {.path = path, .real_path = path, .status = *status, .claim = NAMED};
-    sighting_classify(ctx, s, &seen);
+    found_file seen = {.path = path, .real_path = path, .status = *status, .scope = NAMED};
+    discovery_classify(ctx, s, &seen);
     if (link && S_ISREG(status->st_mode) && realpath(path, target)) {
         seen.real_path = target;
         want_siblings(ctx, s, target, seen.family);
         bytes_append(ctx, &s->linked, &seen.family, sizeof(family *));
     }
-    sighting_note(ctx, s, &seen);
+    discovery_note(ctx, s, &seen);
 }
 
 typedef struct postponed {
@@ -86,7 +86,7 @@ static void note_named(belay_ctx *ctx, scanner *s, const char *path, const struc
     char live[PATH_MAX];
     bool rotated = name_before_rotation(path, live) != NOT_ROTATED;
     if (!rotated)
-        sighting_expect(ctx, s, path);
+        discovery_expect(ctx, s, path);
     if (!rotated && !link) {
         note_now(ctx, s, path, status, link);
         return;
@@ -194,7 +194,7 @@ static void visit_sibling(belay_ctx *ctx, scanner *s, const char *path, const st
 /* A path that is not there may still have rotated files. */
 static void expect(belay_ctx *ctx, scanner *s, const char *path)
 {
-    want_siblings(ctx, s, path, sighting_family(ctx, s, path));
+    want_siblings(ctx, s, path, discovery_family(ctx, s, path));
 }
 
 static void scan_path(belay_ctx *ctx, scanner *s, const char *given)
@@ -213,7 +213,7 @@ static void scan_path(belay_ctx *ctx, scanner *s, const char *given)
     }
     expect(ctx, s, path);
     if (error == ENOENT) {
-        sighting_expect(ctx, s, path);
+        discovery_expect(ctx, s, path);
         bytes_append(ctx, &s->missing, path, strlen(path) + 1);
     } else if (error) {
         s->unreadable(ctx, s->user, given, error);
@@ -304,7 +304,7 @@ static void find_relatives(belay_ctx *ctx, scanner *s)
 
 void scan(belay_ctx *ctx, scanner *s)
 {
-    sightings_begin(ctx, s);
+    discovery_begin(ctx, s);
     map_clear(&s->named);
     map_clear(&s->listed);
     s->folders.size = s->missing.size = s->linked.size = s->postponed.size = 0;
@@ -313,5 +313,5 @@ void scan(belay_ctx *ctx, scanner *s)
     note_postponed(ctx, s, false);
     note_postponed(ctx, s, true);
     find_relatives(ctx, s);
-    sightings_end(ctx, s);
+    discovery_end(ctx, s);
 }

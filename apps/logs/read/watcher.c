@@ -2,8 +2,8 @@
  *
  * Each chunk is read in a turn of its own. Positions live in the database: the watcher starts by
  * asking for them, and asks again whenever it is told that its own are stale. */
-#include "read/intake.h"
 #include "read/scan.h"
+#include "read/scheduler.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -29,7 +29,7 @@ enum {
 typedef enum phase { AWAITING_MARKS, AWAITING_SCAN, RUNNING } phase;
 
 typedef struct watcher {
-    intake intake;
+    scheduler scheduler;
     scanner scanner;
     phase phase;
     bool endless;  /* files are followed, so only a FINISH ends it */
@@ -43,7 +43,7 @@ typedef struct watcher {
 
 static void make_due(belay_ctx *ctx, void *user, file *f)
 {
-    intake_make_due(ctx, &((watcher *)user)->intake, f);
+    scheduler_make_due(ctx, &((watcher *)user)->scheduler, f);
 }
 
 static void report_unreadable(belay_ctx *ctx, void *user, const char *path, int error)
@@ -78,12 +78,12 @@ static void record_empty_families(belay_ctx *ctx, watcher *w)
     family *f;
     for (size_t at = 0; (f = map_next(&w->scanner.catalog->families, &at));)
         if (!f->files)
-            intake_record_family(ctx, &w->intake, f, "");
+            scheduler_record_family(ctx, &w->scheduler, f, "");
 }
 
 static void rescan(belay_ctx *ctx, watcher *w)
 {
-    w->intake.scan_due = false;
+    w->scheduler.scan_due = false;
     scan(ctx, &w->scanner);
     forget_gone_files(ctx, w);
     if (w->phase == AWAITING_SCAN) {
@@ -120,14 +120,14 @@ static void adopt_marks(belay_ctx *ctx, watcher *w, const belay_msg *msg)
     w->stale = false;
     w->phase = GREATER(w->phase, AWAITING_SCAN);
     must(ctx, belay_timer_cancel(ctx, SCAN_ANYWAY));
-    w->intake.scan_due = true;
+    w->scheduler.scan_due = true;
 }
 
 static void send_sync(belay_ctx *ctx, watcher *w)
 {
-    must(ctx, belay_send(ctx, w->intake.reader.wiring.next, SYNC, NULL, 0));
+    must(ctx, belay_send(ctx, w->scheduler.reader.wiring.next, SYNC, NULL, 0));
     w->syncing = true;
-    w->intake.unsynced = false;
+    w->scheduler.unsynced = false;
 }
 
 /* == The actor == */
@@ -141,9 +141,10 @@ static void step_later(belay_ctx *ctx, watcher *w)
 
 static void end_if_done(belay_ctx *ctx, watcher *w)
 {
-    if ((w->endless && !w->intake.finishing) || w->intake.chunks > 0 || w->intake.streams.count > 0)
+    if ((w->endless && !w->scheduler.finishing) || w->scheduler.chunks > 0 ||
+        w->scheduler.streams.count > 0)
         return;
-    if (w->intake.unsynced)
+    if (w->scheduler.unsynced)
         send_sync(ctx, w);
     else
         must(ctx, belay_stop(ctx, belay_self(ctx)));
@@ -151,19 +152,19 @@ static void end_if_done(belay_ctx *ctx, watcher *w)
 
 static void step(belay_ctx *ctx, watcher *w)
 {
-    if (w->stale && !w->syncing && w->intake.chunks == 0)
+    if (w->stale && !w->syncing && w->scheduler.chunks == 0)
         send_sync(ctx, w);
     if (w->stale || w->syncing)
         return;
-    if (w->intake.scan_due && !w->intake.finishing) {
+    if (w->scheduler.scan_due && !w->scheduler.finishing) {
         rescan(ctx, w);
         step_later(ctx, w); /* After its complaints. */
         return;
     }
-    file *f = intake_next(&w->intake);
+    file *f = scheduler_next(&w->scheduler);
     if (f) {
         step_later(ctx, w);
-        intake_step(ctx, &w->intake, f);
+        scheduler_step(ctx, &w->scheduler, f);
     } else {
         end_if_done(ctx, w);
     }
@@ -172,7 +173,7 @@ static void step(belay_ctx *ctx, watcher *w)
 static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     watcher *w = state;
-    intake_put_away(ctx, &w->intake);
+    scheduler_put_away(ctx, &w->scheduler);
     switch (msg->type) {
     case STEP:
         w->stepping = false;
@@ -181,7 +182,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     case UNREADABLE:
         THROW(ctx, "file.open", "%s", (const char *)msg->data);
     case TAKEN:
-        intake_take_answer(ctx, &w->intake, msg->data);
+        scheduler_take_answer(ctx, &w->scheduler, msg->data);
         break;
     case STALE:
         w->stale = true;
@@ -192,21 +193,21 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
             adopt_marks(ctx, w, msg);
         break;
     case FINISH:
-        w->intake.finishing = true;
+        w->scheduler.finishing = true;
         if (w->phase == AWAITING_MARKS) /* Nothing was read, so no database need answer. */
             must(ctx, belay_stop(ctx, belay_self(ctx)));
-        intake_wake_streams(ctx, &w->intake, -1);
+        scheduler_wake_streams(ctx, &w->scheduler, -1);
         break;
     case BELAY_READY:
         if (((const belay_ready *)msg->data)->fd == w->scanner.inotify)
             must(ctx, belay_timer_start(ctx, SCAN_SOON, w->scan_gap_ms, 0));
         else
-            intake_wake_streams(ctx, &w->intake, ((const belay_ready *)msg->data)->fd);
+            scheduler_wake_streams(ctx, &w->scheduler, ((const belay_ready *)msg->data)->fd);
         break;
     case BELAY_TICK:
         if (msg->tag == SCAN_SOON)
             watch_events(ctx, w);
-        if (!w->intake.finishing)
+        if (!w->scheduler.finishing)
             rescan(ctx, w);
         break;
     default:
@@ -227,10 +228,10 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     const options *o = ((const wiring *)args)->options;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    w->intake.open_max = (size_t)(limit.rlim_cur - LESSER(limit.rlim_cur, SPARE_DESCRIPTORS));
+    w->scheduler.open_max = (size_t)(limit.rlim_cur - LESSER(limit.rlim_cur, SPARE_DESCRIPTORS));
     w->scanner = (scanner){
         .options = o,
-        .catalog = &w->intake.reader.catalog,
+        .catalog = &w->scheduler.reader.catalog,
         .inotify = o->follow ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1,
         .user = w,
         .changed = make_due,
@@ -241,9 +242,9 @@ static void start(belay_ctx *ctx, void *state, const void *args)
         watch_events(ctx, w);
     }
     for (size_t i = 0; i < o->path_count; i++)
-        if (strcmp(o->paths[i], "-") == 0 && w->intake.streams.count == 0)
-            intake_add_standard_input(ctx, &w->intake);
-    w->endless = o->follow && o->path_count > w->intake.streams.count;
+        if (strcmp(o->paths[i], "-") == 0 && w->scheduler.streams.count == 0)
+            scheduler_add_standard_input(ctx, &w->scheduler);
+    w->endless = o->follow && o->path_count > w->scheduler.streams.count;
     w->stale = true;
     must(ctx, belay_timer_start(ctx, SCAN_ANYWAY, FIRST_SCAN_MS, 0));
     step_later(ctx, w);

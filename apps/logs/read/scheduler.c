@@ -1,4 +1,4 @@
-#include "read/intake.h"
+#include "read/scheduler.h"
 
 #include "read/identify.h"
 
@@ -10,21 +10,21 @@
 enum { CHUNKS_MAX = 8 }; /* at the processor at once; when it pauses, reading stops */
 
 /* A run that ends finishes one file after another; one that follows serves them by turns. */
-static void revisit(intake *in, family *f)
+static void revisit(scheduler *in, family *f)
 {
-    rota_add(&in->rota, f, !in->reader.wiring.options->follow);
+    read_queue_add(&in->queue, f, !in->reader.wiring.options->follow);
 }
 
-static void count_unread(intake *in, file *f)
+static void count_unread(scheduler *in, file *f)
 {
     uint64_t read = f->content.gzip ? f->content.taken : f->source ? f->source->mark.position : 0;
-    uint64_t unread = f->state == FILE_DUE ? f->stamp.size - LESSER(read, f->stamp.size) : 0;
+    uint64_t unread = f->state == FILE_DUE ? f->version.size - LESSER(read, f->version.size) : 0;
     in->reader.wiring.tally->unread_bytes += unread - f->unread;
     f->unread = unread;
 }
 
 /* Opening at once, when following, keeps a file that is deleted before its turn comes. */
-void intake_make_due(belay_ctx *ctx, intake *in, file *f)
+void scheduler_make_due(belay_ctx *ctx, scheduler *in, file *f)
 {
     catalog *c = &in->reader.catalog;
     if (f->content.stream && f->counted)
@@ -41,10 +41,10 @@ void intake_make_due(belay_ctx *ctx, intake *in, file *f)
     f->state = f->gone && !f->content.closer ? FILE_IDLE : FILE_DUE;
     count_unread(in, f);
     f->family->sorted = false;
-    rota_add(&in->rota, f->family, false);
+    read_queue_add(&in->queue, f->family, false);
 }
 
-void intake_put_away(belay_ctx *ctx, intake *in)
+void scheduler_put_away(belay_ctx *ctx, scheduler *in)
 {
     file *f = in->stepped;
     catalog *c = &in->reader.catalog;
@@ -60,22 +60,22 @@ void intake_put_away(belay_ctx *ctx, intake *in)
         return;
     }
     bool followed = in->reader.wiring.options->follow && f->state == FILE_IDLE && !f->content.gzip;
-    if (f == in->rota.unpacking && f->state != FILE_DUE) {
-        in->rota.unpacking = NULL;
+    if (f == in->queue.decompressing && f->state != FILE_DUE) {
+        in->queue.decompressing = NULL;
         catalog_close(ctx, c, f);
-    } else if (f != in->rota.unpacking &&
+    } else if (f != in->queue.decompressing &&
                !((followed || f->state == FILE_DUE) && c->open_count <= in->open_max)) {
         catalog_close(ctx, c, f);
     }
 }
 
-static void expect_answer(intake *in)
+static void expect_answer(scheduler *in)
 {
     in->chunks++;
     in->unsynced = true;
 }
 
-void intake_record_family(belay_ctx *ctx, intake *in, family *f, const char *path)
+void scheduler_record_family(belay_ctx *ctx, scheduler *in, family *f, const char *path)
 {
     if (f->sources)
         return;
@@ -83,13 +83,14 @@ void intake_record_family(belay_ctx *ctx, intake *in, family *f, const char *pat
     expect_answer(in);
 }
 
-file *intake_next(intake *in)
+file *scheduler_next(scheduler *in)
 {
-    return in->chunks < CHUNKS_MAX && !in->waiting ? rota_next(&in->rota, in->finishing) : NULL;
+    return in->chunks < CHUNKS_MAX && !in->waiting ? read_queue_next(&in->queue, in->finishing)
+                                                   : NULL;
 }
 
 /* False if it cannot be read just now. */
-static bool open_for_step(belay_ctx *ctx, intake *in, file *f)
+static bool open_for_step(belay_ctx *ctx, scheduler *in, file *f)
 {
     if (!f->content.closer) {
         int error = catalog_open(ctx, &in->reader.catalog, f);
@@ -103,23 +104,23 @@ static bool open_for_step(belay_ctx *ctx, intake *in, file *f)
         f->source = NULL;
     }
     content_sniff(ctx, &f->content);
-    if (f->content.gzip && !f->content.stream && !rota_unpack(&in->rota, f)) {
+    if (f->content.gzip && !f->content.stream && !read_queue_claim_decompressor(&in->queue, f)) {
         f->state = FILE_DUE;
         return false;
     }
     return true;
 }
 
-static void rest(belay_ctx *ctx, intake *in, file *f)
+static void rest(belay_ctx *ctx, scheduler *in, file *f)
 {
     f->state = FILE_IDLE;
     if (f->content.stream && !f->content.ended)
         must(ctx, belay_fd_watch(ctx, f->content.fd, BELAY_READABLE));
     else if (!f->rotated && !f->content.stream)
-        intake_record_family(ctx, in, f->family, f->real_path);
+        scheduler_record_family(ctx, in, f->family, f->real_path);
 }
 
-void intake_step(belay_ctx *ctx, intake *in, file *f)
+void scheduler_step(belay_ctx *ctx, scheduler *in, file *f)
 {
     in->stepped = f;
     f->state = predates_us(f) ? FILE_IDLE : FILE_FAILED;
@@ -137,13 +138,13 @@ void intake_step(belay_ctx *ctx, intake *in, file *f)
     } else {
         rest(ctx, in, f);
     }
-    if (!f->counted && (f->source || f->claim == NAMED)) {
+    if (!f->counted && (f->source || f->scope == NAMED)) {
         f->counted = true;
         in->reader.wiring.tally->files++;
     }
 }
 
-void intake_take_answer(belay_ctx *ctx, intake *in, const mark *reached)
+void scheduler_take_answer(belay_ctx *ctx, scheduler *in, const mark *reached)
 {
     in->chunks--;
     in->waiting = false;
@@ -164,7 +165,7 @@ void intake_take_answer(belay_ctx *ctx, intake *in, const mark *reached)
     }
 }
 
-void intake_wake_streams(belay_ctx *ctx, intake *in, int fd)
+void scheduler_wake_streams(belay_ctx *ctx, scheduler *in, int fd)
 {
     file *f;
     for (size_t at = 0; (f = map_next(&in->streams, &at));)
@@ -176,17 +177,17 @@ void intake_wake_streams(belay_ctx *ctx, intake *in, int fd)
         }
 }
 
-void intake_add_standard_input(belay_ctx *ctx, intake *in)
+void scheduler_add_standard_input(belay_ctx *ctx, scheduler *in)
 {
     catalog *c = &in->reader.catalog;
     int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         THROW(ctx, "file.open", "standard input: %s", strerror(errno));
     file *f = catalog_add_file(ctx, c, 0, catalog_family(ctx, c, 0));
-    content_open(ctx, &f->content, fd, true, &c->spare_inflater);
+    content_open(ctx, &f->content, fd, true, &c->spare_decompressor);
     c->open_count++;
     text_set(ctx, &f->path, "-");
     text_set(ctx, &f->real_path, "");
     f->content.name = "standard input";
-    intake_make_due(ctx, in, f);
+    scheduler_make_due(ctx, in, f);
 }

@@ -1,6 +1,6 @@
-#include "read/rota.h"
+#include "read/read_queue.h"
 
-static void enqueue(queue *q, family *f, bool front)
+static void enqueue(family_list *q, family *f, bool front)
 {
     if (f->queued)
         return;
@@ -14,7 +14,7 @@ static void enqueue(queue *q, family *f, bool front)
         q->first = f;
 }
 
-static family *dequeue(queue *q)
+static family *dequeue(family_list *q)
 {
     family *f = q->first;
     if (f) {
@@ -29,28 +29,28 @@ static bool is_due(const file *f, bool streams_only)
     return f->state == FILE_DUE && (!streams_only || f->content.stream);
 }
 
-static file *next_file(const rota *r, family *f, bool streams_only)
+static file *next_file(const read_queue *r, family *f, bool streams_only)
 {
     if (f->reading)
         return NULL;
     if (!f->sorted)
         family_sort(f);
-    if (r->unpacking && r->unpacking->family == f && is_due(r->unpacking, streams_only))
-        return r->unpacking;
+    if (r->decompressing && r->decompressing->family == f && is_due(r->decompressing, streams_only))
+        return r->decompressing;
     while (f->first_due && !is_due(f->first_due, streams_only))
         f->first_due = f->first_due->next_in_family;
     return f->first_due;
 }
 
-void rota_add(rota *r, family *f, bool front)
+void read_queue_add(read_queue *r, family *f, bool front)
 {
     enqueue(&r->due, f, front);
 }
 
-file *rota_next(rota *r, bool streams_only)
+file *read_queue_next(read_queue *r, bool streams_only)
 {
     for (;;) {
-        if (!r->unpacking && r->parked.first)
+        if (!r->decompressing && r->parked.first)
             enqueue(&r->due, dequeue(&r->parked), true);
         if (!r->due.first)
             return NULL;
@@ -61,11 +61,11 @@ file *rota_next(rota *r, bool streams_only)
     }
 }
 
-bool rota_unpack(rota *r, file *f)
+bool read_queue_claim_decompressor(read_queue *r, file *f)
 {
-    if (!r->unpacking)
-        r->unpacking = f;
-    if (r->unpacking != f)
+    if (!r->decompressing)
+        r->decompressing = f;
+    if (r->decompressing != f)
         enqueue(&r->parked, dequeue(&r->due), false);
-    return r->unpacking == f;
+    return r->decompressing == f;
 }

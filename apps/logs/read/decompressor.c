@@ -1,4 +1,4 @@
-#include "read/inflater.h"
+#include "read/decompressor.h"
 
 #include "pipeline.h"
 
@@ -8,14 +8,14 @@
 
 enum { PLAIN_MAX = 256 * KIB, GZIP_ONLY = 16 + MAX_WBITS };
 
-typedef struct inflater {
+typedef struct decompressor {
     z_stream stream;
     bool between_members;
     struct {
-        inflated head;
+        decompressed head;
         unsigned char plain[PLAIN_MAX];
     } answer;
-} inflater;
+} decompressor;
 
 static void end_stream(void *stream)
 {
@@ -25,14 +25,14 @@ static void end_stream(void *stream)
 static void start(belay_ctx *ctx, void *state, const void *args)
 {
     (void)args;
-    inflater *f = state;
+    decompressor *f = state;
     if (inflateInit2(&f->stream, GZIP_ONLY) != Z_OK)
         THROW(ctx, "memory", "out of memory");
     need(ctx, belay_defer(ctx, BELAY_INSTANCE, end_stream, &f->stream));
 }
 
 /* A file may have several members, as after `cat a.gz b.gz`, and be padded with zeros. */
-static bool find_member(inflater *f)
+static bool find_member(decompressor *f)
 {
     z_stream *z = &f->stream;
     for (; f->between_members && z->avail_in > 0 && *z->next_in == 0; z->avail_in--)
@@ -44,9 +44,9 @@ static bool find_member(inflater *f)
 
 static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
-    inflater *f = state;
+    decompressor *f = state;
     z_stream *z = &f->stream;
-    if (msg->type == INFLATE_ANEW)
+    if (msg->type == DECOMPRESS_FIRST)
         f->between_members = inflateReset(z) != Z_OK;
     z->next_in = msg->data;
     z->avail_in = msg->size;
@@ -58,11 +58,11 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         f->between_members = code == Z_STREAM_END;
     }
 
-    inflated *head = &f->answer.head;
-    *head = (inflated){.taken = msg->size - z->avail_in, .complete = f->between_members};
+    decompressed *head = &f->answer.head;
+    *head = (decompressed){.taken = msg->size - z->avail_in, .complete = f->between_members};
     if (code < 0 && code != Z_BUF_ERROR)
         snprintf(head->damage, sizeof head->damage, "%s", z->msg ? z->msg : zError(code));
-    must(ctx, belay_reply(ctx, INFLATE, &f->answer, sizeof *head + PLAIN_MAX - z->avail_out));
+    must(ctx, belay_reply(ctx, DECOMPRESS, &f->answer, sizeof *head + PLAIN_MAX - z->avail_out));
 }
 
 /* Its parent waits for its answer, and so cannot decide. */
@@ -71,9 +71,9 @@ static const belay_rule rules[] = {
     {.decision = BELAY_RESTART},
 };
 
-const belay_props inflater_props = {
+const belay_props decompressor_props = {
     .start = start,
     .receive = receive,
-    .state_size = sizeof(inflater),
+    .state_size = sizeof(decompressor),
     .wrapper = &(const belay_strategy){BELAY_RULES(rules)},
 };

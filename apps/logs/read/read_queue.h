@@ -3,30 +3,30 @@
  * Families wait in a queue. Within a family the oldest file that is due goes first, and none while
  * the processor has a chunk of it. One gzip file is decompressed at a time, as each takes a process
  * and a window of memory. */
-#ifndef LOGS_ROTA_H
-#define LOGS_ROTA_H
+#ifndef LOGS_READ_QUEUE_H
+#define LOGS_READ_QUEUE_H
 
 #include "read/catalog.h"
 
-typedef struct queue {
+typedef struct family_list {
     family *first, *last;
-} queue;
+} family_list;
 
 /* All zero is empty. */
-typedef struct rota {
-    queue due;
-    queue parked;    /* their next file is gzip, and another is being decompressed */
-    file *unpacking; /* that one; set it to NULL when it is finished */
-} rota;
+typedef struct read_queue {
+    family_list due;
+    family_list parked;  /* their next file is gzip, and another is being decompressed */
+    file *decompressing; /* that one; set it to NULL when it is finished */
+} read_queue;
 
 /* Does nothing if the family is waiting already. */
-void rota_add(rota *r, family *f, bool front);
+void read_queue_add(read_queue *r, family *f, bool front);
 
 /* The file to read next, or NULL. It stays next until its state or its family's changes. */
-file *rota_next(rota *r, bool streams_only);
+file *read_queue_next(read_queue *r, bool streams_only);
 
 /* Makes `f`, which is next, the file that is decompressed; or parks its family and returns false.
  */
-bool rota_unpack(rota *r, file *f);
+bool read_queue_claim_decompressor(read_queue *r, file *f);
 
 #endif

@@ -1,4 +1,4 @@
-#include "read/sighting.h"
+#include "read/discovery.h"
 
 #include "read/names.h"
 
@@ -8,7 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* File times are coarse: a file that changed so recently may change again under the same stamp. */
+/* File times are coarse: a file that changed so recently may change again under the same version.
+ */
 enum { SETTLE_NS = 20 * 1000 * 1000 };
 
 /* Closing any descriptor of a SQLite file drops its locks, and reading our output would not end. */
@@ -32,7 +33,7 @@ static void list_our_files(belay_ctx *ctx, scanner *s)
         bytes_append(ctx, &s->ours, &(uint64_t){file_key(&status)}, sizeof(uint64_t));
 }
 
-static bool is_ours(const scanner *s, const sighting *seen)
+static bool is_ours(const scanner *s, const found_file *seen)
 {
     const uint64_t *keys = (const uint64_t *)s->ours.data;
     uint64_t by_path = hash_text(0, seen->real_path);
@@ -42,7 +43,7 @@ static bool is_ours(const scanner *s, const sighting *seen)
     return false;
 }
 
-void sightings_begin(belay_ctx *ctx, scanner *s)
+void discovery_begin(belay_ctx *ctx, scanner *s)
 {
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
@@ -53,7 +54,7 @@ void sightings_begin(belay_ctx *ctx, scanner *s)
     list_our_files(ctx, s);
 }
 
-family *sighting_family(belay_ctx *ctx, scanner *s, const char *path)
+family *discovery_family(belay_ctx *ctx, scanner *s, const char *path)
 {
     family *f = catalog_family(ctx, s->catalog, hash_text(0, path));
     if (!f->since_ns) {
@@ -70,7 +71,7 @@ static uint64_t name_key(const char *path)
     return hash_text(0, strrchr(path, '/'));
 }
 
-void sighting_expect(belay_ctx *ctx, scanner *s, const char *path)
+void discovery_expect(belay_ctx *ctx, scanner *s, const char *path)
 {
     const char *known = map_get(&s->live_by_name, name_key(path));
     if (!known || (*known && strcmp(known, path) != 0)) {
@@ -90,7 +91,7 @@ static bool has_gzip(const char *path)
 
 /* Rotation may move files to another folder. With no log of their name beside them, they belong to
  * the one elsewhere, if there is just one. */
-void sighting_classify(belay_ctx *ctx, scanner *s, sighting *seen)
+void discovery_classify(belay_ctx *ctx, scanner *s, found_file *seen)
 {
     char beside[PATH_MAX];
     rotation r = name_before_rotation(seen->path, beside);
@@ -103,10 +104,10 @@ void sighting_classify(belay_ctx *ctx, scanner *s, sighting *seen)
     else if (r == MAYBE_ROTATED && has_gzip(seen->path))
         live = beside;
     seen->rotated = live != NULL;
-    seen->family = sighting_family(ctx, s, live ? live : seen->path);
+    seen->family = discovery_family(ctx, s, live ? live : seen->path);
 }
 
-static file *find_file(belay_ctx *ctx, scanner *s, const sighting *seen)
+static file *find_file(belay_ctx *ctx, scanner *s, const found_file *seen)
 {
     uint64_t key = file_key(&seen->status);
     file *f = map_get(&s->catalog->files, key);
@@ -121,7 +122,7 @@ static file *find_file(belay_ctx *ctx, scanner *s, const sighting *seen)
         f = catalog_add_file(ctx, s->catalog, key, seen->family);
         f->inode = seen->status.st_ino;
         f->content.stream = !S_ISREG(seen->status.st_mode);
-        f->claim = seen->claim;
+        f->scope = seen->scope;
         f->recheck = true;
     }
     return f;
@@ -132,27 +133,27 @@ static file *find_file(belay_ctx *ctx, scanner *s, const sighting *seen)
 static void note_past(const scanner *s, const file *f)
 {
     family *home = f->family;
-    if (f->claim == SIBLING && home->first_scan == s->number)
-        home->since_ns = GREATER(home->since_ns, LESSER(f->stamp.modified_ns, home->watched_ns));
+    if (f->scope == SIBLING && home->first_scan == s->number)
+        home->since_ns = GREATER(home->since_ns, LESSER(f->version.modified_ns, home->watched_ns));
 }
 
-void sighting_note(belay_ctx *ctx, scanner *s, const sighting *seen)
+void discovery_note(belay_ctx *ctx, scanner *s, const found_file *seen)
 {
     file *f = map_get(&s->catalog->files, file_key(&seen->status));
     if ((f && f->scan == s->number) || is_ours(s, seen))
         return;
     f = find_file(ctx, s, seen);
-    stamp now = stamp_of(&seen->status);
+    file_version now = version_of(&seen->status);
     bool changed = f->recheck || f->gone || f->rotated != seen->rotated ||
-                   memcmp(&now, &f->stamp, sizeof now) != 0;
+                   memcmp(&now, &f->version, sizeof now) != 0;
     text_set(ctx, &f->path, seen->path);
     text_set(ctx, &f->real_path, seen->real_path);
     f->content.name = f->path;
-    f->claim = f->content.closer ? LESSER(f->claim, seen->claim) : seen->claim;
+    f->scope = f->content.closer ? LESSER(f->scope, seen->scope) : seen->scope;
     f->rotated = seen->rotated;
     f->gone = false;
     f->recheck = s->wall_ns - now.changed_ns < SETTLE_NS;
-    f->stamp = now;
+    f->version = now;
     f->scan = s->number;
     f->seen_ns = s->now_ns;
     note_past(s, f);
@@ -160,7 +161,7 @@ void sighting_note(belay_ctx *ctx, scanner *s, const sighting *seen)
         s->changed(ctx, s->user, f);
 }
 
-void sightings_end(belay_ctx *ctx, scanner *s)
+void discovery_end(belay_ctx *ctx, scanner *s)
 {
     file *f;
     for (size_t at = 0; (f = map_next(&s->catalog->files, &at));) {
@@ -168,9 +169,9 @@ void sightings_end(belay_ctx *ctx, scanner *s)
         if (f->scan == s->number || f->content.stream)
             continue;
         bool grew = f->content.closer && fstat(f->content.fd, &status) == 0 &&
-                    (uint64_t)status.st_size != f->stamp.size;
+                    (uint64_t)status.st_size != f->version.size;
         if (grew) {
-            f->stamp = stamp_of(&status);
+            f->version = version_of(&status);
             f->seen_ns = s->now_ns;
         }
         if (grew || !f->gone) {

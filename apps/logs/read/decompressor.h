@@ -1,0 +1,16 @@
+/* An decompressor decompresses one gzip file at a time, in a process of its own. DECOMPRESS_FIRST
+ * carries a file's first compressed bytes and DECOMPRESS the next; the answer's data is an
+ * `decompressed`, then the plain bytes. */
+#ifndef LOGS_DECOMPRESSOR_H
+#define LOGS_DECOMPRESSOR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct decompressed {
+    uint32_t taken;  /* of the compressed bytes; send the rest again */
+    bool complete;   /* the file may end here */
+    char damage[59]; /* not empty: nothing can follow these plain bytes, and this is why */
+} decompressed;
+
+#endif
