@@ -8,6 +8,7 @@ include(cmake/Options.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Libraries.cmake)
 
+add_subdirectory(db)
 add_subdirectory(src)
 
 if(BELAY_TOP_LEVEL AND BELAY_LOGS)

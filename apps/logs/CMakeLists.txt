@@ -17,7 +17,7 @@ add_library(logs-objects OBJECT main.c metrics.c options.c pipeline.c report.c t
   store/checkpointer.c store/courier.c store/failover.c store/ledger.c store/plan.c
   store/postgres.c store/schema.c store/sqlite.c store/store.c store/writer.c)
 belay_target(logs-objects)
-target_link_libraries(logs-objects PUBLIC Belay::belay logs-parse PkgConfig::LOGS_NEEDS)
+target_link_libraries(logs-objects PUBLIC Belay::belay belay-db logs-parse PkgConfig::LOGS_NEEDS)
 if(TARGET Belay::monitor)
   target_compile_definitions(logs-objects PRIVATE LOGS_MONITOR)
   target_link_libraries(logs-objects PUBLIC Belay::monitor)

@@ -1,7 +1,8 @@
 #include "options.h"
 
-#include "store/store.h"
+#include "db/address.h"
 
+#include <belay.h>
 #include <errno.h>
 #include <getopt.h>
 #include <libgen.h>
@@ -73,32 +74,22 @@ BELAY_PRINTF(1) static _Noreturn void refuse(const char *format, ...)
     exit(EXIT_USAGE);
 }
 
-/* Such an argument may hold a password, so no message repeats it. */
-static bool looks_like_connection(const char *text)
-{
-    return strstr(text, "://") || strstr(text, "password=") || strstr(text, "dbname=");
-}
-
 static void add_database(options *o, char *address)
 {
     if (o->database_count == DATABASES_MAX)
         refuse("--db can be given %d times at most", DATABASES_MAX);
     database *db = &o->databases[o->database_count++];
-    db->postgres =
-        strncmp(address, "postgresql://", 13) == 0 || strncmp(address, "postgres://", 11) == 0;
+    const char *problem = belay__db_address_parse(address, db->name, sizeof db->name);
+    if (problem)
+        refuse("--db: %s", problem);
+    db->postgres = belay__db_address_is_postgres(address);
     db->address = address;
     if (!db->postgres) {
-        if (!*address || looks_like_connection(address) || strcmp(address, ":memory:") == 0)
-            refuse("--db takes the path of a SQLite file, or a postgresql:// URL");
         struct stat status;
         if (stat(address, &status) == 0 && S_ISDIR(status.st_mode))
             refuse("--db: %s is a folder; name a file in it", address);
-        snprintf(db->name, sizeof db->name, "%s", address);
         return;
     }
-    if (!postgres_describe(address, db->name, sizeof db->name))
-        refuse(
-            "--db: not a valid postgresql:// URL; in a password, write @ / %% as %%40 %%2F %%25");
     db->address = strdup(address);
     if (!db->address)
         refuse("out of memory");
@@ -177,7 +168,7 @@ static void take_paths(options *o, int count, char **paths)
     if (count == 0 && isatty(STDIN_FILENO))
         refuse("name a log file or directory");
     for (int i = 0; i < count; i++)
-        if (looks_like_connection(paths[i]) && access(paths[i], F_OK) != 0)
+        if (belay__db_address_may_be_secret(paths[i]) && access(paths[i], F_OK) != 0)
             refuse("a PATH looks like a database's address: put --db before it");
     o->paths = count > 0 ? paths : standard_input;
     o->path_count = count > 0 ? (size_t)count : 1;

@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 # A repository of the files as they are now, committed or not.
 mkdir origin
-tar -C "$checkout" -c CMakeLists.txt cmake include src apps examples tests | tar -C origin -x --no-same-owner
+tar -C "$checkout" -c CMakeLists.txt cmake include db src apps examples tests | tar -C origin -x --no-same-owner
 export GIT_CONFIG_GLOBAL=/dev/null
 git -C origin init -q -b main
 git -C origin add -A

@@ -12,7 +12,7 @@ sed -E 's/^\} belay_(rule|strategy|config);/    uint64_t added;\n&/
     "$prefix/include/belay.h" >later/belay.h
 expect "structs grown" "$(grep -c 'uint64_t added;' later/belay.h)" 4
 mkdir source
-cp -r "$checkout"/{CMakeLists.txt,cmake,include,src} source/
+cp -r "$checkout"/{CMakeLists.txt,cmake,include,db,src} source/
 cp later/belay.h source/include/
 cmake -S source -B out -DCMAKE_BUILD_TYPE=None -DBELAY_LIBRARIES= -DBELAY_INSTALL=OFF \
     -DBELAY_LOGS=OFF -DBELAY_TESTS=OFF

@@ -4,74 +4,74 @@
 
 #include <string.h>
 
-/* The log starts over only once all of it is copied, which takes a pause in writing. */
-enum { NUDGE_PAGES = 256, LOG_PAGES_MAX = 4096 };
+enum {
+    CHECKPOINT_PAGES = 256,
+    /* SQLite starts the log over only once all of it is copied, which never happens while the
+     * writer keeps ahead. So at this length the writer waits for the checkpoint. */
+    LOG_PAGES_MAX = 4096,
+    BUSY_MS = 1000,
+};
 
-typedef struct checkpointer {
-    sqlite3 *db;
-} checkpointer;
+/* == The checkpointer, whose state is its connection == */
 
 static void close_database(void *db)
 {
-    sqlite3_close(db);
+    belay__db_sqlite_close(db);
 }
 
 static void start(belay_ctx *ctx, void *state, const void *path)
 {
-    checkpointer *c = state;
-    int code = sqlite3_open_v2(path, &c->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
-    need(ctx, belay_defer(ctx, BELAY_INSTANCE, close_database, need(ctx, c->db)));
-    if (code != SQLITE_OK)
-        THROW(ctx, "db.outage", "%s: %s", (const char *)path, sqlite3_errmsg(c->db));
+    belay__db_sqlite *db = *(belay__db_sqlite **)state =
+        need(ctx, belay_alloc(ctx, BELAY_INSTANCE, sizeof *db));
+    need(ctx, belay_defer(ctx, BELAY_INSTANCE, close_database, db));
+    if (belay__db_sqlite_open(db, path, &(belay__db_sqlite_options){.busy_ms = BUSY_MS}))
+        THROW(ctx, "db.outage", "%s: %s", (const char *)path, db->error.text);
 }
 
-/* What it cannot copy stays safe in the log, and the writer meets the cause by itself. */
-static void checkpoint(sqlite3 *db)
-{
-    sqlite3_exec(db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
-}
-
+/* A failure is ignored: the pages stay in the log, and the writer runs into the same cause. */
 static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
-    const checkpointer *c = state;
-    checkpoint(c->db);
+    belay__db_sqlite_checkpoint(*(belay__db_sqlite **)state);
     if (msg->type == SYNC)
         must(ctx, belay_reply(ctx, SYNCED, NULL, 0));
 }
 
-/* Its parent may be waiting for its answer, and so cannot decide. */
+/* The writer may be blocked waiting for an answer, so it cannot be asked to handle a failure. */
 static const belay_rule rules[] = {{.decision = BELAY_STOP}};
 
 static const belay_props checkpointer_props = {
     .start = start,
     .receive = receive,
-    .state_size = sizeof(checkpointer),
+    .state_size = sizeof(belay__db_sqlite *),
     .placement = BELAY_OWN_THREAD,
     .wrapper = &(const belay_strategy){BELAY_RULES(rules)},
 };
+
+/* == The writer's side == */
 
 static int note_commit(void *arg, sqlite3 *db, const char *name, int log_pages)
 {
     (void)db;
     (void)name;
     checkpoints *c = arg;
-    c->nudged_at_pages = log_pages < c->log_pages ? 0 : c->nudged_at_pages;
+    c->requested_at_pages = log_pages < c->log_pages ? 0 : c->requested_at_pages;
     c->log_pages = log_pages;
     return SQLITE_OK;
 }
 
-void checkpoints_attach(checkpoints *c, sqlite3 *db)
+void checkpoints_attach(checkpoints *c, belay__db_sqlite *db)
 {
-    sqlite3_wal_hook(db, note_commit, c);
-    checkpoint(db); /* A log that has run out of room can only start over. */
+    sqlite3_wal_hook(db->handle, note_commit, c);
+    /* If the last writer failed because the log could not grow, this lets the log start over. */
+    belay__db_sqlite_checkpoint(db);
 }
 
-void checkpoints_keep_up(belay_ctx *ctx, checkpoints *c, sqlite3 *db)
+void checkpoints_keep_up(belay_ctx *ctx, checkpoints *c, const belay__db_sqlite *db)
 {
-    if (c->log_pages - c->nudged_at_pages < NUDGE_PAGES)
+    if (c->log_pages - c->requested_at_pages < CHECKPOINT_PAGES)
         return;
-    c->nudged_at_pages = c->log_pages;
-    const char *path = sqlite3_db_filename(db, "main");
+    c->requested_at_pages = c->log_pages;
+    const char *path = sqlite3_db_filename(db->handle, "main");
     if (!c->checkpointer.id)
         must(ctx,
              belay_spawn(ctx, &checkpointer_props, NULL, path, strlen(path) + 1, &c->checkpointer));

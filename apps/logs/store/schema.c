@@ -129,11 +129,14 @@ static int stored_version(belay_ctx *ctx, store *s)
 
 void schema_ensure(belay_ctx *ctx, store *s)
 {
-    if (stored_version(ctx, s) == SCHEMA_VERSION)
+    int found = stored_version(ctx, s);
+    if (found == SCHEMA_VERSION)
         return;
+    s->context = found == 0 ? "cannot create the tables" : "cannot upgrade the tables";
     s->begin(ctx, s, 0);
     /* The version is read again under the lock, as another process may have been quicker. */
     for (int version = stored_version(ctx, s); version < SCHEMA_VERSION; version++)
         migrate_to(ctx, s, version + 1);
     store_run(ctx, s, "COMMIT", NULL, NULL);
+    s->context = NULL;
 }

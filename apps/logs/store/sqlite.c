@@ -2,96 +2,57 @@
 #include "store/checkpointer.h"
 #include "store/store.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sqlite3.h>
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
+#include <time.h>
 
 enum {
     ROWS_PER_INSERT = 64, /* running a statement costs as much as several rows do */
-    TABLES_MAX = 4,
     BUSY_MS = 1000, /* a lock held for longer is an outage, and the supervisor does the waiting */
+    PAGE_SIZE_BYTES = 16 * KIB,
 };
-
-typedef struct inserts {
-    const table *table;
-    sqlite3_stmt *one, *many;
-} inserts;
 
 typedef struct sqlite_store {
     store base;
-    sqlite3 *db;
-    inserts inserts[TABLES_MAX];
+    belay__db_sqlite db;
+    sqlite3_stmt *running; /* the statement of run(), kept here so a failed turn cannot leak it */
     checkpoints checkpoints;
+    char began_at[48]; /* when the transaction began, in the format of the column `time` */
     bytes sql;
 } sqlite_store;
 
-/* Returns only if rows are at fault. */
-static bool judge(belay_ctx *ctx, sqlite_store *s, int code)
+static bool accepts(belay_ctx *ctx, sqlite_store *s, int code)
 {
-    const char *text = sqlite3_errmsg(s->db);
-    switch (code & 0xff) {
-    case SQLITE_CONSTRAINT:
-    case SQLITE_MISMATCH:
-    case SQLITE_TOOBIG:
-    case SQLITE_ERROR: /* from a trigger or an index's expression, as statements are prepared */
-        snprintf(s->base.refusal, sizeof s->base.refusal, "%s", text);
-        return false;
-    case SQLITE_BUSY:
-    case SQLITE_CANTOPEN:
-    case SQLITE_FULL:
-    case SQLITE_IOERR:
-    case SQLITE_LOCKED:
-    case SQLITE_NOMEM:
-    case SQLITE_PROTOCOL:
-        THROW(ctx, "db.outage", "%s: %s", s->base.name, text);
-    default:
-        THROW(ctx, "db.unusable", "%s: %s", s->base.name, text);
-    }
+    return store_accepts(ctx, &s->base, belay__db_sqlite_check(&s->db, code));
 }
 
-static void insist(belay_ctx *ctx, sqlite_store *s, int code)
-{
-    if (code != SQLITE_OK && !judge(ctx, s, code))
-        THROW(ctx, "db.unusable", "%s: %s", s->base.name, s->base.refusal);
-}
+/* == Statements == */
 
-static void execute(belay_ctx *ctx, sqlite_store *s, const char *sql)
+static void note_time(sqlite_store *s)
 {
-    insist(ctx, s, sqlite3_exec(s->db, sql, NULL, NULL, NULL));
-}
-
-static sqlite3_stmt *prepare(belay_ctx *ctx, sqlite_store *s, const char *sql)
-{
-    sqlite3_stmt *statement;
-    insist(ctx, s, sqlite3_prepare_v2(s->db, sql, -1, &statement, NULL));
-    return statement;
+    struct timespec now;
+    struct tm utc;
+    clock_gettime(CLOCK_REALTIME, &now);
+    size_t size = strftime(s->began_at, sizeof s->began_at, "%FT%T", gmtime_r(&now.tv_sec, &utc));
+    snprintf(s->began_at + size, sizeof s->began_at - size, ".%06ldZ", now.tv_nsec / 1000);
 }
 
 static void begin(belay_ctx *ctx, store *base, uint64_t lock)
 {
     (void)lock; /* SQLite has one writer at a time. */
     sqlite_store *s = (sqlite_store *)base;
-    int moved = 0;
-    sqlite3_file_control(s->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    if (moved)
-        THROW(ctx, "db.outage", "%s: the file was moved or deleted", base->name);
-    checkpoints_keep_up(ctx, &s->checkpoints, s->db);
-    execute(ctx, s, "BEGIN IMMEDIATE");
+    checkpoints_keep_up(ctx, &s->checkpoints, &s->db);
+    store_require(ctx, base, belay__db_sqlite_begin(&s->db));
+    note_time(s);
 }
 
 static void rollback(belay_ctx *ctx, store *base)
 {
-    sqlite_store *s = (sqlite_store *)base;
-    if (!sqlite3_get_autocommit(s->db))
-        execute(ctx, s, "ROLLBACK");
+    store_require(ctx, base, belay__db_sqlite_rollback(&((sqlite_store *)base)->db));
 }
 
-static void execute_all(belay_ctx *ctx, store *base, const char *sql)
+static void execute(belay_ctx *ctx, store *base, const char *sql)
 {
-    execute(ctx, (sqlite_store *)base, sql);
+    store_require(ctx, base, belay__db_sqlite_execute(&((sqlite_store *)base)->db, sql));
 }
 
 static value column(sqlite3_stmt *statement, int i)
@@ -105,42 +66,51 @@ static value column(sqlite3_stmt *statement, int i)
 static bool run(belay_ctx *ctx, store *base, const char *sql, row_sink *sink, void *arg)
 {
     sqlite_store *s = (sqlite_store *)base;
-    sqlite3_stmt *statement = prepare(ctx, s, sql); /* If the turn fails, closing finalizes it. */
+    store_require(ctx, base, belay__db_sqlite_prepare(&s->db, sql, &s->running));
     int code;
-    while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
+    while ((code = sqlite3_step(s->running)) == SQLITE_ROW) {
         value values[COLUMNS_MAX];
-        for (int i = 0; i < sqlite3_column_count(statement); i++)
-            values[i] = column(statement, i);
+        for (int i = 0; i < sqlite3_column_count(s->running); i++)
+            values[i] = column(s->running, i);
         if (sink)
             sink(ctx, arg, values);
     }
-    sqlite3_finalize(statement);
-    return code == SQLITE_DONE || judge(ctx, s, code);
+    sqlite3_finalize(s->running);
+    s->running = NULL;
+    return accepts(ctx, s, code);
 }
 
-/* OR FAIL spares SQLite a journal for each statement; a refusal rolls everything back anyway. */
-static sqlite3_stmt *prepare_insert(belay_ctx *ctx, sqlite_store *s, const table *t, int rows)
+/* == Inserts == */
+
+/* SQLite cannot add a column whose default is the time, so we fill `stored_at` in. A column of that
+ * name that the user made, with a default or an expression, fills itself. */
+static bool needs_stored_at(belay_ctx *ctx, sqlite_store *s, const table *t)
 {
     s->sql.size = 0;
-    bytes_printf(ctx, &s->sql, "INSERT OR FAIL INTO %s (%s) VALUES ", t->name, t->columns);
-    for (int i = 0; i < rows; i++) {
-        bytes_printf(ctx, &s->sql, "%s(?", i > 0 ? "," : "");
-        for (int j = 1; j < t->column_count; j++)
-            bytes_printf(ctx, &s->sql, ",?");
-        bytes_printf(ctx, &s->sql, ")");
-    }
-    return prepare(ctx, s, s->sql.data);
+    bytes_printf(ctx, &s->sql,
+                 "SELECT count(*) FROM pragma_table_info('%s')"
+                 " WHERE name = 'stored_at' AND dflt_value IS NULL",
+                 t->name);
+    return store_integer(ctx, &s->base, s->sql.data) > 0;
 }
 
-static const inserts *inserts_for(belay_ctx *ctx, sqlite_store *s, const table *t)
+/* With `stored_at`, parameter 1 is the time and the values of the rows follow it. The statement
+ * has no conflict clause, as that would override the clauses in the user's triggers. */
+static sqlite3_stmt *insert_statement(belay_ctx *ctx, sqlite_store *s, const table *t, int rows,
+                                      bool stored_at)
 {
-    inserts *found = s->inserts;
-    while (found->table && found->table != t)
-        found++;
-    if (!found->table)
-        *found =
-            (inserts){t, prepare_insert(ctx, s, t, 1), prepare_insert(ctx, s, t, ROWS_PER_INSERT)};
-    return found;
+    s->sql.size = 0;
+    bytes_printf(ctx, &s->sql, "INSERT INTO %s (%s%s) VALUES ", t->name,
+                 stored_at ? "stored_at, " : "", t->columns);
+    for (int i = 0; i < rows; i++) {
+        bytes_printf(ctx, &s->sql, "%s(%s?", i > 0 ? "," : "", stored_at ? "?1," : "");
+        for (int j = 1; j < t->column_count; j++)
+            bytes_append(ctx, &s->sql, ",?", 2);
+        bytes_printf(ctx, &s->sql, ")");
+    }
+    sqlite3_stmt *statement;
+    store_require(ctx, &s->base, belay__db_sqlite_cached(&s->db, s->sql.data, &statement));
+    return statement;
 }
 
 static int bind_value(sqlite3_stmt *statement, int at, const value *v)
@@ -160,51 +130,57 @@ static int bind_value(sqlite3_stmt *statement, int at, const value *v)
     return sqlite3_bind_null(statement, at);
 }
 
+/* SQLite gives the same code for a value that a trigger fails on and for a table that has changed
+ * so that the statement no longer compiles. No row is at fault for the latter. */
+static void require_compiles(belay_ctx *ctx, sqlite_store *s, sqlite3_stmt *statement)
+{
+    sqlite3_stmt *copy;
+    store_require(ctx, &s->base, belay__db_sqlite_prepare(&s->db, sqlite3_sql(statement), &copy));
+    sqlite3_finalize(copy);
+}
+
 static bool insert(belay_ctx *ctx, store *base, const table *t, size_t count, row_source *source,
                    const void *arg)
 {
     sqlite_store *s = (sqlite_store *)base;
-    const inserts *statements = inserts_for(ctx, s, t);
+    bool stored_at = needs_stored_at(ctx, s, t);
+    sqlite3_stmt *one = insert_statement(ctx, s, t, 1, stored_at);
+    sqlite3_stmt *many =
+        count >= ROWS_PER_INSERT ? insert_statement(ctx, s, t, ROWS_PER_INSERT, stored_at) : NULL;
     for (size_t done = 0; done < count;) {
         int rows = count - done >= ROWS_PER_INSERT ? ROWS_PER_INSERT : 1;
-        sqlite3_stmt *statement = rows > 1 ? statements->many : statements->one;
-        for (int at = 1; rows > 0; rows--) {
+        sqlite3_stmt *statement = rows > 1 ? many : one;
+        int at = 1;
+        int code = stored_at ? sqlite3_bind_text(statement, at++, s->began_at, -1, SQLITE_STATIC)
+                             : SQLITE_OK;
+        for (; rows > 0; rows--) {
             value values[COLUMNS_MAX];
             source(arg, done++, values);
-            for (int i = 0; i < t->column_count; i++)
-                insist(ctx, s, bind_value(statement, at++, &values[i]));
+            for (int i = 0; i < t->column_count && code == SQLITE_OK; i++)
+                code = bind_value(statement, at++, &values[i]);
         }
-        int code = sqlite3_step(statement);
-        sqlite3_reset(statement);
-        if (code != SQLITE_DONE && !judge(ctx, s, code)) {
-            /* No row is at fault if the table has changed so that the statement cannot run. */
-            sqlite3_finalize(prepare(ctx, s, sqlite3_sql(statements->one)));
+        if (code == SQLITE_OK) {
+            code = sqlite3_step(statement);
+            sqlite3_reset(statement);
+        }
+        if (!accepts(ctx, s, code)) {
+            require_compiles(ctx, s, one);
             return false;
         }
     }
     return true;
 }
 
-static void close_database(void *db)
+/* == Connecting == */
+
+static void disconnect(void *arg)
 {
-    for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(db, NULL));)
-        sqlite3_finalize(statement);
-    sqlite3_close(db);
+    sqlite_store *s = arg;
+    sqlite3_finalize(s->running);
+    belay__db_sqlite_close(&s->db);
 }
 
-/* Logs hold secrets, and SQLite would let everybody read a new file. Its other files copy this
- * one's mode. An existing file is not opened here: closing it would drop this process's locks. */
-static void create_private(belay_ctx *ctx, const database *db)
-{
-    if (access(db->address, F_OK) == 0)
-        return;
-    int fd = open(db->address, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        THROW(ctx, "db.outage", "%s: %s", db->name, strerror(errno));
-    close(fd);
-}
-
-store *sqlite_connect(belay_ctx *ctx, const database *db, int patience_ms)
+store *sqlite_connect(belay_ctx *ctx, const database *db, int timeout_ms)
 {
     sqlite_store *s = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, sizeof *s));
     s->base = (store){
@@ -212,20 +188,20 @@ store *sqlite_connect(belay_ctx *ctx, const database *db, int patience_ms)
         .run = run,
         .insert = insert,
         .rollback = rollback,
-        .execute = execute_all,
+        .execute = execute,
         .name = db->name,
+        .error = &s->db.error,
     };
-    create_private(ctx, db);
-    /* "./" keeps a name such as "file:a" from being taken for a URI. */
-    bytes_printf(ctx, &s->sql, "%s%s", *db->address == '/' ? "" : "./", db->address);
-    int code =
-        sqlite3_open_v2(s->sql.data, &s->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
-    need(ctx, belay_defer(ctx, BELAY_INSTANCE, close_database, need(ctx, s->db)));
-    insist(ctx, s, code);
-    sqlite3_busy_timeout(s->db, LESSER(patience_ms, BUSY_MS));
-    /* A power cut may undo the latest commits, but rows and positions alike. */
-    execute(ctx, s,
-            "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
-    checkpoints_attach(&s->checkpoints, s->db);
+    need(ctx, belay_defer(ctx, BELAY_INSTANCE, disconnect, s));
+    /* Commits are not synced: a power cut may undo the latest, but rows and positions alike. */
+    const belay__db_sqlite_options settings = {
+        .create = true,
+        .page_size_bytes = PAGE_SIZE_BYTES,
+        .busy_ms = LESSER(timeout_ms, BUSY_MS),
+    };
+    store_require(ctx, &s->base, belay__db_sqlite_open(&s->db, db->address, &settings));
+    /* An insert of several rows keeps a journal of its own, which would go to a temporary file. */
+    execute(ctx, &s->base, "PRAGMA temp_store = MEMORY");
+    checkpoints_attach(&s->checkpoints, &s->db);
     return &s->base;
 }

@@ -8,6 +8,7 @@
 #define LOGS_STORE_H
 
 #include "base/bytes.h"
+#include "db/error.h"
 #include "options.h"
 
 typedef enum value_type {
@@ -56,6 +57,8 @@ struct store {
 
     bool postgres;
     const char *name;
+    const belay__db_error *error; /* the connection's */
+    const char *context;          /* if not NULL, what was being done, for failure messages */
     char refusal[512];
 };
 
@@ -68,11 +71,17 @@ void store_run(belay_ctx *ctx, store *s, const char *sql, row_sink *sink, void *
 /* As store_run(), for a query that gives one 64-bit integer. Returns 0 if it gives no row. */
 int64_t store_integer(belay_ctx *ctx, store *s, const char *sql);
 
-/* Each waits `patience_ms` at most for a database that gives no sign of life. */
-store *sqlite_connect(belay_ctx *ctx, const database *db, int patience_ms);
-store *postgres_connect(belay_ctx *ctx, const database *db, int patience_ms);
+/* == For the two implementations == */
 
-/* Names the server and database of `url`, without the password. False if it is malformed. */
-bool postgres_describe(const char *url, char *name, size_t size);
+/* Each waits `timeout_ms` at most for a database that gives no sign of life. */
+store *sqlite_connect(belay_ctx *ctx, const database *db, int timeout_ms);
+store *postgres_connect(belay_ctx *ctx, const database *db, int timeout_ms);
+
+/* Returns true for success, and false with `refusal` set if the rows are at fault. Any other
+ * status fails the turn. */
+bool store_accepts(belay_ctx *ctx, store *s, belay__db_status status);
+
+/* Fails the turn unless `status` is success. */
+void store_require(belay_ctx *ctx, store *s, belay__db_status status);
 
 #endif
