@@ -13,7 +13,7 @@
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
-/* The instant that most cases are stamped with. */
+/* The instant that most cases are timestamped with. */
 #define T "2024-03-09T14:05:07.000000Z"
 
 #define EXPECT_WITH(file, rows, ...)                                                               \

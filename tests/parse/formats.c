@@ -21,7 +21,7 @@ TEST(syslog_may_lack_a_tag_or_a_host)
            "<" T "|error||cron|7|late|{\"facility\":\"user\"}>");
 }
 
-TEST(an_iso_stamp_is_syslog_only_before_a_host_and_a_tag)
+TEST(an_iso_timestamp_is_syslog_only_before_a_host_and_a_tag)
 {
     EXPECT("2024-03-09T15:05:07+01:00 web sudo: hello", "<" T "||web|sudo||hello|>");
     EXPECT("2024-03-09T14:05:07Z web cron[7]: hello", "<" T "||web|cron|7|hello|>");
@@ -189,7 +189,7 @@ int run_format_tests(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(syslog_gives_host_app_pid_and_message),
         cmocka_unit_test(syslog_may_lack_a_tag_or_a_host),
-        cmocka_unit_test(an_iso_stamp_is_syslog_only_before_a_host_and_a_tag),
+        cmocka_unit_test(an_iso_timestamp_is_syslog_only_before_a_host_and_a_tag),
         cmocka_unit_test(rfc5424_keeps_its_structured_data),
         cmocka_unit_test(access_logs_give_the_request_and_its_parts),
         cmocka_unit_test(web_server_error_logs_give_level_pid_and_client),

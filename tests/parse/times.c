@@ -1,15 +1,16 @@
-/* Stamps, missing years and time zones. */
+/* Timestamps, missing years and time zones. */
 #include "expect.h"
 
 #define ROW(time) "<" time "|||||x|>"
-#define EXPECT_TIME(stamp, time) EXPECT("{\"msg\":\"x\",\"time\":" stamp "}", ROW(time))
-#define EXPECT_IN(zone, stamp, time)                                                               \
-    EXPECT_WITH(stamp " x", ROW(time ".000000Z"), .timezone = (zone))
-#define EXPECT_NEAR(modified_s, stamp, time)                                                       \
-    expect_printed(rows_print((logs_parse_options){0}, LOGS_TEXT(stamp " h a: x"), modified_s),    \
-                   "<" time ".000000Z||h|a||x|>", __FILE__, __LINE__)
+#define EXPECT_TIME(timestamp, time) EXPECT("{\"msg\":\"x\",\"time\":" timestamp "}", ROW(time))
+#define EXPECT_IN(zone, timestamp, time)                                                           \
+    EXPECT_WITH(timestamp " x", ROW(time ".000000Z"), .timezone = (zone))
+#define EXPECT_NEAR(modified_s, timestamp, time)                                                   \
+    expect_printed(                                                                                \
+        rows_print((logs_parse_options){0}, LOGS_TEXT(timestamp " h a: x"), modified_s),           \
+        "<" time ".000000Z||h|a||x|>", __FILE__, __LINE__)
 
-TEST(every_form_of_stamp_gives_the_same_utc)
+TEST(every_form_of_timestamp_gives_the_same_utc)
 {
     EXPECT_TIME("\"2024-03-09T19:35:07+05:30\"", T);
     EXPECT_TIME("\"2024-03-10T00:05:07+10\"", T);
@@ -31,7 +32,7 @@ TEST(fractions_are_kept_to_the_microsecond)
     EXPECT_TIME("1.7099931075e+09", "2024-03-09T14:05:07.500000Z");
 }
 
-TEST(a_date_that_does_not_exist_is_no_stamp)
+TEST(a_date_that_does_not_exist_is_no_timestamp)
 {
     EXPECT_PLAIN("2023-02-29 14:05:07 x");
     EXPECT_PLAIN("2024-13-01 14:05:07 x");
@@ -67,7 +68,7 @@ TEST(one_parser_gives_each_file_its_own_year)
     logs_parser_free(parser);
 }
 
-TEST(the_zone_applies_only_to_stamps_without_one)
+TEST(the_zone_applies_only_to_timestamps_without_one)
 {
     EXPECT_IN("-03:30", "2024-03-09 22:00:00", "2024-03-10T01:30:00");
     EXPECT_IN("Asia/Kolkata", "2024-03-09 05:00:00", "2024-03-08T23:30:00");
@@ -102,12 +103,12 @@ TEST(an_unknown_zone_is_refused)
 int run_time_tests(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_form_of_stamp_gives_the_same_utc),
+        cmocka_unit_test(every_form_of_timestamp_gives_the_same_utc),
         cmocka_unit_test(fractions_are_kept_to_the_microsecond),
-        cmocka_unit_test(a_date_that_does_not_exist_is_no_stamp),
+        cmocka_unit_test(a_date_that_does_not_exist_is_no_timestamp),
         cmocka_unit_test(a_missing_year_is_the_latest_not_well_after_the_modification_time),
         cmocka_unit_test(one_parser_gives_each_file_its_own_year),
-        cmocka_unit_test(the_zone_applies_only_to_stamps_without_one),
+        cmocka_unit_test(the_zone_applies_only_to_timestamps_without_one),
         cmocka_unit_test(a_named_zone_follows_its_changes_of_clock),
         cmocka_unit_test(the_local_zone_is_the_one_of_the_process),
         cmocka_unit_test(an_unknown_zone_is_refused),

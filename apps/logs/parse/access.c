@@ -10,7 +10,7 @@ static void add_unless_absent(logs_entry *entry, logs_text key, logs_text value)
 }
 
 /* Takes "[vhost] client ident user " and the bracket after it. */
-static bool take_parties(logs_text *line, logs_entry *entry)
+static bool take_client(logs_text *line, logs_entry *entry)
 {
     logs_text words[4];
     size_t count = 0;
@@ -24,14 +24,14 @@ static bool take_parties(logs_text *line, logs_entry *entry)
     if (count < 3)
         return false;
     /* Four words are also what a user's name with a space gives, but then the second is "-". */
-    const logs_text *party = words;
+    const logs_text *client = words;
     if (count == 4 && logs_equal(words[1], LOGS_TEXT("-")))
         words[2].size += 1 + words[3].size;
     else if (count == 4)
-        entry->host = *party++;
-    logs_entry_add(entry, LOGS_TEXT("client"), party[0]);
-    add_unless_absent(entry, LOGS_TEXT("ident"), party[1]);
-    add_unless_absent(entry, LOGS_TEXT("user"), party[2]);
+        entry->host = *client++;
+    logs_entry_add(entry, LOGS_TEXT("client"), client[0]);
+    add_unless_absent(entry, LOGS_TEXT("ident"), client[1]);
+    add_unless_absent(entry, LOGS_TEXT("user"), client[2]);
     return true;
 }
 
@@ -70,9 +70,9 @@ static void add_last_columns(logs_entry *entry, logs_text line)
 
 const char *logs_read_access(logs_entry *entry, logs_text line)
 {
-    if (!take_parties(&line, entry))
+    if (!take_client(&line, entry))
         return "it does not start with a client, an identity and a user";
-    if (!logs_take_stamp(&line, &entry->stamp) || !logs_take(&line, LOGS_TEXT("] ")))
+    if (!logs_take_timestamp(&line, &entry->timestamp) || !logs_take(&line, LOGS_TEXT("] ")))
         return "it has no valid timestamp";
     if (!logs_take_quoted(&line, &entry->message) || !logs_take_char(&line, ' '))
         return "it has no quoted request";

@@ -59,37 +59,39 @@ static int offset_at(const logs_clock *clock, int64_t utc_s)
     return clock->fixed || !localtime_r(&time, &local) ? clock->offset_s : (int)local.tm_gmtoff;
 }
 
-static int64_t midnight_of(int year, const logs_stamp *stamp)
+static int64_t midnight_of(int year, const logs_timestamp *timestamp)
 {
-    struct tm date = {.tm_year = year - 1900, .tm_mon = stamp->month - 1, .tm_mday = stamp->day};
+    struct tm date = {
+        .tm_year = year - 1900, .tm_mon = timestamp->month - 1, .tm_mday = timestamp->day};
     return timegm(&date);
 }
 
 /* A line is written before its file's time, so the date is the latest that is not well after it.
  * That puts the one date where the year must jump as far from the file's lines as it can be. */
-static int64_t latest_midnight(const logs_stamp *stamp, int64_t modified_s)
+static int64_t latest_midnight(const logs_timestamp *timestamp, int64_t modified_s)
 {
     time_t limit = (modified_s > 0 && modified_s < YEAR_10000_S ? modified_s : 0) + AHEAD_MAX_S;
     struct tm date;
     gmtime_r(&limit, &date);
     int year = date.tm_year + 1900;
-    while (stamp->day > logs_days_in_month(year, stamp->month) || midnight_of(year, stamp) > limit)
+    while (timestamp->day > logs_days_in_month(year, timestamp->month) ||
+           midnight_of(year, timestamp) > limit)
         year--;
-    return midnight_of(year, stamp);
+    return midnight_of(year, timestamp);
 }
 
-static void look_up_date(logs_clock *clock, const logs_stamp *stamp, int64_t modified_s)
+static void look_up_date(logs_clock *clock, const logs_timestamp *timestamp, int64_t modified_s)
 {
-    if (stamp->year != 0)
+    if (timestamp->year != 0)
         modified_s = 0;
-    if (clock->date.day == stamp->day && clock->date.month == stamp->month &&
-        clock->date.year == stamp->year && clock->date.modified_s == modified_s)
+    if (clock->date.day == timestamp->day && clock->date.month == timestamp->month &&
+        clock->date.year == timestamp->year && clock->date.modified_s == modified_s)
         return;
-    int64_t midnight_s =
-        stamp->year != 0 ? midnight_of(stamp->year, stamp) : latest_midnight(stamp, modified_s);
-    clock->date.year = stamp->year;
-    clock->date.month = stamp->month;
-    clock->date.day = stamp->day;
+    int64_t midnight_s = timestamp->year != 0 ? midnight_of(timestamp->year, timestamp)
+                                              : latest_midnight(timestamp, modified_s);
+    clock->date.year = timestamp->year;
+    clock->date.month = timestamp->month;
+    clock->date.day = timestamp->day;
     clock->date.modified_s = modified_s;
     clock->date.midnight_s = midnight_s;
     clock->date.offset_before_s = offset_at(clock, midnight_s - DAY_S);
@@ -106,15 +108,16 @@ static int local_offset(const logs_clock *clock, int64_t wall_s)
     return offset_at(clock, wall_s - after) == after ? after : before;
 }
 
-static int64_t to_utc_us(logs_clock *clock, const logs_stamp *stamp, int64_t modified_s)
+static int64_t to_utc_us(logs_clock *clock, const logs_timestamp *timestamp, int64_t modified_s)
 {
-    if (stamp->form == LOGS_STAMP_EPOCH)
-        return stamp->epoch_us;
-    look_up_date(clock, stamp, modified_s);
-    int of_day_s = (stamp->hour * 60 + stamp->minute) * 60 + stamp->second;
+    if (timestamp->form == LOGS_TIMESTAMP_EPOCH)
+        return timestamp->epoch_us;
+    look_up_date(clock, timestamp, modified_s);
+    int of_day_s = (timestamp->hour * 60 + timestamp->minute) * 60 + timestamp->second;
     int64_t wall_s = clock->date.midnight_s + of_day_s;
-    int offset_s = stamp->zone == LOGS_ZONE_NONE ? local_offset(clock, wall_s) : stamp->offset_s;
-    return (wall_s - offset_s) * SECOND_US + stamp->microsecond;
+    int offset_s =
+        timestamp->zone == LOGS_ZONE_NONE ? local_offset(clock, wall_s) : timestamp->offset_s;
+    return (wall_s - offset_s) * SECOND_US + timestamp->microsecond;
 }
 
 static void write_pair(char *out, unsigned number)
@@ -136,9 +139,10 @@ static void write_date(logs_clock *clock, int64_t day)
     clock->written_day = day;
 }
 
-void logs_clock_read(logs_clock *clock, const logs_stamp *stamp, int64_t modified_s, logs_row *row)
+void logs_clock_read(logs_clock *clock, const logs_timestamp *timestamp, int64_t modified_s,
+                     logs_row *row)
 {
-    int64_t utc_us = to_utc_us(clock, stamp, modified_s);
+    int64_t utc_us = to_utc_us(clock, timestamp, modified_s);
     if (utc_us < YEAR_1_S * SECOND_US || utc_us >= YEAR_10000_S * SECOND_US)
         return;
     /* Counted from the year 1, nothing below is negative. */

@@ -1,8 +1,8 @@
-/* Stamps into UTC: fills in a missing year and zone, and writes ISO 8601. */
+/* Timestamps into UTC: fills in a missing year and zone, and writes ISO 8601. */
 #ifndef LOGS_CLOCK_H
 #define LOGS_CLOCK_H
 
-#include "stamp.h"
+#include "timestamp.h"
 
 enum { LOGS_TIME_SIZE = sizeof "2024-03-09T14:05:07.000000Z" - 1 };
 
@@ -27,6 +27,7 @@ typedef struct logs_clock {
 bool logs_clock_init(logs_clock *clock, const char *zone);
 
 /* Sets the row's time, which points into the clock, unless it is outside the years 1 to 9999. */
-void logs_clock_read(logs_clock *clock, const logs_stamp *stamp, int64_t modified_s, logs_row *row);
+void logs_clock_read(logs_clock *clock, const logs_timestamp *timestamp, int64_t modified_s,
+                     logs_row *row);
 
 #endif

@@ -10,9 +10,9 @@ static bool take_stream(logs_text *text, logs_wrapped *wrapped)
 /* 2024-03-09T14:05:07.123456789Z stdout F text */
 static bool unwrap_cri(logs_text line, logs_wrapped *wrapped)
 {
-    logs_text stamp = logs_take_until(&line, ' ');
+    logs_text timestamp = logs_take_until(&line, ' ');
     if (!take_stream(&line, wrapped) || !logs_take_char(&line, ' ') ||
-        !logs_is_stamp(stamp, &wrapped->stamp))
+        !logs_is_timestamp(timestamp, &wrapped->timestamp))
         return false;
     logs_text tags = logs_take_until(&line, ' ');
     logs_text tag = logs_take_until(&tags, ':');
@@ -62,7 +62,7 @@ static void read_docker_text(logs_entry *entry, const logs_json_value *log, logs
     wrapped->partial = false;
     if (logs_equal(rest, LOGS_TEXT("n")))
         return;
-    wrapped->text = logs_json_decode(entry, log, LOGS_STORE_VALUE);
+    wrapped->text = logs_json_decode(entry, log, LOGS_BUFFER_VALUE);
     wrapped->partial = !logs_ends(wrapped->text, LOGS_TEXT("\n"));
     if (!wrapped->partial)
         wrapped->text.size -= logs_ends(wrapped->text, LOGS_TEXT("\r\n")) ? 2 : 1;
@@ -77,7 +77,7 @@ static bool unwrap_docker(logs_entry *entry, logs_text line, logs_wrapped *wrapp
         return false;
     logs_text stream = inside(&docker.stream);
     if (!take_stream(&stream, wrapped) || stream.size > 0 ||
-        !logs_is_stamp(inside(&docker.time), &wrapped->stamp))
+        !logs_is_timestamp(inside(&docker.time), &wrapped->timestamp))
         return false;
     wrapped->wrapper = LOGS_WRAPPER_DOCKER;
     wrapped->attributes = docker.attrs;

@@ -8,10 +8,10 @@ typedef enum logs_wrapper { LOGS_WRAPPER_DOCKER = 1, LOGS_WRAPPER_CRI = 2 } logs
 
 typedef struct logs_wrapped {
     logs_wrapper wrapper;
-    logs_stamp stamp;
+    logs_timestamp timestamp;
     bool is_stderr;
     bool partial;               /* The program's line goes on in a later piece. */
-    logs_text text;             /* Without its line end. May be in LOGS_STORE_VALUE. */
+    logs_text text;             /* Without its line end. May be in LOGS_BUFFER_VALUE. */
     logs_json_value attributes; /* Docker's labels; NULL for `data` if there are none. */
 } logs_wrapped;
 

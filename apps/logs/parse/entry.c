@@ -18,23 +18,23 @@ void logs_entry_free(logs_entry *entry)
 {
     if (entry->tokener)
         json_tokener_free(entry->tokener);
-    for (size_t i = 0; i < LOGS_STORE_COUNT; i++)
-        logs_buffer_free(&entry->stores[i]);
+    for (size_t i = 0; i < LOGS_BUFFER_COUNT; i++)
+        logs_buffer_free(&entry->buffers[i]);
 }
 
 bool logs_entry_take_failure(logs_entry *entry)
 {
     bool failed = false;
-    for (size_t i = 0; i < LOGS_STORE_COUNT; i++)
-        failed |= entry->stores[i].failed;
-    for (size_t i = 0; failed && i < LOGS_STORE_COUNT; i++)
-        entry->stores[i].failed = false;
+    for (size_t i = 0; i < LOGS_BUFFER_COUNT; i++)
+        failed |= entry->buffers[i].failed;
+    for (size_t i = 0; failed && i < LOGS_BUFFER_COUNT; i++)
+        entry->buffers[i].failed = false;
     return failed;
 }
 
 static logs_buffer *add_key(logs_entry *entry, logs_text key)
 {
-    logs_buffer *fields = &entry->stores[LOGS_STORE_FIELDS];
+    logs_buffer *fields = &entry->buffers[LOGS_BUFFER_FIELDS];
     logs_buffer_add(fields, (logs_text){fields->size == 0 ? "{" : ",", 1});
     logs_text_add_json(fields, key);
     logs_buffer_add(fields, LOGS_TEXT(":"));
@@ -64,7 +64,7 @@ void logs_entry_add_number(logs_entry *entry, logs_text key, logs_text value)
 
 logs_text logs_entry_close_fields(logs_entry *entry, size_t escaped)
 {
-    logs_buffer *fields = &entry->stores[LOGS_STORE_FIELDS];
+    logs_buffer *fields = &entry->buffers[LOGS_BUFFER_FIELDS];
     if (escaped > 0) {
         char count[24];
         int size = snprintf(count, sizeof count, "%zu", escaped);
@@ -83,7 +83,7 @@ void logs_entry_add_trace(logs_entry *entry, logs_text line, logs_text trace)
         entry->message.size += trace.size;
         return;
     }
-    logs_buffer *joined = logs_entry_store(entry, LOGS_STORE_JOINED);
+    logs_buffer *joined = logs_entry_buffer(entry, LOGS_BUFFER_JOINED);
     logs_buffer_add(joined, entry->message);
     for (logs_take_line(&trace); trace.size > 0;) {
         logs_buffer_add(joined, LOGS_TEXT("\n"));
@@ -161,13 +161,13 @@ static const known_key *find_key(logs_text key)
     return NULL;
 }
 
-static bool fill_text(logs_entry *entry, logs_text *text, logs_store store, logs_text value)
+static bool fill_text(logs_entry *entry, logs_text *text, logs_buffer_id id, logs_text value)
 {
     if (text->data)
         return false;
-    if (value.data == entry->stores[LOGS_STORE_VALUE].data) {
-        logs_buffer_add(logs_entry_store(entry, store), value);
-        value = logs_buffer_text(&entry->stores[store]);
+    if (value.data == entry->buffers[LOGS_BUFFER_VALUE].data) {
+        logs_buffer_add(logs_entry_buffer(entry, id), value);
+        value = logs_buffer_text(&entry->buffers[id]);
     }
     *text = value;
     return true;
@@ -191,17 +191,18 @@ static bool fill(logs_entry *entry, column which, logs_text value)
 {
     switch (which) {
     case TIME:
-        return entry->stamp.form == LOGS_STAMP_NONE && logs_is_stamp(value, &entry->stamp);
+        return entry->timestamp.form == LOGS_TIMESTAMP_NONE &&
+               logs_is_timestamp(value, &entry->timestamp);
     case LEVEL:
         return fill_level(entry, value);
     case HOST:
-        return fill_text(entry, &entry->host, LOGS_STORE_HOST, value);
+        return fill_text(entry, &entry->host, LOGS_BUFFER_HOST, value);
     case APP:
-        return fill_text(entry, &entry->app, LOGS_STORE_APP, value);
+        return fill_text(entry, &entry->app, LOGS_BUFFER_APP, value);
     case PID:
         return entry->pid < 0 && logs_is_number(value, &entry->pid);
     case MESSAGE:
-        return fill_text(entry, &entry->message, LOGS_STORE_MESSAGE, value);
+        return fill_text(entry, &entry->message, LOGS_BUFFER_MESSAGE, value);
     }
     return false;
 }

@@ -5,33 +5,33 @@
 
 #include "buffer.h"
 #include "level.h"
-#include "stamp.h"
+#include "timestamp.h"
 
 /* The buffers of an entry. Each has one use, as growing one moves what it holds. */
-typedef enum logs_store {
-    LOGS_STORE_FIELDS, /* A JSON object without its closing brace, or nothing. */
-    LOGS_STORE_HOST,   /* Copies of values that were offered from LOGS_STORE_VALUE. */
-    LOGS_STORE_APP,
-    LOGS_STORE_MESSAGE,
-    LOGS_STORE_KEY, /* The key and the value in hand, with their escapes decoded. */
-    LOGS_STORE_VALUE,
-    LOGS_STORE_UNWRAPPED, /* What a container wrote. */
-    LOGS_STORE_UNCOLOURED,
-    LOGS_STORE_JOINED,   /* A message and its stack trace. */
-    LOGS_STORE_REPAIRED, /* A record with invalid bytes, as it is parsed and as it is stored. */
-    LOGS_STORE_ESCAPED,
-    LOGS_STORE_COUNT
-} logs_store;
+typedef enum logs_buffer_id {
+    LOGS_BUFFER_FIELDS, /* A JSON object without its closing brace, or nothing. */
+    LOGS_BUFFER_HOST,   /* Copies of values that were offered from LOGS_BUFFER_VALUE. */
+    LOGS_BUFFER_APP,
+    LOGS_BUFFER_MESSAGE,
+    LOGS_BUFFER_KEY, /* The key and the value in hand, with their escapes decoded. */
+    LOGS_BUFFER_VALUE,
+    LOGS_BUFFER_UNWRAPPED, /* What a container wrote. */
+    LOGS_BUFFER_UNCOLOURED,
+    LOGS_BUFFER_JOINED,   /* A message and its stack trace. */
+    LOGS_BUFFER_REPAIRED, /* A record with invalid bytes, as it is parsed and as it is stored. */
+    LOGS_BUFFER_ESCAPED,
+    LOGS_BUFFER_COUNT
+} logs_buffer_id;
 
 typedef struct logs_entry {
-    logs_stamp stamp;
+    logs_timestamp timestamp;
     logs_level level;
     logs_text host, app, message; /* NULL for `data` until found. */
     int pid;                      /* Negative until found. */
 
     bool expected; /* The user named the format, so a doubtful line is given the benefit. */
     struct json_tokener *tokener;
-    logs_buffer stores[LOGS_STORE_COUNT];
+    logs_buffer buffers[LOGS_BUFFER_COUNT];
 } logs_entry;
 
 bool logs_entry_init(logs_entry *entry);
@@ -43,18 +43,18 @@ bool logs_entry_take_failure(logs_entry *entry);
 /* Forgets what was found. */
 static inline void logs_entry_clear(logs_entry *entry)
 {
-    entry->stamp.form = LOGS_STAMP_NONE;
+    entry->timestamp.form = LOGS_TIMESTAMP_NONE;
     entry->level = LOGS_LEVEL_NONE;
     entry->host = entry->app = entry->message = (logs_text){0};
     entry->pid = -1;
-    entry->stores[LOGS_STORE_FIELDS].size = 0;
+    entry->buffers[LOGS_BUFFER_FIELDS].size = 0;
 }
 
 /* Empties one buffer for use. */
-static inline logs_buffer *logs_entry_store(logs_entry *entry, logs_store store)
+static inline logs_buffer *logs_entry_buffer(logs_entry *entry, logs_buffer_id id)
 {
-    entry->stores[store].size = 0;
-    return &entry->stores[store];
+    entry->buffers[id].size = 0;
+    return &entry->buffers[id];
 }
 
 /* Starts a field. The caller adds its value, as JSON, to the buffer returned. */

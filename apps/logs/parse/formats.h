@@ -1,5 +1,5 @@
 /* The readers, one for each format. A reader gets the first line of a record and a cleared entry.
- * It returns NULL if the line is in its format, or else what is amiss, as a static phrase; the
+ * It returns NULL if the line is in its format, or else what is wrong, as a static phrase; the
  * entry then holds nothing of use. Readers are tried in turn, so each refuses a line of another
  * format early. */
 #ifndef LOGS_FORMATS_H

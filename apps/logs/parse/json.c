@@ -38,8 +38,8 @@ static bool take_escape(logs_text *text, logs_json_value *value)
         return logs_has(LOGS_TEXT("\"\\/bfnrt"), logs_take_size(text, 1).data[0]);
     /* NUL, a surrogate that may lack its other half, or more than ASCII, which a database whose
      * encoding is SQL_ASCII takes only unescaped. */
-    value->doubtful |= logs_starts(*text, LOGS_TEXT("0000")) ||
-                       !logs_starts(*text, LOGS_TEXT("00")) || logs_at(*text, 2) > '7';
+    value->needs_rewrite |= logs_starts(*text, LOGS_TEXT("0000")) ||
+                            !logs_starts(*text, LOGS_TEXT("00")) || logs_at(*text, 2) > '7';
     return logs_take_while(text, is_hex).size >= 4;
 }
 
@@ -63,7 +63,7 @@ static bool take_number(logs_text *text, logs_json_value *value)
     bool negative = logs_take_char(text, '-');
     if ((!negative && logs_take(text, LOGS_TEXT("NaN"))) ||
         logs_take(text, LOGS_TEXT("Infinity"))) {
-        value->doubtful = true;
+        value->needs_rewrite = true;
         return true;
     }
     if (!logs_take_char(text, '0') && logs_take_while(text, logs_is_digit).size == 0)
@@ -76,9 +76,9 @@ static bool take_number(logs_text *text, logs_json_value *value)
         size_t digits = logs_take_while(text, logs_is_digit).size;
         if (digits == 0)
             return false;
-        value->doubtful |= digits > LONGEST_EXPONENT;
+        value->needs_rewrite |= digits > LONGEST_EXPONENT;
     }
-    value->doubtful |= before - text->size > LONGEST_NUMBER;
+    value->needs_rewrite |= before - text->size > LONGEST_NUMBER;
     return true;
 }
 
@@ -152,17 +152,17 @@ static bool is_valid_string(logs_text text)
 }
 
 /* A string with escapes that JSON lacks, as logfmt's may have, is left as written. */
-logs_text logs_json_decode(logs_entry *entry, const logs_json_value *value, logs_store store)
+logs_text logs_json_decode(logs_entry *entry, const logs_json_value *value, logs_buffer_id id)
 {
     if (value->text.data[0] != '"')
         return value->text;
     json_object *string = value->escapes ? parse(entry, value->text) : NULL;
     /* json-c has no error for running out of memory, but no other reason to refuse valid JSON. */
     if (!string && value->escapes && is_valid_string(value->text))
-        entry->stores[store].failed = true;
+        entry->buffers[id].failed = true;
     if (!string)
         return (logs_text){value->text.data + 1, value->text.size - 2};
-    logs_buffer *decoded = logs_entry_store(entry, store);
+    logs_buffer *decoded = logs_entry_buffer(entry, id);
     logs_text_add_repaired(decoded, (logs_text){json_object_get_string(string),
                                                 (size_t)json_object_get_string_len(string)});
     json_object_put(string);
@@ -177,8 +177,8 @@ static void add_rewritten(logs_entry *entry, logs_buffer *fields, logs_text json
         if (!take_scalar(&json, &token))
             logs_take_size(&json, 1);
         token.text.size -= json.size;
-        if (token.doubtful)
-            logs_text_add_json(fields, logs_json_decode(entry, &token, LOGS_STORE_VALUE));
+        if (token.needs_rewrite)
+            logs_text_add_json(fields, logs_json_decode(entry, &token, LOGS_BUFFER_VALUE));
         else
             logs_buffer_add(fields, token.text);
     }
@@ -187,7 +187,7 @@ static void add_rewritten(logs_entry *entry, logs_buffer *fields, logs_text json
 void logs_json_add(logs_entry *entry, logs_text key, const logs_json_value *value)
 {
     logs_buffer *fields = logs_entry_add_key(entry, key);
-    if (value->doubtful)
+    if (value->needs_rewrite)
         add_rewritten(entry, fields, value->text);
     else
         logs_buffer_add(fields, value->text);
@@ -196,11 +196,11 @@ void logs_json_add(logs_entry *entry, logs_text key, const logs_json_value *valu
 static bool add_member(void *context, const logs_json_value *key, const logs_json_value *value)
 {
     logs_entry *entry = context;
-    logs_text name = logs_json_decode(entry, key, LOGS_STORE_KEY);
+    logs_text name = logs_json_decode(entry, key, LOGS_BUFFER_KEY);
     char first = value->text.data[0];
     if ((first != '"' && !logs_is_digit(first)) ||
         (value->escapes && !logs_entry_is_column(name)) ||
-        !logs_entry_offer(entry, name, logs_json_decode(entry, value, LOGS_STORE_VALUE)))
+        !logs_entry_offer(entry, name, logs_json_decode(entry, value, LOGS_BUFFER_VALUE)))
         logs_json_add(entry, name, value);
     return true;
 }

@@ -1,6 +1,6 @@
 /* The "timestamp, level, text" layouts of Java, Python and Go programs. Each program arranges its
- * own, so this reads a family: a stamp, a level, and around the level a thread, a logger and a pid
- * between separators. A word that could as well begin the sentence is left in the message. */
+ * own, so this reads a family: a timestamp, a level, and around the level a thread, a logger and a
+ * pid between separators. A word that could as well begin the sentence is left in the message. */
 #include "formats.h"
 
 #include "trace.h"
@@ -123,7 +123,7 @@ static bool take_before_level(header *head)
     return true;
 }
 
-static bool find_level(header *head, const logs_stamp *stamp)
+static bool find_level(header *head, const logs_timestamp *timestamp)
 {
     header trial = *head;
     for (int i = 0; i <= MOST_BEFORE_LEVEL; i++) {
@@ -131,7 +131,7 @@ static bool find_level(header *head, const logs_stamp *stamp)
         bool after_word = trial.logger.data && !trial.separated;
         if (after_word && !logs_is_upper(logs_at(trial.rest, 1)))
             return false;
-        if (take_level(&trial, stamp->form == LOGS_STAMP_ISO && !after_word)) {
+        if (take_level(&trial, timestamp->form == LOGS_TIMESTAMP_ISO && !after_word)) {
             *head = trial;
             return true;
         }
@@ -142,7 +142,7 @@ static bool find_level(header *head, const logs_stamp *stamp)
 }
 
 /* A name before a separator, if it looks like a logger or stands where only a logger would. */
-static bool take_logger(header *head, const logs_stamp *stamp)
+static bool take_logger(header *head, const logs_timestamp *timestamp)
 {
     logs_text rest = head->rest;
     logs_text name = take_name(&rest);
@@ -152,7 +152,7 @@ static bool take_logger(header *head, const logs_stamp *stamp)
     if (!head->caller.data && is_caller(name)) {
         head->caller = name;
     } else {
-        bool in_place = stamp->form == LOGS_STAMP_SHORT_YEAR || /* Spark */
+        bool in_place = timestamp->form == LOGS_TIMESTAMP_SHORT_YEAR || /* Spark */
                         (set_off && (head->separated || head->tag_count > 0));
         bool named = (set_off || !head->separated) && is_technical(name);
         /* In zap's layout the word before {"key":...} is the message. */
@@ -167,7 +167,7 @@ static bool take_logger(header *head, const logs_stamp *stamp)
 
 /* "[Errno 2] No such file" is a message: brackets around several words, or after a separator, are a
  * tag only if a separator or a logger follows. */
-static void take_after_level(header *head, const logs_stamp *stamp)
+static void take_after_level(header *head, const logs_timestamp *timestamp)
 {
     header trial = *head;
     if (logs_take_number(&trial.rest, 1, 9, &trial.pid) &&
@@ -182,17 +182,17 @@ static void take_after_level(header *head, const logs_stamp *stamp)
         if (trial.separated)
             return;
     }
-    while (take_logger(&trial, stamp))
+    while (take_logger(&trial, timestamp))
         *head = trial;
 }
 
-/* A stamp, in brackets or not. A time of day alone is taken but gives no time. */
-static bool take_stamp(header *head, logs_stamp *stamp)
+/* A timestamp, in brackets or not. A time of day alone is taken but gives no time. */
+static bool take_timestamp(header *head, logs_timestamp *timestamp)
 {
     logs_text rest = head->rest;
-    logs_stamp found = {0};
+    logs_timestamp found = {0};
     bool bracketed = logs_take_char(&rest, '[');
-    if (!logs_take_stamp(&rest, &found) && !logs_take_time_of_day(&rest))
+    if (!logs_take_timestamp(&rest, &found) && !logs_take_time_of_day(&rest))
         return false;
     if (bracketed && !logs_take_char(&rest, ']') && !logs_is_blank(logs_at(rest, 0)))
         return false;
@@ -200,7 +200,7 @@ static bool take_stamp(header *head, logs_stamp *stamp)
         return false;
     head->separated = take_separator(&rest);
     head->rest = rest;
-    *stamp = found;
+    *timestamp = found;
     return true;
 }
 
@@ -217,7 +217,8 @@ static bool take_tight_word(logs_text *text, logs_text *word)
     return true;
 }
 
-/* What follows the stamp in Python's "STAMP:logger:LEVEL:text" and "STAMP LEVEL:logger:text". */
+/* What follows the timestamp in Python's "TIMESTAMP:logger:LEVEL:text" and "TIMESTAMP
+ * LEVEL:logger:text". */
 static bool take_colon_header(header *head)
 {
     header trial = *head;
@@ -240,8 +241,8 @@ static bool take_colon_header(header *head)
     return true;
 }
 
-/* Python's default, "WARNING:app.db:text", and "WARN [thread] STAMP text". */
-static bool take_level_first(header *head, logs_stamp *stamp)
+/* Python's default, "WARNING:app.db:text", and "WARN [thread] TIMESTAMP text". */
+static bool take_level_first(header *head, logs_timestamp *timestamp)
 {
     if (!take_level(head, false))
         return false;
@@ -249,23 +250,23 @@ static bool take_level_first(header *head, logs_stamp *stamp)
         head->logger = logs_take_while(&head->rest, is_logger);
         return head->logger.size > 0 && logs_take_char(&head->rest, ':');
     }
-    if (!take_stamp(head, stamp) && !(take_tag(head) && take_stamp(head, stamp)))
+    if (!take_timestamp(head, timestamp) && !(take_tag(head) && take_timestamp(head, timestamp)))
         return false;
-    take_after_level(head, stamp);
+    take_after_level(head, timestamp);
     return true;
 }
 
 /* Returns whether there is a level. */
-static bool take_after_stamp(header *head, const logs_stamp *stamp)
+static bool take_after_timestamp(header *head, const logs_timestamp *timestamp)
 {
     if (take_colon_header(head))
         return true;
-    if (find_level(head, stamp)) {
-        take_after_level(head, stamp);
+    if (find_level(head, timestamp)) {
+        take_after_level(head, timestamp);
         return true;
     }
     header trial = *head;
-    if (take_logger(&trial, stamp) && trial.caller.data) /* Go's log.Lshortfile */
+    if (take_logger(&trial, timestamp) && trial.caller.data) /* Go's log.Lshortfile */
         *head = trial;
     return false;
 }
@@ -288,10 +289,10 @@ static void fill(logs_entry *entry, const header *head)
 const char *logs_read_layout(logs_entry *entry, logs_text line)
 {
     header head = {.rest = line, .pid = -1};
-    logs_stamp *stamp = &entry->stamp;
-    bool known = take_stamp(&head, stamp)
-                     ? take_after_stamp(&head, stamp) || stamp->form != LOGS_STAMP_NONE
-                     : take_level_first(&head, stamp);
+    logs_timestamp *timestamp = &entry->timestamp;
+    bool known = take_timestamp(&head, timestamp) ? take_after_timestamp(&head, timestamp) ||
+                                                        timestamp->form != LOGS_TIMESTAMP_NONE
+                                                  : take_level_first(&head, timestamp);
     if (!known)
         return "it does not start with a valid timestamp";
     fill(entry, &head);
@@ -303,7 +304,7 @@ const char *logs_read_glog(logs_entry *entry, logs_text line)
 {
     entry->level = logs_level_of_letter(logs_at(line, 0));
     if (entry->level == LOGS_LEVEL_NONE || !logs_take_char(&line, line.data[0]) ||
-        !logs_take_glog_stamp(&line, &entry->stamp) || !logs_take_blanks(&line) ||
+        !logs_take_glog_timestamp(&line, &entry->timestamp) || !logs_take_blanks(&line) ||
         !logs_take_number(&line, 1, 9, &entry->pid) || !logs_take_blanks(&line))
         return "it has no glog header";
     logs_text caller = logs_take_word(&line);

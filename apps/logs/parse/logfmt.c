@@ -19,7 +19,7 @@ static bool take_value(logs_text *line, logs_entry *entry, logs_text *value)
         return false;
     logs_json_value quoted = {.text = {value->data - 1, value->size + 2},
                               .escapes = logs_has(*value, '\\')};
-    *value = logs_json_decode(entry, &quoted, LOGS_STORE_VALUE);
+    *value = logs_json_decode(entry, &quoted, LOGS_BUFFER_VALUE);
     return true;
 }
 
@@ -46,7 +46,8 @@ const char *logs_read_logfmt(logs_entry *entry, logs_text line)
             return "a quote is out of place";
     }
     /* Unasked, "x=1 is too small" is a sentence. */
-    bool has_columns = entry->stamp.form != LOGS_STAMP_NONE || entry->level != LOGS_LEVEL_NONE;
+    bool has_columns =
+        entry->timestamp.form != LOGS_TIMESTAMP_NONE || entry->level != LOGS_LEVEL_NONE;
     if (entry->expected || has_columns || (words == 0 && (pairs > 1 || entry->message.data)))
         return NULL;
     return "it has too few pairs";

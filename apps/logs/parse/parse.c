@@ -123,14 +123,14 @@ void logs_parser_free(logs_parser *parser)
 
 static logs_text repair(logs_entry *entry, logs_text bytes)
 {
-    logs_buffer *repaired = logs_entry_store(entry, LOGS_STORE_REPAIRED);
+    logs_buffer *repaired = logs_entry_buffer(entry, LOGS_BUFFER_REPAIRED);
     logs_text_add_repaired(repaired, bytes);
     return logs_buffer_text(repaired);
 }
 
 static logs_text uncolour(logs_entry *entry, logs_text line)
 {
-    logs_buffer *uncoloured = logs_entry_store(entry, LOGS_STORE_UNCOLOURED);
+    logs_buffer *uncoloured = logs_entry_buffer(entry, LOGS_BUFFER_UNCOLOURED);
     logs_text_add_uncoloured(uncoloured, line);
     return logs_buffer_text(uncoloured);
 }
@@ -171,35 +171,35 @@ bool logs_parser_continues(logs_parser *parser, logs_join *join, const char *lin
 
 /* == Records into rows == */
 
-/* The functions below return NULL, or what is amiss. */
+/* The functions below return NULL, or what is wrong. */
 
 static const char *try_readers(logs_entry *entry, const format *in, logs_text line)
 {
-    const char *amiss = NULL;
+    const char *problem = NULL;
     entry->expected = !in->takes_plain;
     for (logs_reader *const *read = in->readers; *read; read++) {
         logs_entry_clear(entry);
         const char *cause = (*read)(entry, line);
         if (!cause)
             return NULL;
-        amiss = amiss ? amiss : cause;
+        problem = problem ? problem : cause;
     }
     logs_entry_clear(entry);
     if (in->takes_plain)
         return NULL;
-    return amiss ? amiss : "it lacks the time, the stream or the text of a container's line";
+    return problem ? problem : "it lacks the time, the stream or the text of a container's line";
 }
 
 /* Colour codes stay in the message, unless they hide the line's format, time or level. */
 static const char *read_line(logs_entry *entry, const format *in, logs_text line)
 {
-    const char *amiss = try_readers(entry, in, line);
+    const char *problem = try_readers(entry, in, line);
     if (entry->level != LOGS_LEVEL_NONE || !logs_has(line, '\033'))
-        return amiss;
-    logs_stamp_form as_written = entry->stamp.form;
+        return problem;
+    logs_timestamp_form as_written = entry->timestamp.form;
     logs_text bare = uncolour(entry, line);
     if (try_readers(entry, in, bare) ||
-        (!amiss && entry->level == LOGS_LEVEL_NONE && entry->stamp.form == as_written))
+        (!problem && entry->level == LOGS_LEVEL_NONE && entry->timestamp.form == as_written))
         return try_readers(entry, in, line);
     if (!entry->message.data)
         entry->message = bare;
@@ -226,7 +226,7 @@ static logs_text without_last_line_ends(logs_text record)
 /* What the program wrote: the text of `first`, and of the wrapped lines in `rest`. */
 static logs_text unwrap_all(logs_entry *entry, const logs_wrapped *first, logs_text rest)
 {
-    logs_buffer *unwrapped = logs_entry_store(entry, LOGS_STORE_UNWRAPPED);
+    logs_buffer *unwrapped = logs_entry_buffer(entry, LOGS_BUFFER_UNWRAPPED);
     logs_wrapped piece = *first;
     logs_buffer_add(unwrapped, piece.text);
     while (rest.size > 0) {
@@ -250,7 +250,7 @@ static void read_wrapped(logs_entry *entry, const logs_wrapped *first, logs_text
     if (logs_at(line, 0) != '{')
         entry->message = line;
     complete_message(entry, line, record);
-    entry->stamp = first->stamp;
+    entry->timestamp = first->timestamp;
     logs_entry_add(entry, LOGS_TEXT("stream"),
                    first->is_stderr ? LOGS_TEXT("stderr") : LOGS_TEXT("stdout"));
     if (first->attributes.text.data)
@@ -268,34 +268,34 @@ static const char *read_record(logs_parser *parser, logs_text record)
         return NULL;
     }
     logs_entry_clear(entry);
-    const char *amiss = parser->pattern ? logs_pattern_read(parser->pattern, entry, line)
-                                        : read_line(entry, parser->format, line);
-    if (amiss && record.size > 0) /* An empty line breaks no format. */
-        return amiss;
+    const char *problem = parser->pattern ? logs_pattern_read(parser->pattern, entry, line)
+                                          : read_line(entry, parser->format, line);
+    if (problem && record.size > 0) /* An empty line breaks no format. */
+        return problem;
     complete_message(entry, line, record);
     return NULL;
 }
 
 static logs_text escape(logs_entry *entry, logs_text bytes, size_t invalid)
 {
-    logs_buffer *escaped = logs_entry_store(entry, LOGS_STORE_ESCAPED);
+    logs_buffer *escaped = logs_entry_buffer(entry, LOGS_BUFFER_ESCAPED);
     if (logs_buffer_reserve(escaped, 2 * (bytes.size + invalid)))
         escaped->size = logs_text_escape(bytes.data, bytes.size, escaped->data);
     return logs_buffer_text(escaped);
 }
 
-static void fill_reject(logs_parser *parser, const char *amiss, logs_row *row)
+static void fill_reject(logs_parser *parser, const char *problem, logs_row *row)
 {
     (void)snprintf(parser->cause, sizeof parser->cause, "%s%s: %s%s", parser->pattern ? "" : "not ",
-                   parser->format->name, amiss, row->escaped > 0 ? " (raw is escaped)" : "");
+                   parser->format->name, problem, row->escaped > 0 ? " (raw is escaped)" : "");
     row->cause = (logs_text){parser->cause, strlen(parser->cause)};
 }
 
 static void fill_row(logs_parser *parser, int64_t modified_s, logs_row *row)
 {
     logs_entry *entry = &parser->entry;
-    if (entry->stamp.form != LOGS_STAMP_NONE)
-        logs_clock_read(&parser->clock, &entry->stamp, modified_s, row);
+    if (entry->timestamp.form != LOGS_TIMESTAMP_NONE)
+        logs_clock_read(&parser->clock, &entry->timestamp, modified_s, row);
     row->level = logs_level_name(entry->level);
     row->host = entry->host;
     row->app = entry->app;
@@ -316,12 +316,12 @@ logs_parsed logs_parser_parse(logs_parser *parser, const char *record, size_t si
         row->raw = escape(&parser->entry, text, row->escaped);
         text = repair(&parser->entry, text);
     }
-    const char *amiss = read_record(parser, text);
-    if (amiss)
-        fill_reject(parser, amiss, row);
+    const char *problem = read_record(parser, text);
+    if (problem)
+        fill_reject(parser, problem, row);
     else
         fill_row(parser, modified_s, row);
     if (logs_entry_take_failure(&parser->entry))
         return LOGS_PARSED_NO_MEMORY;
-    return amiss ? LOGS_PARSED_REJECT : LOGS_PARSED_ROW;
+    return problem ? LOGS_PARSED_REJECT : LOGS_PARSED_ROW;
 }

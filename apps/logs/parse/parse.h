@@ -88,8 +88,8 @@ typedef enum logs_parsed {
 } logs_parsed;
 
 /* Parses one record: its lines with the line ends between them (LF or CRLF), and none after the
- * last (empty lines at its end are dropped). A stamp without a year gets the latest that puts it
- * at most 31 days after `modified_s`, the file's modification time in seconds since 1970.
+ * last (empty lines at its end are dropped). A timestamp without a year gets the latest that puts
+ * it at most 31 days after `modified_s`, the file's modification time in seconds since 1970.
  * Ownership: `row` points into `record`, and into the parser until its next parse.
  * Cost:      time and memory are linear in `size`, a user's pattern aside. */
 logs_parsed logs_parser_parse(logs_parser *parser, const char *record, size_t size,

@@ -1,5 +1,5 @@
 /* Syslog: RFC 5424, and RFC 3164 as daemons write it to files (with or without the priority, with
- * the old stamp or an ISO one). */
+ * the old timestamp or an ISO one). */
 #include "formats.h"
 
 #include "text.h"
@@ -111,14 +111,15 @@ static void take_host(logs_text *line, logs_entry *entry)
     *line = rest;
 }
 
-/* Whether "STAMP word word: text" is syslog, rather than a program's stamp and a sentence. */
+/* Whether "TIMESTAMP word word: text" is syslog, rather than a program's timestamp and a sentence.
+ */
 static bool is_convincing(const logs_entry *entry)
 {
     logs_text host = entry->host;
     if (host.data && logs_is_upper(host.data[0]) && logs_level_of_word(host) != LOGS_LEVEL_NONE)
         return false;
-    if (entry->stamp.form == LOGS_STAMP_MONTH_NAME)
-        return entry->stamp.year == 0 || entry->pid >= 0;
+    if (entry->timestamp.form == LOGS_TIMESTAMP_MONTH_NAME)
+        return entry->timestamp.year == 0 || entry->pid >= 0;
     if (!host.data || !entry->app.data || logs_level_of_word(host) != LOGS_LEVEL_NONE ||
         logs_level_of_word(entry->app) != LOGS_LEVEL_NONE)
         return false;
@@ -126,8 +127,8 @@ static bool is_convincing(const logs_entry *entry)
         return true;
     /* rsyslog and journalctl write a numeric offset, even for UTC. */
     logs_take_while(&host, logs_is_letter);
-    return entry->stamp.form == LOGS_STAMP_ISO &&
-           (entry->stamp.zone == LOGS_ZONE_OFFSET || host.size > 0 ||
+    return entry->timestamp.form == LOGS_TIMESTAMP_ISO &&
+           (entry->timestamp.zone == LOGS_ZONE_OFFSET || host.size > 0 ||
             logs_equal(entry->app, LOGS_TEXT("kernel")));
 }
 
@@ -136,7 +137,7 @@ const char *logs_read_rfc3164(logs_entry *entry, logs_text line)
     bool sure = take_priority(&line, entry) || entry->expected;
     if (entry->level != LOGS_LEVEL_NONE)
         logs_take_char(&line, ' ');
-    if (!logs_take_stamp(&line, &entry->stamp) || !logs_take_blanks(&line))
+    if (!logs_take_timestamp(&line, &entry->timestamp) || !logs_take_blanks(&line))
         return "it does not start with a valid timestamp";
     take_host(&line, entry);
     take_tag(&line, entry);
@@ -163,7 +164,7 @@ static bool is_data_name(char c)
 /* A backslash escapes a quote, a backslash or a bracket, and otherwise stands for itself. */
 static logs_text decode_parameter(logs_entry *entry, logs_text value)
 {
-    logs_buffer *decoded = logs_entry_store(entry, LOGS_STORE_VALUE);
+    logs_buffer *decoded = logs_entry_buffer(entry, LOGS_BUFFER_VALUE);
     while (value.size > 0) {
         char next = logs_at(value, 1);
         if (next == '"' || next == '\\' || next == ']')
@@ -206,12 +207,13 @@ static bool take_data(logs_text *line, logs_entry *entry)
 
 const char *logs_read_rfc5424(logs_entry *entry, logs_text line)
 {
-    logs_text stamp = {0};
+    logs_text timestamp = {0};
     logs_text process = {0};
     logs_text type = {0};
     if (!take_priority(&line, entry) || !logs_take(&line, LOGS_TEXT("1 ")))
         return "it does not start with <PRIORITY>1";
-    if (!take_header_field(&line, &stamp) || (stamp.data && !logs_is_stamp(stamp, &entry->stamp)))
+    if (!take_header_field(&line, &timestamp) ||
+        (timestamp.data && !logs_is_timestamp(timestamp, &entry->timestamp)))
         return "it has no valid timestamp";
     if (!take_header_field(&line, &entry->host) || !take_header_field(&line, &entry->app) ||
         !take_header_field(&line, &process) || !take_header_field(&line, &type))

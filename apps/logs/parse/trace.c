@@ -2,7 +2,7 @@
  * lacks a timestamp would be simpler, but would hide stray lines inside unrelated records. */
 #include "trace.h"
 
-#include "stamp.h"
+#include "timestamp.h"
 
 typedef enum place {
     CLOSED,      /* Nothing can be joined. */
@@ -16,7 +16,7 @@ typedef enum place {
 } place;
 
 /* A record's first line. After a timestamp, text without one is much more likely to belong. */
-typedef enum head { UNSTAMPED, STAMPED, STAMPED_WITH_TABS } head;
+typedef enum head { UNTIMED, TIMED, TIMED_WITH_TABS } head;
 
 #define PYTHON_TRACEBACK LOGS_TEXT("Traceback (most recent call last):")
 
@@ -36,7 +36,7 @@ logs_level logs_trace_crash_level(logs_text line)
 }
 
 /* A glance, as every line gets it: 2024-, 24/, 09-Mar or 14:05, perhaps after a bracket. */
-static bool starts_with_stamp(logs_text line)
+static bool starts_with_timestamp(logs_text line)
 {
     logs_take_char(&line, '[');
     size_t digits = logs_take_while(&line, logs_is_digit).size;
@@ -51,7 +51,7 @@ static bool may_be_record(logs_text line)
     logs_text word = logs_take_while(&rest, logs_is_letter);
     return logs_is_digit(logs_at(rest, 0)) || logs_has(LOGS_TEXT("[{<="), logs_at(rest, 0)) ||
            (logs_is_upper(logs_at(word, 1)) && logs_level_of_word(word) != LOGS_LEVEL_NONE) ||
-           logs_take_stamp(&line, &(logs_stamp){0}) ||
+           logs_take_timestamp(&line, &(logs_timestamp){0}) ||
            logs_trace_crash_level(line) != LOGS_LEVEL_NONE;
 }
 
@@ -93,7 +93,7 @@ static bool is_go_function(logs_text line, head first)
     logs_text word = logs_take_word(&rest);
     if (!logs_is_letter(line.data[0]) || logs_has(word, '=') || logs_has(word, ':'))
         return false;
-    if (first == STAMPED_WITH_TABS && rest.size == 0 && logs_has(word, '.'))
+    if (first == TIMED_WITH_TABS && rest.size == 0 && logs_has(word, '.'))
         return true;
     return logs_has(word, '(') && logs_ends(line, LOGS_TEXT(")"));
 }
@@ -118,19 +118,19 @@ static bool is_python_chain(logs_text line)
 /* `text` is what follows the indentation, if anything does. */
 static place after_indented(place at, head first, logs_text text)
 {
-    if (logs_take_stamp(&text, &(logs_stamp){0}))
+    if (logs_take_timestamp(&text, &(logs_timestamp){0}))
         return CLOSED;
     bool java_frame = logs_starts(text, LOGS_TEXT("at "));
     if (at == JAVA_THROWN && java_frame)
         return JAVA_FRAMES;
     if (at != HEAD)
         return at;
-    if (java_frame && (first != UNSTAMPED || logs_has(text, '(') || logs_has(text, ':')))
+    if (java_frame && (first != UNTIMED || logs_has(text, '(') || logs_has(text, ':')))
         return JAVA_FRAMES;
     if (logs_starts(text, LOGS_TEXT("File \"")) ||
         logs_starts(text, LOGS_TEXT("+ Exception Group Traceback")))
         return PYTHON_FRAMES;
-    return first == UNSTAMPED ? CLOSED : HEAD;
+    return first == UNTIMED ? CLOSED : HEAD;
 }
 
 static place after_head(head first, logs_text line)
@@ -138,7 +138,7 @@ static place after_head(head first, logs_text line)
     if (logs_starts(line, PYTHON_TRACEBACK) ||
         logs_starts(line, LOGS_TEXT("Stack (most recent call last):")))
         return PYTHON_FRAMES;
-    if (is_goroutine(line) || (first == STAMPED_WITH_TABS && is_go_function(line, first)))
+    if (is_goroutine(line) || (first == TIMED_WITH_TABS && is_go_function(line, first)))
         return GO_FRAMES;
     return is_java_cause(line) || is_java_thrown(line) ? JAVA_THROWN : CLOSED;
 }
@@ -151,7 +151,7 @@ static place after_unindented(place at, head first, logs_text line)
     case HEAD:
         return after_head(first, line);
     case JAVA_THROWN: /* An exception's text may have several lines. */
-        return is_java_cause(line) || (first != UNSTAMPED && !may_be_record(line)) ? at : CLOSED;
+        return is_java_cause(line) || (first != UNTIMED && !may_be_record(line)) ? at : CLOSED;
     case JAVA_FRAMES:
         return is_java_cause(line) ? JAVA_THROWN : CLOSED;
     case PYTHON_FRAMES:
@@ -193,11 +193,12 @@ static place first_place(logs_text line)
 
 void logs_trace_start(logs_join *join, logs_text line)
 {
-    enum { LONGEST_STAMP = 36 };
-    join->head = UNSTAMPED;
+    enum { LONGEST_TIMESTAMP = 36 };
+    join->head = UNTIMED;
     join->trace = (uint8_t)first_place(line);
-    if (starts_with_stamp(line)) {
-        logs_text stamp = {line.data, line.size < LONGEST_STAMP ? line.size : LONGEST_STAMP};
-        join->head = logs_has(stamp, '\t') ? STAMPED_WITH_TABS : STAMPED;
+    if (starts_with_timestamp(line)) {
+        logs_text timestamp = {line.data,
+                               line.size < LONGEST_TIMESTAMP ? line.size : LONGEST_TIMESTAMP};
+        join->head = logs_has(timestamp, '\t') ? TIMED_WITH_TABS : TIMED;
     }
 }

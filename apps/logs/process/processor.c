@@ -5,7 +5,7 @@
 
 typedef struct processor {
     belay_ref batcher;
-    workshop shop;
+    workspace space;
 } processor;
 
 static void free_parser(void *parser)
@@ -19,10 +19,10 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     const wiring *w = args;
     char error[LOGS_PARSE_ERROR_SIZE];
     p->batcher = w->next;
-    p->shop.parser = logs_parser_new(&w->options->parse, error);
-    if (!p->shop.parser)
+    p->space.parser = logs_parser_new(&w->options->parse, error);
+    if (!p->space.parser)
         THROW(ctx, "parser", "%s", error);
-    need(ctx, belay_defer(ctx, BELAY_INSTANCE, free_parser, p->shop.parser));
+    need(ctx, belay_defer(ctx, BELAY_INSTANCE, free_parser, p->space.parser));
 }
 
 static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
@@ -32,7 +32,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         must(ctx, belay_post(ctx, p->batcher, msg, 0));
         return;
     }
-    const part *made = records_make_part(ctx, &p->shop, msg);
+    const part *made = records_make_part(ctx, &p->space, msg);
     /* An empty chunk is sent for its mark alone. */
     if (made->to.position > made->from || msg->buffer->size == 0)
         must(ctx, belay_send(ctx, p->batcher, PART, made, made->size));

@@ -12,7 +12,7 @@ enum {
 /* One pass over a chunk. Pointers are into the window. */
 typedef struct pass {
     belay_ctx *ctx;
-    workshop *shop;
+    workspace *space;
     const chunk *chunk;
     const char *window, *end;
     const char *at;   /* all before it is taken */
@@ -23,7 +23,7 @@ typedef struct pass {
     const char *record_start; /* NULL if no record is open */
     const char *record_end;
     logs_text text;  /* the open record's, up to its last line that is not blank */
-    bool copied;     /* `text` is in the workshop's `record` */
+    bool copied;     /* `text` is in the workspace's `record` */
     bool in_prelude; /* the open record began in the file before */
 } pass;
 
@@ -39,30 +39,31 @@ static void close_decoder(void *decoder)
     iconv_close(decoder);
 }
 
-static void choose_decoder(belay_ctx *ctx, workshop *shop, const encoding *e)
+static void choose_decoder(belay_ctx *ctx, workspace *space, const encoding *e)
 {
-    if (!*e->name || strcmp(e->name, shop->decoding.name) == 0)
+    if (!*e->name || strcmp(e->name, space->decoding.name) == 0)
         return;
     iconv_t decoder = iconv_open("UTF-8", e->name);
     if ((intptr_t)decoder == -1)
         THROW(ctx, "encoding", "cannot decode %s: %s", e->name, strerror(errno));
-    belay_free(ctx, shop->decoder_cleanup);
-    shop->decoder_cleanup = need(ctx, belay_defer(ctx, BELAY_INSTANCE, close_decoder, decoder));
-    shop->decoder = decoder;
-    shop->decoding = *e;
+    belay_free(ctx, space->decoder_cleanup);
+    space->decoder_cleanup = need(ctx, belay_defer(ctx, BELAY_INSTANCE, close_decoder, decoder));
+    space->decoder = decoder;
+    space->decoding = *e;
 }
 
 /* Units that do not decode pass through as they are, for the parser to escape. */
 static logs_text convert(pass *p, const char *start, size_t size)
 {
-    bytes *out = &p->shop->line;
+    bytes *out = &p->space->line;
     char *in = (char *)start;
     out->size = 0;
     for (bool flushed = false; !flushed;) {
         size_t room = 4 * size + 64;
         char *to = bytes_reserve(p->ctx, out, room);
         flushed = size == 0;
-        bool stuck = iconv(p->shop->decoder, flushed ? NULL : &in, &size, &to, &room) == (size_t)-1;
+        bool stuck =
+            iconv(p->space->decoder, flushed ? NULL : &in, &size, &to, &room) == (size_t)-1;
         out->size = (size_t)(to - out->data);
         if (stuck && errno != E2BIG) {
             size_t unit = LESSER(size, p->chunk->encoding.width);
@@ -103,8 +104,8 @@ static slice place_text(pass *p, logs_text text)
     size_t window_size = (size_t)(p->end - p->window);
     size_t at = (uintptr_t)text.data - (uintptr_t)p->window;
     if (at >= window_size) {
-        at = window_size + p->shop->extras.size;
-        bytes_append(p->ctx, &p->shop->extras, text.data, text.size);
+        at = window_size + p->space->extras.size;
+        bytes_append(p->ctx, &p->space->extras, text.data, text.size);
     }
     return (slice){(uint32_t)at, (uint32_t)text.size};
 }
@@ -123,7 +124,7 @@ static void add_row(pass *p, const char *start, const char *end, const logs_row 
         [ROW_APP] = parsed->app,   [ROW_MESSAGE] = parsed->message, [ROW_FIELDS] = parsed->fields,
         [ROW_RAW] = parsed->raw,   [ROW_CAUSE] = parsed->cause,
     };
-    row *r = (row *)bytes_reserve(p->ctx, &p->shop->part, sizeof *r);
+    row *r = (row *)bytes_reserve(p->ctx, &p->space->part, sizeof *r);
     r->start = position_of(p, start);
     r->end = position_of(p, end);
     r->time_us = parsed->time_us;
@@ -131,7 +132,7 @@ static void add_row(pass *p, const char *start, const char *end, const logs_row 
     r->escaped = (uint32_t)parsed->escaped;
     for (int i = 0; i < ROW_TEXTS; i++)
         r->texts[i] = place_text(p, texts[i]);
-    p->shop->part.size += sizeof *r;
+    p->space->part.size += sizeof *r;
     p->head.row_count++;
 }
 
@@ -142,8 +143,8 @@ static void add_reject(pass *p, const char *start, const char *end, const char *
     rejected.raw.size -= line_end_size(rejected.raw);
     rejected.escaped = logs_text_count_invalid(rejected.raw.data, rejected.raw.size);
     if (rejected.escaped > 0) {
-        p->shop->record.size = 0;
-        char *escaped = bytes_reserve(p->ctx, &p->shop->record, 4 * rejected.raw.size);
+        p->space->record.size = 0;
+        char *escaped = bytes_reserve(p->ctx, &p->space->record, 4 * rejected.raw.size);
         rejected.raw.size = logs_text_escape(rejected.raw.data, rejected.raw.size, escaped);
         rejected.raw.data = escaped;
     }
@@ -157,7 +158,7 @@ static void close_record(pass *p)
         logs_row parsed;
         int64_t modified_s = (int64_t)(p->chunk->from.modified_ns / 1000000000);
         logs_parsed outcome =
-            logs_parser_parse(p->shop->parser, p->text.data, p->text.size, modified_s, &parsed);
+            logs_parser_parse(p->space->parser, p->text.data, p->text.size, modified_s, &parsed);
         if (outcome == LOGS_PARSED_NO_MEMORY)
             THROW(p->ctx, "memory", "out of memory for a record of %zu bytes", p->text.size);
         if (outcome == LOGS_PARSED_ROW)
@@ -176,9 +177,9 @@ static void extend_record(pass *p, logs_text line, size_t end_size)
 {
     size_t size = (size_t)(line.data + line.size - p->text.data);
     if (p->copied) {
-        bytes_append(p->ctx, &p->shop->record, line.data, line.size);
-        p->text.data = p->shop->record.data;
-        size = p->shop->record.size;
+        bytes_append(p->ctx, &p->space->record, line.data, line.size);
+        p->text.data = p->space->record.data;
+        size = p->space->record.size;
     }
     if (line.size > end_size)
         p->text.size = size - end_size;
@@ -192,13 +193,13 @@ static void take_line(pass *p, const char *end)
     if (p->record_start && end - p->record_start > RECORD_MAX)
         p->join = (logs_join){0};
     bool continues =
-        logs_parser_continues(p->shop->parser, &p->join, line.data, line.size - end_size);
+        logs_parser_continues(p->space->parser, &p->join, line.data, line.size - end_size);
     if (!continues || !p->record_start) {
         close_record(p);
         p->record_start = p->record_end = p->at;
         p->copied = *p->chunk->encoding.name != '\0';
         p->text = (logs_text){line.data, 0};
-        p->shop->record.size = 0;
+        p->space->record.size = 0;
     }
     extend_record(p, line, end_size);
     if (line.size > end_size)
@@ -211,7 +212,7 @@ static void take_prelude(pass *p, const char *at)
 {
     p->copied = p->in_prelude = true;
     p->record_start = p->record_end = p->window;
-    p->shop->record.size = 0;
+    p->space->record.size = 0;
     for (const char *end; at < p->window; at = end) {
         end = encoding_line_end(&p->chunk->encoding, at, p->window);
         if (!end) {
@@ -219,7 +220,7 @@ static void take_prelude(pass *p, const char *at)
             return;
         }
         logs_text line = decode(p, at, end);
-        logs_parser_continues(p->shop->parser, &p->join, line.data,
+        logs_parser_continues(p->space->parser, &p->join, line.data,
                               line.size - line_end_size(line));
         extend_record(p, line, line_end_size(line));
     }
@@ -285,37 +286,37 @@ static bool take_next(pass *p)
 
 static bool is_full(const pass *p)
 {
-    return p->head.row_count >= ROWS_MAX || p->shop->extras.size >= EXTRAS_MAX;
+    return p->head.row_count >= ROWS_MAX || p->space->extras.size >= EXTRAS_MAX;
 }
 
 static const part *assemble(pass *p, const char *names)
 {
     static const char padding[8];
-    bytes *out = &p->shop->part;
+    bytes *out = &p->space->part;
     p->head.file = place_name(p, names);
     p->head.real_path = place_name(p, names + strlen(names) + 1);
     bytes_append(p->ctx, out, p->window, (size_t)(p->end - p->window));
-    bytes_append(p->ctx, out, p->shop->extras.data, p->shop->extras.size);
+    bytes_append(p->ctx, out, p->space->extras.data, p->space->extras.size);
     bytes_append(p->ctx, out, padding, -out->size % sizeof padding);
     p->head.size = out->size;
     return memcpy(out->data, &p->head, sizeof p->head);
 }
 
-const part *records_make_part(belay_ctx *ctx, workshop *shop, const belay_msg *msg)
+const part *records_make_part(belay_ctx *ctx, workspace *space, const belay_msg *msg)
 {
     const chunk *c = msg->data;
     const char *prelude = msg->buffer->data;
     pass p = {
         .ctx = ctx,
-        .shop = shop,
+        .space = space,
         .chunk = c,
         .window = prelude + c->prelude_size,
         .end = prelude + msg->buffer->size,
         .head = {.from = c->from.position, .to = c->from, .base = c->base, .stream = c->stream},
     };
-    choose_decoder(ctx, shop, &c->encoding);
-    shop->part.size = shop->extras.size = 0;
-    bytes_append(ctx, &shop->part, &p.head, sizeof p.head);
+    choose_decoder(ctx, space, &c->encoding);
+    space->part.size = space->extras.size = 0;
+    bytes_append(ctx, &space->part, &p.head, sizeof p.head);
 
     p.at = p.window + ((*c->blame ? c->from.position : c->from.last) - c->base);
     if (c->prelude_size > 0 && !*c->blame)

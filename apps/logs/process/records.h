@@ -12,7 +12,7 @@
 #include <iconv.h>
 
 /* Scratch space, kept to be used again. Zero it and set `parser`. */
-typedef struct workshop {
+typedef struct workspace {
     logs_parser *parser;
     iconv_t decoder;
     void *decoder_cleanup;
@@ -21,9 +21,9 @@ typedef struct workshop {
     bytes record;      /* its text, if that is not in the window as it is */
     bytes extras;      /* text that follows the window in the part */
     bytes part;
-} workshop;
+} workspace;
 
 /* The part for a CHUNK message, valid until the next call. */
-const part *records_make_part(belay_ctx *ctx, workshop *shop, const belay_msg *msg);
+const part *records_make_part(belay_ctx *ctx, workspace *space, const belay_msg *msg);
 
 #endif

@@ -1,0 +1,50 @@
+/* Timestamps as logs write them, before a missing year or zone is filled in (see clock.h).
+ * Only dates that exist are taken. A call that fails changes neither of its arguments. */
+#ifndef LOGS_TIMESTAMP_H
+#define LOGS_TIMESTAMP_H
+
+#include "scan.h"
+
+typedef enum logs_timestamp_form {
+    LOGS_TIMESTAMP_NONE,
+    LOGS_TIMESTAMP_ISO,        /* 2024-03-09T14:05:07 */
+    LOGS_TIMESTAMP_NUMERIC,    /* 2024-03-09 14:05:07, 2024/03/09 14:05:07, 0309 14:05:07 */
+    LOGS_TIMESTAMP_SHORT_YEAR, /* 24/03/09 14:05:07 */
+    LOGS_TIMESTAMP_MONTH_NAME, /* Mar  9 14:05:07, Sat Mar 09 14:05:07 2024, 09/Mar/2024:14:05:07 */
+    LOGS_TIMESTAMP_EPOCH       /* 1709993107.25; only `epoch_us` is set. */
+} logs_timestamp_form;
+
+typedef enum logs_timestamp_zone {
+    LOGS_ZONE_NONE,
+    LOGS_ZONE_UTC,
+    LOGS_ZONE_OFFSET
+} logs_timestamp_zone;
+
+typedef struct logs_timestamp {
+    logs_timestamp_form form;
+    logs_timestamp_zone zone;
+    int year; /* 0 if it was not written. */
+    int month, day, hour, minute, second, microsecond;
+    int offset_s; /* East of Greenwich. */
+    int64_t epoch_us;
+} logs_timestamp;
+
+/* Any form with a date and a time of day. */
+bool logs_take_timestamp(logs_text *text, logs_timestamp *timestamp);
+
+/* glog's month, day and time of day: 0309 14:05:07.123456. */
+bool logs_take_glog_timestamp(logs_text *text, logs_timestamp *timestamp);
+
+/* A time of day with no date, which says too little to be kept. */
+bool logs_take_time_of_day(logs_text *text);
+
+/* +01:00, -0530 or +01. */
+bool logs_take_offset(logs_text *text, int *offset_s);
+
+/* Whether all of `text` is a timestamp, or a count of seconds, milli-, micro- or nanoseconds. */
+bool logs_is_timestamp(logs_text text, logs_timestamp *timestamp);
+
+/* Year 0 stands for an unknown one, which may be a leap year. */
+int logs_days_in_month(int year, int month);
+
+#endif
