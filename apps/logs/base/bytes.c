@@ -30,17 +30,19 @@ void text_set(belay_ctx *ctx, char **slot, const char *text)
     *slot = copy;
 }
 
+static void *reallocate_in_instance(void *ctx, const bytes *b, size_t capacity)
+{
+    char *data = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, capacity));
+    if (b->data)
+        memcpy(data, b->data, b->size);
+    belay_free(ctx, b->data);
+    return data;
+}
+
 char *bytes_reserve(belay_ctx *ctx, bytes *b, size_t more)
 {
-    if (!b->data || more > b->capacity - b->size) {
-        size_t capacity = GREATER(b->size + more, b->capacity + b->capacity / 2) + 64;
-        char *data = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, capacity));
-        if (b->data)
-            memcpy(data, b->data, b->size);
-        belay_free(ctx, b->data);
-        b->data = data;
-        b->capacity = capacity;
-    }
+    if (!bytes_make_room(b, more, reallocate_in_instance, ctx))
+        THROW(ctx, "memory", "out of memory");
     return b->data + b->size;
 }
 

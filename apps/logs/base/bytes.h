@@ -5,6 +5,8 @@
 #ifndef LOGS_BYTES_H
 #define LOGS_BYTES_H
 
+#include "base/buffer.h"
+
 #include <belay.h>
 
 /* belay_throw() for code that only ever runs in a callback, where it does not return. */
@@ -24,13 +26,6 @@ void *need(belay_ctx *ctx, void *resource);
 
 /* Replaces the string in `*slot`, which may be NULL, with a copy of `text`. */
 void text_set(belay_ctx *ctx, char **slot, const char *text);
-
-/* A growing array of bytes, or of anything else. All zero is empty. */
-typedef struct bytes {
-    char *data;
-    size_t size;
-    size_t capacity;
-} bytes;
 
 /* Makes room for `more` bytes past the end, and returns where they go. `size` stays. */
 char *bytes_reserve(belay_ctx *ctx, bytes *b, size_t more);

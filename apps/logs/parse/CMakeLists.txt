@@ -7,8 +7,8 @@ if(NOT LOGS_PARSE_NEEDS_FOUND)
   return()
 endif()
 
-add_library(logs-parse STATIC access.c buffer.c clock.c container.c entry.c json.c layout.c
+add_library(logs-parse STATIC access.c ../base/buffer.c clock.c container.c entry.c json.c layout.c
   level.c logfmt.c parse.c pattern.c server_error.c timestamp.c syslog.c text.c trace.c)
 belay_target(logs-parse)
-target_include_directories(logs-parse INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_include_directories(logs-parse PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(logs-parse PUBLIC PkgConfig::LOGS_PARSE_NEEDS)

@@ -79,13 +79,13 @@ const char *logs_read_access(logs_entry *entry, logs_text line)
     logs_text status = logs_take_while(&line, logs_is_digit);
     if (status.size != 3 || !logs_take_char(&line, ' '))
         return "it has no status";
-    logs_text bytes = logs_take_while(&line, logs_is_digit);
-    if (bytes.size == 0 && !logs_take_char(&line, '-'))
+    logs_text size = logs_take_while(&line, logs_is_digit);
+    if (size.size == 0 && !logs_take_char(&line, '-'))
         return "it has no size";
     add_request(entry, entry->message);
     logs_entry_add_number(entry, LOGS_TEXT("status"), status);
-    if (bytes.size > 0)
-        logs_entry_add_number(entry, LOGS_TEXT("bytes"), bytes);
+    if (size.size > 0)
+        logs_entry_add_number(entry, LOGS_TEXT("bytes"), size);
     add_last_columns(entry, line);
     return NULL;
 }

@@ -19,7 +19,7 @@ void logs_entry_free(logs_entry *entry)
     if (entry->tokener)
         json_tokener_free(entry->tokener);
     for (size_t i = 0; i < LOGS_BUFFER_COUNT; i++)
-        logs_buffer_free(&entry->buffers[i]);
+        bytes_heap_free(&entry->buffers[i]);
 }
 
 bool logs_entry_take_failure(logs_entry *entry)
@@ -32,16 +32,16 @@ bool logs_entry_take_failure(logs_entry *entry)
     return failed;
 }
 
-static logs_buffer *add_key(logs_entry *entry, logs_text key)
+static bytes *add_key(logs_entry *entry, logs_text key)
 {
-    logs_buffer *fields = &entry->buffers[LOGS_BUFFER_FIELDS];
+    bytes *fields = &entry->buffers[LOGS_BUFFER_FIELDS];
     logs_buffer_add(fields, (logs_text){fields->size == 0 ? "{" : ",", 1});
     logs_text_add_json(fields, key);
     logs_buffer_add(fields, LOGS_TEXT(":"));
     return fields;
 }
 
-logs_buffer *logs_entry_add_key(logs_entry *entry, logs_text key)
+bytes *logs_entry_add_key(logs_entry *entry, logs_text key)
 {
     /* A log must not be able to claim that its own `raw` is escaped. */
     return add_key(entry, logs_equal(key, LOGS_TEXT("_escaped")) ? LOGS_TEXT("__escaped") : key);
@@ -64,7 +64,7 @@ void logs_entry_add_number(logs_entry *entry, logs_text key, logs_text value)
 
 logs_text logs_entry_close_fields(logs_entry *entry, size_t escaped)
 {
-    logs_buffer *fields = &entry->buffers[LOGS_BUFFER_FIELDS];
+    bytes *fields = &entry->buffers[LOGS_BUFFER_FIELDS];
     if (escaped > 0) {
         char count[24];
         int size = snprintf(count, sizeof count, "%zu", escaped);
@@ -83,7 +83,7 @@ void logs_entry_add_trace(logs_entry *entry, logs_text line, logs_text trace)
         entry->message.size += trace.size;
         return;
     }
-    logs_buffer *joined = logs_entry_buffer(entry, LOGS_BUFFER_JOINED);
+    bytes *joined = logs_entry_buffer(entry, LOGS_BUFFER_JOINED);
     logs_buffer_add(joined, entry->message);
     for (logs_take_line(&trace); trace.size > 0;) {
         logs_buffer_add(joined, LOGS_TEXT("\n"));

@@ -3,8 +3,8 @@
 #ifndef LOGS_ENTRY_H
 #define LOGS_ENTRY_H
 
-#include "buffer.h"
 #include "level.h"
+#include "text.h"
 #include "timestamp.h"
 
 /* The buffers of an entry. Each has one use, as growing one moves what it holds. */
@@ -31,7 +31,7 @@ typedef struct logs_entry {
 
     bool expected; /* The user named the format, so a doubtful line is given the benefit. */
     struct json_tokener *tokener;
-    logs_buffer buffers[LOGS_BUFFER_COUNT];
+    bytes buffers[LOGS_BUFFER_COUNT];
 } logs_entry;
 
 bool logs_entry_init(logs_entry *entry);
@@ -51,14 +51,14 @@ static inline void logs_entry_clear(logs_entry *entry)
 }
 
 /* Empties one buffer for use. */
-static inline logs_buffer *logs_entry_buffer(logs_entry *entry, logs_buffer_id id)
+static inline bytes *logs_entry_buffer(logs_entry *entry, logs_buffer_id id)
 {
     entry->buffers[id].size = 0;
     return &entry->buffers[id];
 }
 
 /* Starts a field. The caller adds its value, as JSON, to the buffer returned. */
-logs_buffer *logs_entry_add_key(logs_entry *entry, logs_text key);
+bytes *logs_entry_add_key(logs_entry *entry, logs_text key);
 
 void logs_entry_add(logs_entry *entry, logs_text key, logs_text value);
 

@@ -162,7 +162,7 @@ logs_text logs_json_decode(logs_entry *entry, const logs_json_value *value, logs
         entry->buffers[id].failed = true;
     if (!string)
         return (logs_text){value->text.data + 1, value->text.size - 2};
-    logs_buffer *decoded = logs_entry_buffer(entry, id);
+    bytes *decoded = logs_entry_buffer(entry, id);
     logs_text_add_repaired(decoded, (logs_text){json_object_get_string(string),
                                                 (size_t)json_object_get_string_len(string)});
     json_object_put(string);
@@ -170,7 +170,7 @@ logs_text logs_json_decode(logs_entry *entry, const logs_json_value *value, logs
 }
 
 /* Copies valid JSON, with each doubtful string and number written as a safe string. */
-static void add_rewritten(logs_entry *entry, logs_buffer *fields, logs_text json)
+static void add_rewritten(logs_entry *entry, bytes *fields, logs_text json)
 {
     while (json.size > 0) {
         logs_json_value token = {.text = json};
@@ -186,7 +186,7 @@ static void add_rewritten(logs_entry *entry, logs_buffer *fields, logs_text json
 
 void logs_json_add(logs_entry *entry, logs_text key, const logs_json_value *value)
 {
-    logs_buffer *fields = logs_entry_add_key(entry, key);
+    bytes *fields = logs_entry_add_key(entry, key);
     if (value->needs_rewrite)
         add_rewritten(entry, fields, value->text);
     else

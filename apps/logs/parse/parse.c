@@ -121,16 +121,16 @@ void logs_parser_free(logs_parser *parser)
 
 /* == Lines into records == */
 
-static logs_text repair(logs_entry *entry, logs_text bytes)
+static logs_text repair(logs_entry *entry, logs_text raw)
 {
-    logs_buffer *repaired = logs_entry_buffer(entry, LOGS_BUFFER_REPAIRED);
-    logs_text_add_repaired(repaired, bytes);
+    bytes *repaired = logs_entry_buffer(entry, LOGS_BUFFER_REPAIRED);
+    logs_text_add_repaired(repaired, raw);
     return logs_buffer_text(repaired);
 }
 
 static logs_text uncolour(logs_entry *entry, logs_text line)
 {
-    logs_buffer *uncoloured = logs_entry_buffer(entry, LOGS_BUFFER_UNCOLOURED);
+    bytes *uncoloured = logs_entry_buffer(entry, LOGS_BUFFER_UNCOLOURED);
     logs_text_add_uncoloured(uncoloured, line);
     return logs_buffer_text(uncoloured);
 }
@@ -226,7 +226,7 @@ static logs_text without_last_line_ends(logs_text record)
 /* What the program wrote: the text of `first`, and of the wrapped lines in `rest`. */
 static logs_text unwrap_all(logs_entry *entry, const logs_wrapped *first, logs_text rest)
 {
-    logs_buffer *unwrapped = logs_entry_buffer(entry, LOGS_BUFFER_UNWRAPPED);
+    bytes *unwrapped = logs_entry_buffer(entry, LOGS_BUFFER_UNWRAPPED);
     logs_wrapped piece = *first;
     logs_buffer_add(unwrapped, piece.text);
     while (rest.size > 0) {
@@ -276,11 +276,11 @@ static const char *read_record(logs_parser *parser, logs_text record)
     return NULL;
 }
 
-static logs_text escape(logs_entry *entry, logs_text bytes, size_t invalid)
+static logs_text escape(logs_entry *entry, logs_text raw, size_t invalid)
 {
-    logs_buffer *escaped = logs_entry_buffer(entry, LOGS_BUFFER_ESCAPED);
-    if (logs_buffer_reserve(escaped, 2 * (bytes.size + invalid)))
-        escaped->size = logs_text_escape(bytes.data, bytes.size, escaped->data);
+    bytes *escaped = logs_entry_buffer(entry, LOGS_BUFFER_ESCAPED);
+    if (bytes_heap_reserve(escaped, 2 * (raw.size + invalid)))
+        escaped->size = logs_text_escape(raw.data, raw.size, escaped->data);
     return logs_buffer_text(escaped);
 }
 

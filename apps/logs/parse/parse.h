@@ -98,11 +98,11 @@ logs_parsed logs_parser_parse(logs_parser *parser, const char *record, size_t si
 /* == Bytes into text == */
 
 /* How many of the bytes are NUL or no part of valid UTF-8. */
-size_t logs_text_count_invalid(const char *bytes, size_t size);
+size_t logs_text_count_invalid(const char *raw, size_t size);
 
 /* Writes each such byte as \xNN and each backslash as \\, which `printf %b` undoes. For text that
  * has invalid bytes, such as a file's name. `out` needs room for 4 * size bytes; no NUL is added.
  * Returns the size written. */
-size_t logs_text_escape(const char *bytes, size_t size, char *out);
+size_t logs_text_escape(const char *raw, size_t size, char *out);
 
 #endif

@@ -164,7 +164,7 @@ static bool is_data_name(char c)
 /* A backslash escapes a quote, a backslash or a bracket, and otherwise stands for itself. */
 static logs_text decode_parameter(logs_entry *entry, logs_text value)
 {
-    logs_buffer *decoded = logs_entry_buffer(entry, LOGS_BUFFER_VALUE);
+    bytes *decoded = logs_entry_buffer(entry, LOGS_BUFFER_VALUE);
     while (value.size > 0) {
         char next = logs_at(value, 1);
         if (next == '"' || next == '\\' || next == ']')
@@ -178,7 +178,7 @@ static logs_text decode_parameter(logs_entry *entry, logs_text value)
 static bool take_data_element(logs_text *line, logs_entry *entry)
 {
     logs_text id = logs_take_while(line, is_data_name);
-    logs_buffer *fields = logs_entry_add_key(entry, id);
+    bytes *fields = logs_entry_add_key(entry, id);
     logs_buffer_add(fields, LOGS_TEXT("{"));
     for (bool first = true; logs_take_char(line, ' '); first = false) {
         logs_text name = logs_take_while(line, is_data_name);

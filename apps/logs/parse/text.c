@@ -8,10 +8,10 @@
 
 static const char hex_digits[] = "0123456789abcdef";
 
-static uint64_t load_word(const char *bytes)
+static uint64_t load_word(const char *raw)
 {
     uint64_t word;
-    memcpy(&word, bytes, sizeof word);
+    memcpy(&word, raw, sizeof word);
     return le64toh(word);
 }
 
@@ -68,9 +68,9 @@ static logs_text take_valid(logs_text *text)
     }
 }
 
-size_t logs_text_count_invalid(const char *bytes, size_t size)
+size_t logs_text_count_invalid(const char *raw, size_t size)
 {
-    logs_text rest = {bytes, size};
+    logs_text rest = {raw, size};
     size_t count = 0;
     for (; take_valid(&rest), rest.size > 0; count++)
         logs_take_size(&rest, 1);
@@ -84,10 +84,10 @@ static char *write_hex(char *out, char byte)
     return out;
 }
 
-size_t logs_text_escape(const char *bytes, size_t size, char *out)
+size_t logs_text_escape(const char *raw, size_t size, char *out)
 {
     char *at = out;
-    for (logs_text rest = {bytes, size}; rest.size > 0;) {
+    for (logs_text rest = {raw, size}; rest.size > 0;) {
         logs_text valid = take_valid(&rest);
         for (size_t i = 0; i < valid.size; i++) {
             if (valid.data[i] == '\\')
@@ -103,13 +103,13 @@ size_t logs_text_escape(const char *bytes, size_t size, char *out)
     return (size_t)(at - out);
 }
 
-void logs_text_add_repaired(logs_buffer *out, logs_text bytes)
+void logs_text_add_repaired(bytes *out, logs_text raw)
 {
     for (;;) {
-        logs_buffer_add(out, take_valid(&bytes));
-        if (bytes.size == 0)
+        logs_buffer_add(out, take_valid(&raw));
+        if (raw.size == 0)
             return;
-        logs_take_size(&bytes, 1);
+        logs_take_size(&raw, 1);
         logs_buffer_add(out, LOGS_TEXT("\xEF\xBF\xBD"));
     }
 }
@@ -119,7 +119,7 @@ static bool is_colour_parameter(char c)
     return logs_is_digit(c) || c == ';';
 }
 
-void logs_text_add_uncoloured(logs_buffer *out, logs_text text)
+void logs_text_add_uncoloured(bytes *out, logs_text text)
 {
     for (const char *escape; (escape = memchr(text.data, '\033', text.size));) {
         logs_buffer_add(out, logs_take_size(&text, (size_t)(escape - text.data)));
@@ -153,7 +153,7 @@ logs_text logs_take_json_plain(logs_text *text)
     return logs_take_size(text, text->size - rest.size);
 }
 
-static void add_json_escape(logs_buffer *out, char c)
+static void add_json_escape(bytes *out, char c)
 {
     static const char special[] = "\"\\\n\r\t";
     static const char letters[] = "\"\\nrt";
@@ -166,7 +166,7 @@ static void add_json_escape(logs_buffer *out, char c)
     logs_buffer_add(out, (logs_text){escape, found ? 2 : 6});
 }
 
-void logs_text_add_json(logs_buffer *out, logs_text text)
+void logs_text_add_json(bytes *out, logs_text text)
 {
     logs_buffer_add(out, LOGS_TEXT("\""));
     for (;;) {
