@@ -51,11 +51,13 @@ static const char *const refusals[] = {
     "permission denied for database",
     "SSL required",
     "unsupported startup parameter",
-    /* libpq's own verdicts on the server. */
+    /* What libpq finds wrong with the settings, or with the server given the settings. */
     "but SSL was required",
     "certificate verify failed",
     "channel binding",
+    "definition of service",
     "does not match host name",
+    "service file",
 };
 
 static bool is_refusal(const char *message)

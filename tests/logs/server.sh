@@ -4,20 +4,20 @@
 server=${scratch:?}/postgres
 PATH=$PATH:$(pg_config --bindir 2>/dev/null)
 
-# PostgreSQL refuses to run as root.
-as_owner() {
-    if ((EUID == 0)); then
-        (cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
-    else
-        "$@"
-    fi
+# PostgreSQL refuses to run as root. This replaces the shell, so a job that it starts has its id.
+exec_as_owner() {
+    ((EUID == 0)) || exec "$@"
+    cd / && exec setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@"
 }
 
+as_owner() { (exec_as_owner "$@"); }
+
+# postgres_create [SETTING...]
 postgres_create() {
     mkdir "$server"
     ((EUID != 0)) || chown nobody "$server"
     as_owner initdb --no-sync --auth=trust --username=tester --encoding=UTF8 "$server/data" >/dev/null
-    printf "listen_addresses = ''\nunix_socket_directories = '%s'\n" "$server" \
+    printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$server'" "$@" \
         >>"$server/data/postgresql.conf"
     sed -i '1i local all guarded scram-sha-256' "$server/data/pg_hba.conf"
     postgres_start

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { TRIES_BEFORE_FAILOVER = 2, SCOUT_DELAY_MS = 500 };
+enum { TRIES_BEFORE_FAILOVER = 2, SCOUT_DELAY_MS = 500, SCOUT_DELAY_MAX_MS = 60000 };
 
 static const belay_rule try_again = {
     .kind = "db",
@@ -14,10 +14,15 @@ static const belay_rule try_again = {
     .backoff_max_ms = 2000,
 };
 
+typedef struct scout_args {
+    wiring wiring;
+    uint64_t delay_ms;
+} scout_args;
+
 static void scout_start(belay_ctx *ctx, void *state, const void *args)
 {
     keep_wiring(ctx, state, args);
-    must(ctx, belay_timer_start(ctx, 0, SCOUT_DELAY_MS, 0));
+    must(ctx, belay_timer_start(ctx, 0, ((const scout_args *)args)->delay_ms, 0));
 }
 
 static void scout_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
@@ -30,7 +35,12 @@ static void scout_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     must(ctx, belay_send(ctx, belay_parent(ctx), WORKING, NULL, 0));
 }
 
+/* A refusal lasts until a person acts, and many failed logins may lock the account. */
 static const belay_rule scout_rules[] = {
+    {.kind = "db.unusable",
+     .decision = BELAY_RESTART,
+     .backoff_min_ms = 1000,
+     .backoff_max_ms = 300000},
     {.kind = "db", .decision = BELAY_RESTART, .backoff_min_ms = 100, .backoff_max_ms = 2000},
 };
 
@@ -50,7 +60,12 @@ static void turn_to(belay_ctx *ctx, failover *f, size_t index)
     if (index > 0 && !f->scout.id) {
         char name[32]; /* The one before may not have stopped yet. */
         snprintf(name, sizeof name, "scout-%u", ++f->scouts);
-        f->scout = spawn_wired(ctx, &scout_props, name, f->wiring);
+        /* A database may answer and still fail every write, as when its disk is full. So the wait
+         * doubles each time that going back to it has come to nothing. */
+        f->scout_delay_ms =
+            LESSER(GREATER(2 * f->scout_delay_ms, SCOUT_DELAY_MS), SCOUT_DELAY_MAX_MS);
+        const scout_args args = {f->wiring, f->scout_delay_ms};
+        must(ctx, belay_spawn(ctx, &scout_props, name, &args, sizeof args, &f->scout));
     } else if (index == 0 && f->scout.id) {
         must(ctx, belay_stop(ctx, f->scout));
         f->scout.id = 0;
@@ -68,11 +83,13 @@ void failover_decide(belay_ctx *ctx, void *state, const belay_case *c, belay_rul
     bool alone = o->database_count == 1;
     bool outage = belay_failure_is(c->failure, "db.outage");
     bool hung = belay_failure_is(c->failure, "db.outage.timeout");
+    f->refusals = outage ? 0 : f->refusals + 1;
+    bool all_refuse = f->refusals >= o->database_count;
     bool all_tried = f->failovers + 1 >= o->database_count;
     bool out_of_time = o->retry_for_ms && (now_ns - f->down_since_ns) / 1000000 >= o->retry_for_ms;
 
     *rule = try_again;
-    if (!belay_failure_is(c->failure, "db") || (alone && !outage) || (all_tried && out_of_time)) {
+    if (!belay_failure_is(c->failure, "db") || all_refuse || (all_tried && out_of_time)) {
         *rule = (belay_rule){.decision = BELAY_ESCALATE};
     } else if (!alone && (hung || !outage || f->failures >= TRIES_BEFORE_FAILOVER)) {
         turn_to(ctx, f, (f->wiring.database + 1) % o->database_count);
@@ -89,8 +106,10 @@ void failover_note_working(belay_ctx *ctx, failover *f, belay_ref sender)
 {
     if (sender.id == f->writer.id) {
         f->down_since_ns = 0;
-        f->failures = f->failovers = 0;
+        f->failures = f->failovers = f->refusals = 0;
+        f->scout_delay_ms = f->wiring.database == 0 ? 0 : f->scout_delay_ms;
     } else if (sender.id == f->scout.id) {
+        f->refusals = 0;
         turn_to(ctx, f, 0);
         must(ctx, belay_replace(ctx, f->writer, NULL, &f->wiring, sizeof f->wiring));
     }

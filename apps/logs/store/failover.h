@@ -10,11 +10,13 @@
 typedef struct failover {
     wiring wiring; /* the writer's */
     belay_ref writer;
-    belay_ref scout;        /* it waits for the first database while another is in use */
-    unsigned scouts;        /* so far */
-    uint64_t down_since_ns; /* 0 unless the writer has failed since it last worked */
-    uint32_t failovers;     /* since then */
-    uint32_t failures;      /* since then, on the present database */
+    belay_ref scout;         /* it waits for the first database while another is in use */
+    unsigned scouts;         /* so far */
+    uint64_t scout_delay_ms; /* the latest scout's; 0 once the first database has worked */
+    uint64_t down_since_ns;  /* 0 unless the writer has failed since it last worked */
+    uint32_t failovers;      /* since then */
+    uint32_t failures;       /* since then, on the present database */
+    uint32_t refusals;       /* databases in a row that have failed with "db.unusable" */
 } failover;
 
 /* A decider, for a state that begins with a `failover`. It escalates all but "db" failures. */
