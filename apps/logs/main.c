@@ -4,10 +4,11 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { PROGRESS_MS = 200 };
+enum { PROGRESS_MS = 200, MONITOR_RETRY_MS = 1000 };
 
 static const belay_rule give_up[] = {{.decision = BELAY_ESCALATE}};
 
@@ -30,7 +31,44 @@ static int cannot_start(void)
     return EXIT_BROKEN;
 }
 
-static int run(belay_system *system, const options *o, tally *t)
+/* Returns the exit status, or EXIT_SUCCESS to go on. A service may start before its address exists,
+ * and storing lines matters more than the monitor, so with --follow that is no reason to stop. */
+static int start_monitor(belay_system *system, const options *o, tally *t, belay_monitor **monitor)
+{
+    const char *why;
+    belay_err err = o->monitor ? metrics_serve(system, o, t, monitor, &why) : BELAY_OK;
+    if (!err)
+        return EXIT_SUCCESS;
+    if (err == BELAY_ESYSTEM && o->follow) {
+        fprintf(stderr, "belay-logs: warning: --monitor: %s; trying again each second\n", why);
+        return EXIT_SUCCESS;
+    }
+    fprintf(stderr, "belay-logs: --monitor: %s\n", why);
+    return err == BELAY_ESYSTEM ? EXIT_BROKEN : EXIT_USAGE;
+}
+
+/* Waits for the actors to end. Meanwhile it draws the progress bar, and retries the monitor. */
+static belay_err await_end(belay_system *system, const options *o, tally *t,
+                           belay_monitor **monitor)
+{
+    bool shows_progress = isatty(STDERR_FILENO) && !o->quiet;
+    for (;;) {
+        bool lacks_monitor = o->monitor && !*monitor;
+        uint64_t wait_ms = shows_progress  ? PROGRESS_MS
+                           : lacks_monitor ? MONITOR_RETRY_MS
+                                           : BELAY_FOREVER;
+        belay_err err = belay_system_wait(system, wait_ms);
+        if (err != BELAY_ETIMEOUT)
+            return err;
+        const char *why;
+        if (lacks_monitor)
+            metrics_serve(system, o, t, monitor, &why);
+        if (shows_progress)
+            report_progress(t);
+    }
+}
+
+static int run(belay_system *system, const options *o, tally *t, belay_monitor **monitor)
 {
     belay_ctx *ctx;
     wiring w = {.options = o, .tally = t};
@@ -39,11 +77,7 @@ static int run(belay_system *system, const options *o, tally *t)
         return cannot_start();
 
     uint64_t start_ns = belay_now_ns(ctx);
-    bool shows_progress = isatty(STDERR_FILENO) && !o->quiet;
-    belay_err err;
-    uint64_t wait_ms = shows_progress ? PROGRESS_MS : BELAY_FOREVER;
-    while ((err = belay_system_wait(system, wait_ms)) == BELAY_ETIMEOUT)
-        report_progress(t);
+    belay_err err = await_end(system, o, t, monitor);
     double seconds = (double)(belay_now_ns(ctx) - start_ns) / 1e9;
     return report_summary(o, t, seconds, err == BELAY_EFAILED ? belay_last_cause() : NULL);
 }
@@ -55,11 +89,9 @@ int main(int argc, char **argv)
     static tally t;
     options_parse(&o, argc, argv);
     prepare_process();
-    if (!can_isolate())
-        fputs("belay-logs: warning: under this limit on file size, parsing is not isolated\n",
-              stderr);
-    else if (belay_isolation_start() != BELAY_OK)
-        return cannot_start();
+    const char *obstacle = start_isolation();
+    if (obstacle)
+        fprintf(stderr, "belay-logs: warning: parsing is not isolated: %s\n", obstacle);
 
     const belay_config config = {
         .workers = 1, /* The stages that do the work have threads and processes of their own. */
@@ -72,8 +104,10 @@ int main(int argc, char **argv)
     belay_system *system;
     if (belay_system_create(&config, &system) != BELAY_OK)
         return cannot_start();
-    belay_monitor *monitor = o.monitor ? metrics_serve(system, &o, &t) : NULL;
-    int status = o.monitor && !monitor ? EXIT_USAGE : run(system, &o, &t);
+    belay_monitor *monitor = NULL;
+    int status = start_monitor(system, &o, &t, &monitor);
+    if (status == EXIT_SUCCESS)
+        status = run(system, &o, &t, &monitor);
     metrics_stop(monitor);
     belay_system_destroy(system);
     return status;

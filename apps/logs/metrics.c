@@ -25,7 +25,8 @@ static belay_metric counter(const char *name, const char *help, _Atomic uint64_t
                           .user = (void *)count};
 }
 
-belay_monitor *metrics_serve(belay_system *system, const options *o, tally *t)
+belay_err metrics_serve(belay_system *system, const options *o, tally *t, belay_monitor **monitor,
+                        const char **why)
 {
     const belay_metric metrics[] = {
         counter("belay_logs_lines_stored_total", "Rows stored in logs.", &t->stored),
@@ -36,13 +37,14 @@ belay_monitor *metrics_serve(belay_system *system, const options *o, tally *t)
          .read = read_bytes_behind,
          .user = t},
     };
-    belay_monitor_options settings = {.address = o->monitor, BELAY_METRICS(metrics)};
-    belay_monitor *monitor = NULL;
-    if (belay_monitor_start(system, &settings, &monitor) != BELAY_OK)
-        fprintf(stderr, "belay-logs: --monitor: %s\n", belay_last_error());
+    belay_monitor_options settings = {
+        .address = o->monitor, .hosts = o->monitor_hosts, BELAY_METRICS(metrics)};
+    belay_err err = belay_monitor_start(system, &settings, monitor);
+    if (err)
+        *why = belay_last_error();
     else if (!o->quiet)
-        fprintf(stderr, "belay-logs: monitor at %s\n", belay_monitor_url(monitor));
-    return monitor;
+        fprintf(stderr, "belay-logs: monitor at %s\n", belay_monitor_url(*monitor));
+    return err;
 }
 
 void metrics_stop(belay_monitor *monitor)
@@ -52,13 +54,15 @@ void metrics_stop(belay_monitor *monitor)
 
 #else
 
-belay_monitor *metrics_serve(belay_system *system, const options *o, tally *t)
+belay_err metrics_serve(belay_system *system, const options *o, tally *t, belay_monitor **monitor,
+                        const char **why)
 {
     (void)system;
     (void)o;
     (void)t;
-    fputs("belay-logs: --monitor: this build lacks it, as libmicrohttpd was missing\n", stderr);
-    return NULL;
+    (void)monitor;
+    *why = "this build lacks it, as libmicrohttpd was missing";
+    return BELAY_EINVAL;
 }
 
 void metrics_stop(belay_monitor *monitor)

@@ -1,4 +1,4 @@
-/* --monitor: Belay's monitor, with the tally as further metrics. */
+/* --monitor: the supervision tree and the tool's counters, over HTTP. */
 #ifndef LOGS_METRICS_H
 #define LOGS_METRICS_H
 
@@ -6,8 +6,11 @@
 
 #include "pipeline.h"
 
-/* Returns NULL, having said why, if it cannot serve. */
-belay_monitor *metrics_serve(belay_system *system, const options *o, tally *t);
+/* Starts the monitor, and prints its address.
+ * Errors: BELAY_ESYSTEM if the address cannot be had now, which may pass; another code if it never
+ * can. `why` is then set to a text that is valid until the next call of the library. */
+belay_err metrics_serve(belay_system *system, const options *o, tally *t, belay_monitor **monitor,
+                        const char **why);
 
 /* NULL is ignored. */
 void metrics_stop(belay_monitor *monitor);

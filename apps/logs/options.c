@@ -33,6 +33,8 @@ static const char help[] =
     "      --retry-for SECS  give up after an outage this long (default 30; with --follow, never)\n"
     "      --machine NAME    whose files these are, in a shared database (default: host name)\n"
     "      --monitor ADDR    serve the supervision tree and metrics, as at 127.0.0.1:9090\n"
+    "      --monitor-hosts NAMES\n"
+    "                        further host names that the monitor answers to, comma-separated\n"
     "  -q, --quiet           print only warnings and errors\n"
     "  -h, --help            print this text\n"
     "  -V, --version         print the version\n"
@@ -45,7 +47,7 @@ static const char help[] =
     "Exit status: 0 all stored; 1 some lines rejected or files unread; 2 wrong usage;\n"
     "3 gave up, as on a database that stayed down.\n";
 
-enum { FORMAT = 256, PATTERN, TIMEZONE, ENCODING, RETRY_FOR, MACHINE, MONITOR };
+enum { FORMAT = 256, PATTERN, TIMEZONE, ENCODING, RETRY_FOR, MACHINE, MONITOR, MONITOR_HOSTS };
 
 static const struct option flags[] = {
     {"db", required_argument, NULL, 'd'},
@@ -57,6 +59,7 @@ static const struct option flags[] = {
     {"retry-for", required_argument, NULL, RETRY_FOR},
     {"machine", required_argument, NULL, MACHINE},
     {"monitor", required_argument, NULL, MONITOR},
+    {"monitor-hosts", required_argument, NULL, MONITOR_HOSTS},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
@@ -147,6 +150,9 @@ static void take_flag(options *o, int flag, const char *as_typed)
     case MONITOR:
         o->monitor = optarg;
         break;
+    case MONITOR_HOSTS:
+        o->monitor_hosts = optarg;
+        break;
     case 'h':
         fputs(help, stdout);
         exit(EXIT_SUCCESS);
@@ -197,6 +203,8 @@ void options_parse(options *o, int argc, char **argv)
         refuse("%s", error);
     logs_parser_free(parser);
 
+    if (o->monitor_hosts && !o->monitor)
+        refuse("--monitor-hosts needs --monitor");
     if (o->database_count == 0)
         add_database(o, "logs.db");
     if (!o->follow && o->database_count == 1 && !o->databases[0].postgres)

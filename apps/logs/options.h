@@ -24,7 +24,8 @@ typedef struct options {
     encoding encoding;
     char machine[256]; /* whose files these are, where several machines share a database */
     const char *monitor;
-    uint64_t retry_for_ms; /* how long an outage may last; 0 for ever */
+    const char *monitor_hosts; /* further names that the monitor answers to, with commas between */
+    uint64_t retry_for_ms;     /* how long an outage may last; 0 for ever */
     bool follow;
     bool quiet;
 } options;

@@ -4,17 +4,23 @@
 
 enum { MESSAGE_MAX = 32 * MIB }; /* a part with the longest records, every byte escaped */
 
-bool can_isolate(void)
+/* Written once, before there is any thread. */
+static bool isolating;
+
+const char *start_isolation(void)
 {
+    /* Messages pass between processes in memory that counts as a file. */
     struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= MESSAGE_MAX;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < MESSAGE_MAX)
+        return "the limit on file size is too low";
+    isolating = belay_isolation_start() == BELAY_OK;
+    return isolating ? NULL : belay_last_error();
 }
 
 belay_props isolated(belay_props props, uint64_t timeout_ms)
 {
-    bool apart = can_isolate();
-    props.placement = apart ? BELAY_OWN_PROCESS : BELAY_OWN_THREAD;
-    props.turn_timeout_ms = apart ? timeout_ms : 0;
+    props.placement = isolating ? BELAY_OWN_PROCESS : BELAY_OWN_THREAD;
+    props.turn_timeout_ms = isolating ? timeout_ms : 0;
     return props;
 }
 

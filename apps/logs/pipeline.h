@@ -64,9 +64,9 @@ extern const belay_props batcher_props;
 extern const belay_props writer_props;
 extern const belay_props courier_props;
 
-/* Whether messages can pass to another process. They do so in memory that counts as a file, so a
- * low limit on file size, which is meant for the database, rules it out. */
-bool can_isolate(void);
+/* Starts the fork server; call it before there is any thread. Returns NULL, or the reason why
+ * actors cannot have processes of their own here, as under an emulator or a low `ulimit -f`. */
+const char *start_isolation(void);
 
 /* The props in a process of their own, where a turn may take `timeout_ms`; failing that, on a
  * thread. */

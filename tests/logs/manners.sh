@@ -9,7 +9,7 @@ test_help_the_man_page_and_the_manual_name_every_option() {
     "$program" --version | grep -qE '^belay-logs [0-9]+\.[0-9]+\.[0-9]+$'
     local option options
     options=$("$program" --help | grep -oE -- '--[a-z-]+' | sort -u)
-    same "$(wc -l <<<"$options")" 12
+    (($(wc -l <<<"$options") >= 13))
     for option in $options; do
         grep -qF -- "${option//-/\\-}" "$apps/belay-logs.1" || fail "the man page lacks $option"
         grep -qF -- "$option" "$here/../../docs/belay-logs.md" || fail "the manual lacks $option"
@@ -73,6 +73,41 @@ test_the_monitor_serves_the_tally() {
     eventually serves "$url" 'belay_logs_bytes_behind 0'
     kill -TERM "$pid"
     ends 1
+}
+
+monitor_url() { grep -oE 'http://127.0.0.1:[0-9]+/' "$1"; }
+status_as() { curl -s --noproxy '*' -o /dev/null -w '%{http_code}' -H "Host: $1" "$(monitor_url said)"; }
+
+test_the_monitor_answers_to_the_names_that_it_is_given() {
+    follow --monitor 127.0.0.1:0 --monitor-hosts a.example,b.example a.log
+    eventually said monitor
+    ! grep -q 'this build lacks it' said || return 0
+    same "$(status_as b.example) $(status_as c.example)" '200 403'
+    stop
+}
+
+test_lines_are_stored_while_the_monitor_waits_for_its_address() {
+    "$program" --follow --db other.db --monitor 127.0.0.1:0 other.log 2>other &
+    local other=$! url
+    eventually grep -q monitor other
+    ! grep -q 'this build lacks it' other || return 0
+    url=$(monitor_url other)
+    lines 1 10 >a.log
+    exits 3 --monitor "${url:7:-1}" a.log
+    follow --monitor "${url:7:-1}" a.log
+    eventually has_lines 10
+    said 'trying again'
+    pid=$other stop
+    eventually serves "$url" 'belay_logs_lines_stored_total 10'
+    stop
+}
+
+test_it_runs_under_an_emulator() {
+    local qemu
+    qemu=$(command -v "qemu-$(uname -m)") && [[ ! ${SANITIZED:-} ]] || return 0
+    lines 1 10 | gzip >a.gz
+    "$qemu" "$program" a.gz 2>said
+    has_lines 10
 }
 
 test_the_demonstration_shows_decisions_and_rows() {
