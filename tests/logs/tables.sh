@@ -26,6 +26,18 @@ test_a_trigger_keeps_its_own_conflict_clause() {
     gives 'SELECT * FROM hosts, apps' 'web|line 1000|app'
 }
 
+test_a_record_that_grows_in_a_table_that_forbids_deletes_is_a_reject() {
+    printf 'one' >a.log
+    ship a.log
+    sql "CREATE TRIGGER audit BEFORE DELETE ON logs BEGIN SELECT RAISE(ABORT, 'append only'); END"
+    printf ' two' >>a.log
+    exits 1 a.log
+    printf ' three\nfour\n' >>a.log
+    exits 1 a.log
+    gives 'SELECT raw FROM logs' $'one\nfour'
+    gives 'SELECT raw, cause FROM rejects' 'one two three|the database refused it: append only'
+}
+
 test_a_full_text_index_in_sqlite_follows_the_rows() {
     ship /dev/null
     sql "CREATE VIRTUAL TABLE search USING fts5(raw, content = logs);
@@ -61,6 +73,18 @@ test_a_trigger_that_takes_longer_for_a_batch_than_the_timeout_is_no_outage() {
     lines 1 600 >a.log
     ship --retry-for 2 --db "$db" a.log
     has_lines 600
+}
+
+test_a_slow_trigger_for_each_statement_does_not_keep_the_statements_small() {
+    use_postgres
+    ship --db "$db" /dev/null
+    sql "CREATE SEQUENCE visits;
+         CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql
+             AS \$\$ BEGIN PERFORM nextval('visits'), pg_sleep(0.4); RETURN NULL; END \$\$;
+         CREATE TRIGGER t AFTER INSERT ON logs EXECUTE FUNCTION f()"
+    lines 1 480 >a.log
+    ship --retry-for 3 --db "$db" a.log
+    gives 'SELECT last_value < 12 FROM visits' t
 }
 
 test_a_subscriber_gets_each_row_once_also_when_a_record_grows() {

@@ -184,7 +184,8 @@ static bool try_stretch(belay_ctx *ctx, ledger *l, const stretch *piece)
     s->begin(ctx, s, l->machine_id);
     make_plan(ctx, l, piece);
     bool accepted =
-        delete_outgrown(ctx, l, &logs_table) && delete_outgrown(ctx, l, &rejects_table) &&
+        (piece->keeps_shorter || delete_outgrown(ctx, l, &logs_table)) &&
+        delete_outgrown(ctx, l, &rejects_table) &&
         insert(ctx, l, &logs_table, l->plan.rows.size / sizeof(entry), log_values) &&
         insert(ctx, l, &rejects_table, l->plan.rejects.size / sizeof(entry), reject_values) &&
         s->run(ctx, s, with_ids(ctx, l, "DELETE FROM sources WHERE id IN"), NULL, NULL) &&
@@ -205,7 +206,10 @@ static void set_aside(belay_ctx *ctx, ledger *l, stretch one_row)
     bytes_printf(ctx, &cause, "the database refused it: ");
     bytes_append_storable(ctx, &cause, s->refusal);
     one_row.cause = cause.data;
-    if (!try_stretch(ctx, l, &one_row))
+    bool accepted = try_stretch(ctx, l, &one_row);
+    /* A trigger or a foreign key may forbid deleting the row that this longer one replaces. */
+    one_row.keeps_shorter = true;
+    if (!accepted && !try_stretch(ctx, l, &one_row))
         THROW(ctx, "db.unusable", "%s refuses even a reject: %s", s->name, s->refusal);
     l->plan.receipt.refused = 1;
     bytes_free(ctx, &cause);
@@ -232,7 +236,7 @@ receipt ledger_store(belay_ctx *ctx, ledger *l, const belay_buffer *batch, lenie
         items += p->row_count + 1;
     size_t suspect_to = 0; /* a refused row lies before this item */
     for (size_t done = 0, step = items; done < items;) {
-        stretch piece = {batch, done, LESSER(done + step, items), gaps, NULL, l->rereadable};
+        stretch piece = {batch, done, LESSER(done + step, items), gaps, NULL, l->rereadable, false};
         if (!try_stretch(ctx, l, &piece)) {
             suspect_to = piece.to;
             step = (piece.to - piece.from) / 2;

@@ -25,8 +25,9 @@ typedef struct stretch {
     const belay_buffer *batch;
     size_t from, to;
     leniency leniency;
-    const char *cause; /* not NULL: the stretch's one row is rejected for this */
-    bool rereadable;   /* its sender can identify its files again, so it may yield to a rival */
+    const char *cause;  /* not NULL: the stretch's one row is rejected for this */
+    bool rereadable;    /* its sender can identify its files again, so it may yield to a rival */
+    bool keeps_shorter; /* a row of `logs` that the rejected one would replace stays there */
 } stretch;
 
 /* A source that the transaction touches. */

@@ -6,19 +6,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum {
-    SEND_SIZE = 64 * KIB,
-    FIRST_COPY_ROWS = 16,
-    /* One COPY should take no more than this fraction of the timeout. */
-    COPIES_PER_TIMEOUT = 4,
-};
+enum { SEND_SIZE = 64 * KIB, FIRST_COPY_ROWS = 16 };
 
 #define EPOCH_2000_US INT64_C(946684800000000)
 
 typedef struct postgres_store {
     store base;
     belay__db_postgres db;
-    size_t copy_rows; /* the most rows that the next COPY may have */
+    size_t copy_rows;      /* the most rows that the next COPY may have */
+    uint64_t half_copy_ns; /* how long one with half as many took, or 0 */
     bytes out;
 } postgres_store;
 
@@ -147,24 +143,32 @@ static bool copy(belay_ctx *ctx, postgres_store *s, const table *t, size_t from,
     return store_accepts(ctx, &s->base, belay__db_postgres_copy_end(&s->db));
 }
 
+/* Takes the time of a COPY with `copy_rows` rows. That number doubles while a COPY ends well within
+ * the timeout, or while its time is mostly a fixed cost such as the network's latency. */
+static void adapt_copy_rows(postgres_store *s, uint64_t took_ns)
+{
+    bool quick = took_ns < (uint64_t)s->db.timeout_ms * 1000000 / 8;
+    bool fixed_cost = s->half_copy_ns == 0 || took_ns < s->half_copy_ns + s->half_copy_ns / 4;
+    if (quick || fixed_cost) {
+        s->copy_rows *= 2;
+        s->half_copy_ns = took_ns;
+    }
+}
+
 /* The server is silent while a COPY runs the user's triggers and updates their indexes. If that
  * outlasted the timeout, the same batch would fail for ever. So the rows are sent in several
- * statements, which start small and grow as long as the server answers well in time. */
+ * statements, which start small on each new connection. */
 static bool insert(belay_ctx *ctx, store *base, const table *t, size_t count, row_source *source,
                    const void *arg)
 {
     postgres_store *s = (postgres_store *)base;
-    uint64_t allowed_ns = (uint64_t)s->db.timeout_ms * 1000000 / COPIES_PER_TIMEOUT;
     for (size_t done = 0, rows; done < count; done += rows) {
         rows = LESSER(count - done, s->copy_rows);
         uint64_t began_ns = belay_now_ns(ctx);
         if (!copy(ctx, s, t, done, done + rows, source, arg))
             return false;
-        uint64_t took_ns = belay_now_ns(ctx) - began_ns;
-        if (took_ns > allowed_ns)
-            s->copy_rows = GREATER(rows / 2, 1);
-        else if (took_ns < allowed_ns / 2 && rows == s->copy_rows)
-            s->copy_rows *= 2;
+        if (rows == s->copy_rows)
+            adapt_copy_rows(s, belay_now_ns(ctx) - began_ns);
     }
     return true;
 }

@@ -6,7 +6,7 @@
 #include <time.h>
 
 enum {
-    ROWS_PER_INSERT = 64, /* running a statement costs as much as several rows do */
+    ROWS_PER_INSERT = 256, /* running a statement costs as much as many rows do */
     BUSY_MS = 1000, /* a lock held for longer is an outage, and the supervisor does the waiting */
     PAGE_SIZE_BYTES = 16 * KIB,
 };
@@ -145,10 +145,12 @@ static bool insert(belay_ctx *ctx, store *base, const table *t, size_t count, ro
     sqlite_store *s = (sqlite_store *)base;
     bool stored_at = needs_stored_at(ctx, s, t);
     sqlite3_stmt *one = insert_statement(ctx, s, t, 1, stored_at);
+    int parameters_max = sqlite3_limit(s->db.handle, SQLITE_LIMIT_VARIABLE_NUMBER, -1);
+    int group = LESSER(ROWS_PER_INSERT, (parameters_max - 1) / t->column_count);
     sqlite3_stmt *many =
-        count >= ROWS_PER_INSERT ? insert_statement(ctx, s, t, ROWS_PER_INSERT, stored_at) : NULL;
+        count >= (size_t)group ? insert_statement(ctx, s, t, group, stored_at) : NULL;
     for (size_t done = 0; done < count;) {
-        int rows = count - done >= ROWS_PER_INSERT ? ROWS_PER_INSERT : 1;
+        int rows = count - done >= (size_t)group ? group : 1;
         sqlite3_stmt *statement = rows > 1 ? many : one;
         int at = 1;
         int code = stored_at ? sqlite3_bind_text(statement, at++, s->began_at, -1, SQLITE_STATIC)
