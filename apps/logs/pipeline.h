@@ -23,7 +23,7 @@ enum {
                   buffer with each source's `mark` and real path, the latter padded to 8 bytes */
     STALE,     /* the database's marks are not what the watcher thinks */
     FINISH,    /* to the watcher: stop reading, see what was read stored, and stop */
-    WORKING,   /* to the supervisor: the writer has handled a message, or the scout has connected */
+    WORKING,   /* to the supervisor: the writer has handled a message, or the probe has connected */
     FETCH,     /* see store/courier.h */
     DECOMPRESS, /* see read/decompressor.h */
     DECOMPRESS_FIRST,
@@ -59,7 +59,7 @@ extern const belay_props pipeline_props;
 extern const belay_props watcher_props;
 extern const belay_props decompressor_props;
 extern const belay_props processor_props;
-extern const belay_props triage_props;
+extern const belay_props bisector_props;
 extern const belay_props batcher_props;
 extern const belay_props writer_props;
 extern const belay_props courier_props;

@@ -3,13 +3,13 @@
  *     /logs
  *         watcher       a bad file: resume, and lose only that file
  *             decompressor      a crash or a hang: restart, and the gzip file counts as bad
- *         processor     a crash or a hang: restart, and the chunk goes to triage
- *         triage        finds the line that did it, which goes to `rejects`
+ *         processor     a crash or a hang: restart, and the chunk goes to the bisector
+ *         bisector      finds the line that did it, which goes to `rejects`
  *         batcher
  *         writer        an outage: back off and retry, or replace it by one on the next database
  *             checkpointer  for a SQLite file
  *             courier       one for each fallback, while the first database catches up
- *         scout         waits for the first database to return
+ *         probe         waits for the first database to return
  *
  * Whatever else fails escalates and ends the program; positions are safe in the database. */
 #include "pipeline.h"
@@ -47,12 +47,12 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     batcher.mailbox_mark_bytes = 2 * MIB;
     w.next = spawn_wired(ctx, &batcher, "batcher", w);
 
-    belay_props triage = triage_props;
-    triage.placement = BELAY_OWN_THREAD;
+    belay_props bisector = bisector_props;
+    bisector.placement = BELAY_OWN_THREAD;
 
     belay_props processor = isolated(processor_props, HANG_MS);
     processor.wrapper = &(belay_strategy){BELAY_RULES(processor_rules)};
-    processor.quarantine = spawn_wired(ctx, &triage, "triage", w);
+    processor.quarantine = spawn_wired(ctx, &bisector, "bisector", w);
     w.next = spawn_wired(ctx, &processor, "processor", w);
 
     belay_props watcher = watcher_props;

@@ -50,7 +50,7 @@ typedef struct chunk {
     uint32_t prelude_size; /* 0 unless the window's first lines might continue that record */
     bool final;            /* nothing follows the window, so a last line needs no newline */
     bool stream;           /* it cannot be read again */
-    bool piece;            /* triage cut it from a chunk that failed */
+    bool piece;            /* the bisector cut it from a chunk that failed */
     encoding encoding;
     char blame[200]; /* not empty: the new bytes are rejected unparsed, for this cause */
 } chunk;

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { TRIES_BEFORE_FAILOVER = 2, SCOUT_DELAY_MS = 500, SCOUT_DELAY_MAX_MS = 60000 };
+enum { TRIES_BEFORE_FAILOVER = 2, PROBE_DELAY_MS = 500, PROBE_DELAY_MAX_MS = 60000 };
 
 static const belay_rule try_again = {
     .kind = "db",
@@ -14,18 +14,20 @@ static const belay_rule try_again = {
     .backoff_max_ms = 2000,
 };
 
-typedef struct scout_args {
+/* == The probe: connects to the first database until it can begin a transaction there == */
+
+typedef struct probe_args {
     wiring wiring;
     uint64_t delay_ms;
-} scout_args;
+} probe_args;
 
-static void scout_start(belay_ctx *ctx, void *state, const void *args)
+static void probe_start(belay_ctx *ctx, void *state, const void *args)
 {
     keep_wiring(ctx, state, args);
-    must(ctx, belay_timer_start(ctx, 0, ((const scout_args *)args)->delay_ms, 0));
+    must(ctx, belay_timer_start(ctx, 0, ((const probe_args *)args)->delay_ms, 0));
 }
 
-static void scout_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
+static void probe_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     (void)msg;
     const wiring *w = state;
@@ -36,7 +38,7 @@ static void scout_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 }
 
 /* A refusal lasts until a person acts, and many failed logins may lock the account. */
-static const belay_rule scout_rules[] = {
+static const belay_rule probe_rules[] = {
     {.kind = "db.unusable",
      .decision = BELAY_RESTART,
      .backoff_min_ms = 1000,
@@ -44,31 +46,33 @@ static const belay_rule scout_rules[] = {
     {.kind = "db", .decision = BELAY_RESTART, .backoff_min_ms = 100, .backoff_max_ms = 2000},
 };
 
-static const belay_props scout_props = {
-    .start = scout_start,
-    .receive = scout_receive,
+static const belay_props probe_props = {
+    .start = probe_start,
+    .receive = probe_receive,
     .state_size = sizeof(wiring),
-    .wrapper = &(const belay_strategy){BELAY_RULES(scout_rules)},
+    .wrapper = &(const belay_strategy){BELAY_RULES(probe_rules)},
     .placement = BELAY_OWN_THREAD,
 };
 
-static void turn_to(belay_ctx *ctx, failover *f, size_t index)
+/* == The strategy == */
+
+static void switch_to(belay_ctx *ctx, failover *f, size_t index)
 {
     f->wiring.database = index;
     f->failures = 0;
     belay_log(ctx, BELAY_WARN, "turning to %s", f->wiring.options->databases[index].name);
-    if (index > 0 && !f->scout.id) {
-        char name[32]; /* The one before may not have stopped yet. */
-        snprintf(name, sizeof name, "scout-%u", ++f->scouts);
+    if (index > 0 && !f->probe.id) {
+        char name[32]; /* Numbered, since the previous probe may not have stopped yet. */
+        snprintf(name, sizeof name, "probe-%u", ++f->probes);
         /* A database may answer and still fail every write, as when its disk is full. So the wait
          * doubles each time that going back to it has come to nothing. */
-        f->scout_delay_ms =
-            LESSER(GREATER(2 * f->scout_delay_ms, SCOUT_DELAY_MS), SCOUT_DELAY_MAX_MS);
-        const scout_args args = {f->wiring, f->scout_delay_ms};
-        must(ctx, belay_spawn(ctx, &scout_props, name, &args, sizeof args, &f->scout));
-    } else if (index == 0 && f->scout.id) {
-        must(ctx, belay_stop(ctx, f->scout));
-        f->scout.id = 0;
+        f->probe_delay_ms =
+            LESSER(GREATER(2 * f->probe_delay_ms, PROBE_DELAY_MS), PROBE_DELAY_MAX_MS);
+        const probe_args args = {f->wiring, f->probe_delay_ms};
+        must(ctx, belay_spawn(ctx, &probe_props, name, &args, sizeof args, &f->probe));
+    } else if (index == 0 && f->probe.id) {
+        must(ctx, belay_stop(ctx, f->probe));
+        f->probe.id = 0;
     }
 }
 
@@ -92,12 +96,13 @@ void failover_decide(belay_ctx *ctx, void *state, const belay_case *c, belay_rul
     if (!belay_failure_is(c->failure, "db") || all_refuse || (all_tried && out_of_time)) {
         *rule = (belay_rule){.decision = BELAY_ESCALATE};
     } else if (!alone && (hung || !outage || f->failures >= TRIES_BEFORE_FAILOVER)) {
-        turn_to(ctx, f, (f->wiring.database + 1) % o->database_count);
+        switch_to(ctx, f, (f->wiring.database + 1) % o->database_count);
         f->failovers++;
         rule->decision = BELAY_REPLACE;
         rule->args = &f->wiring;
         rule->args_size = sizeof f->wiring;
-        /* A replacement starts a fresh backoff, which must not make a round of failures spin. */
+        /* A replacement starts its backoff from the minimum. Once every database has failed, that
+         * is raised, or the writer would go round them without a pause. */
         rule->backoff_min_ms = all_tried ? rule->backoff_max_ms / 2 : rule->backoff_min_ms;
     }
 }
@@ -107,10 +112,10 @@ void failover_note_working(belay_ctx *ctx, failover *f, belay_ref sender)
     if (sender.id == f->writer.id) {
         f->down_since_ns = 0;
         f->failures = f->failovers = f->refusals = 0;
-        f->scout_delay_ms = f->wiring.database == 0 ? 0 : f->scout_delay_ms;
-    } else if (sender.id == f->scout.id) {
+        f->probe_delay_ms = f->wiring.database == 0 ? 0 : f->probe_delay_ms;
+    } else if (sender.id == f->probe.id) {
         f->refusals = 0;
-        turn_to(ctx, f, 0);
+        switch_to(ctx, f, 0);
         must(ctx, belay_replace(ctx, f->writer, NULL, &f->wiring, sizeof f->wiring));
     }
 }

@@ -8,21 +8,25 @@
 
 /* Zero it, and set the first two members. */
 typedef struct failover {
-    wiring wiring; /* the writer's */
+    wiring wiring; /* the writer's arguments, which say which database it uses */
     belay_ref writer;
-    belay_ref scout;         /* it waits for the first database while another is in use */
-    unsigned scouts;         /* so far */
-    uint64_t scout_delay_ms; /* the latest scout's; 0 once the first database has worked */
-    uint64_t down_since_ns;  /* 0 unless the writer has failed since it last worked */
-    uint32_t failovers;      /* since then */
-    uint32_t failures;       /* since then, on the present database */
-    uint32_t refusals;       /* databases in a row that have failed with "db.unusable" */
+    belay_ref probe; /* tries the first database while another is in use */
+    unsigned probes; /* how many have been spawned */
+    uint64_t
+        probe_delay_ms; /* before the latest probe's first try; 0 if the first database works */
+
+    /* These describe the failures since the writer last handled a message. */
+    uint64_t down_since_ns; /* the time of the first, or 0 */
+    uint32_t failovers;     /* changes of database */
+    uint32_t failures;      /* on the present database */
+    uint32_t refusals;      /* databases in a row that have failed with "db.unusable" */
 } failover;
 
 /* A decider, for a state that begins with a `failover`. It escalates all but "db" failures. */
 void failover_decide(belay_ctx *ctx, void *state, const belay_case *c, belay_rule *rule);
 
-/* Takes a WORKING from `sender`. */
+/* Handles WORKING. From the writer it ends the outage; from the probe it moves the writer back to
+ * the first database. */
 void failover_note_working(belay_ctx *ctx, failover *f, belay_ref sender);
 
 #endif

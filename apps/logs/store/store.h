@@ -1,4 +1,4 @@
-/* A connection to either kind of database, reduced to what the ledger needs.
+/* A connection to either kind of database, reduced to what belay-logs needs.
  *
  * The database's own error code decides how a call ends:
  *   - it may work later (no connection, no space, a lock): the turn fails with "db.outage";
@@ -46,13 +46,14 @@ typedef struct store store;
 struct store {
     /* Starts a transaction that excludes other writers with the same `lock`. */
     void (*begin)(belay_ctx *ctx, store *s, uint64_t lock);
-    /* Runs one statement. `sink` may be NULL. */
+    /* Runs one statement, and passes its rows to `sink`, which may be NULL. */
     bool (*run)(belay_ctx *ctx, store *s, const char *sql, row_sink *sink, void *arg);
+    /* Inserts `count` rows that `source` supplies, and sets `stored_at` if the table has it. */
     bool (*insert)(belay_ctx *ctx, store *s, const table *t, size_t count, row_source *source,
                    const void *arg);
     /* Ends the transaction, if the database has not done so. */
     void (*rollback)(belay_ctx *ctx, store *s);
-    /* Runs statements that no row can be at fault for, separated by semicolons. */
+    /* Runs statements that are separated by semicolons. Any error fails the turn. */
     void (*execute)(belay_ctx *ctx, store *s, const char *sql);
 
     bool postgres;
@@ -65,7 +66,7 @@ struct store {
 /* Connects, and creates or migrates the tables. The connection belongs to the actor's instance. */
 store *store_open(belay_ctx *ctx, const options *o, size_t index);
 
-/* Runs a statement that no row can be at fault for. */
+/* Runs a statement that does not depend on the rows of a log, so that any error fails the turn. */
 void store_run(belay_ctx *ctx, store *s, const char *sql, row_sink *sink, void *arg);
 
 /* As store_run(), for a query that gives one 64-bit integer. Returns 0 if it gives no row. */
