@@ -12,13 +12,13 @@ exec_as_owner() {
 
 as_owner() { (exec_as_owner "$@"); }
 
-# postgres_create [SETTING...]
+# $postgres_setting may hold a further line for postgresql.conf.
 postgres_create() {
     mkdir "$server"
     ((EUID != 0)) || chown nobody "$server"
     as_owner initdb --no-sync --auth=trust --username=tester --encoding=UTF8 "$server/data" >/dev/null
-    printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$server'" "$@" \
-        >>"$server/data/postgresql.conf"
+    printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$server'" \
+        "${postgres_setting:-}" >>"$server/data/postgresql.conf"
     sed -i '1i local all guarded scram-sha-256' "$server/data/pg_hba.conf"
     postgres_start
 }

@@ -4,7 +4,7 @@
 # shellcheck source=tests/logs/lib.sh
 source "$(dirname "$0")/lib.sh"
 require psql initdb
-postgres_create 'wal_level = logical'
+postgres_setting='wal_level = logical' postgres_create
 
 # manual COMMENT: the statement that follows this comment in the manual.
 manual() {
