@@ -355,10 +355,21 @@ typedef struct belay_config {
     void *user;
     void (*on_event)(void *user, const belay_event *event);
 
-    /* Gets each log entry, as one line with control characters escaped. Default: to stderr. */
+    /* Gets each log entry, as one line with control characters and bytes that are not UTF-8
+     * escaped. Default: to stderr. It runs on a thread of its own, one entry at a time and in
+     * order, so it may block. Entries wait for it in a queue of 4 MiB, whose last quarter is kept
+     * for errors. A seeded system has no queue, and calls it at once.
+     *
+     * belay_system_settle(), belay_system_wait(), belay_system_destroy(), exit() and the crash
+     * handler flush the queue, unless one call stays blocked for `stuck_ms` (250 at least). No call
+     * begins after belay_system_destroy() has returned, but a blocked one may still be running. */
     void (*on_log)(void *user, belay_level level, const char *path, const char *text);
-    belay_level log_level;   /* default BELAY_INFO */
-    uint32_t log_per_second; /* further entries are counted, and the count is logged; default 50 */
+    belay_level log_level; /* default BELAY_INFO */
+
+    /* How many errors, and how many other entries, each actor may log in a second; default 50.
+     * Actors with the same callbacks, or with the same failure, get ten times that between them.
+     * What this limit or a full queue drops is counted, and the count is logged. */
+    uint32_t log_per_second;
 
     /* As realloc(), but frees and returns NULL when `size` is 0. Default: the C library. */
     void *(*allocate)(void *user, void *block, size_t size);
@@ -387,18 +398,19 @@ static inline belay_err belay_system_create(const belay_config *config, belay_sy
 /* The parent of the top-level actors, at path "/". Stopping or draining it ends the system. */
 BELAY_API belay_ref belay_system_root(const belay_system *system);
 
-/* Waits until the root has stopped. Not from a callback.
+/* Waits until the root has stopped, and flushes the log within the same time. Not from a callback.
  * Errors: BELAY_EFAILED if a failure escalated past the root, see belay_last_cause();
  *         BELAY_ETIMEOUT. */
 BELAY_API belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms);
 
 /* Waits until no actor is running or can run. Timers that are not due and backoff do not count,
- * and virtual time stands still. Not from a callback.
- * Errors: BELAY_ETIMEOUT. */
+ * and virtual time stands still. Then it flushes the log, within the same time. Not from a
+ * callback. Errors: BELAY_ETIMEOUT. */
 BELAY_API belay_err belay_system_settle(belay_system *system, uint64_t timeout_ms);
 
 /* Stops every actor, after `stuck_ms` by force as belay_drain() does, closes the outside contexts
- * that are still open, and frees the system. Not from a callback. NULL is ignored. */
+ * that are still open, flushes the log, and frees the system. Not from a callback. NULL is ignored.
+ */
 BELAY_API void belay_system_destroy(belay_system *system);
 
 /* Starts the fork server behind BELAY_OWN_PROCESS. Call it first in main(), while there is one
@@ -406,9 +418,8 @@ BELAY_API void belay_system_destroy(belay_system *system);
  * Errors: BELAY_EPLACEMENT if there are already threads; BELAY_ESYSTEM. */
 BELAY_API belay_err belay_isolation_start(void);
 
-/* From now on a crash in the host prints which actor and message it happened in, and then takes
- * the course that it would have taken.
- * Errors: BELAY_ESYSTEM. */
+/* From now on a crash in the host flushes the log, prints which actor and message it happened in,
+ * and then takes the course that it would have taken. Errors: BELAY_ESYSTEM. */
 BELAY_API belay_err belay_crash_handler_install(void);
 
 /* == Outside contexts == */
@@ -635,7 +646,7 @@ BELAY_API belay_err belay_journal(belay_ctx *ctx, void *memory, size_t size);
 
 /* == Logging == */
 
-/* Logs up to 1 KiB under the caller's path, at once, even in a transactional turn. */
+/* Logs up to 1 KiB under the caller's path, even if the turn is rolled back. It never blocks. */
 BELAY_API void belay_log(belay_ctx *ctx, belay_level level, const char *format, ...)
     BELAY_PRINTF(3);
 

@@ -187,6 +187,7 @@ typedef struct belay_counters {
     uint64_t restart_loops;
     uint64_t dead_letters;
     uint64_t refusals;
+    uint64_t log_entries_dropped; /* past `log_per_second`, or because the queue was full */
 } belay_counters;
 
 BELAY_API belay_err belay_inspect_counters_sized(size_t counters_size, belay_system *system,

@@ -4,6 +4,7 @@
 #include "actor/perform.h"
 #include "cell/table.h"
 #include "mailbox/mailbox.h"
+#include "observe/log.h"
 
 static _Thread_local belay__runner *current;
 
@@ -78,6 +79,7 @@ void belay__system_release(belay_system *system)
     if (system->ops)
         system->ops->free(system);
     belay__map_clear(&system->names, &allocator);
+    belay__log_free(system);
     belay__history_free(system);
     belay__table_close(system);
     belay__depot_close(&system->depot);

@@ -62,7 +62,7 @@ enum {
     BELAY__DIRECTIVE_BACKOFF_OVER = 1 << 8,
     BELAY__DIRECTIVE_WATCHED = 1 << 9,
     BELAY__DIRECTIVE_ABANDONED = 1 << 10,
-    BELAY__DIRECTIVE_FLUSH_LOG = 1 << 11,
+    BELAY__DIRECTIVE_WAKE = 1 << 11, /* only makes the actor look at its children again */
 };
 
 /* What a child tells its parent. */
@@ -200,6 +200,14 @@ static inline uint64_t belay__key_with_owner(uint64_t key, unsigned owner)
 static inline bool belay__key_is(uint64_t key, belay_ref ref)
 {
     return (key & BELAY__REF_MASK) == ref.id && belay__key_owner(key) != BELAY__OWNER_CLOSED;
+}
+
+/* False for a cell that is free, or that serves an ask or an outside context. */
+static inline bool belay__cell_is_actor(const belay__cell *cell)
+{
+    unsigned owner = belay__key_owner(belay__load_relaxed(cell->key));
+    return owner != BELAY__OWNER_OUTSIDE && owner != BELAY__OWNER_ASK &&
+           owner != BELAY__OWNER_CLOSED;
 }
 
 static inline bool belay__ref_is_ask(belay_ref ref)

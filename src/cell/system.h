@@ -23,13 +23,7 @@ typedef struct belay__table {
     void *allocations;
 } belay__table;
 
-typedef struct belay__log {
-    pthread_mutex_t mutex;
-    uint64_t second_began_ns;
-    uint32_t written;
-    uint64_t left_out;
-    belay__alarm alarm;
-} belay__log;
+typedef struct belay__log belay__log;
 
 /* Somebody who waits for the system to stop. */
 typedef struct belay__listener {
@@ -51,7 +45,7 @@ struct belay_system {
 
     char apart[64]; /* keeps what is written often off the lines that every send reads */
     belay__depot depot;
-    belay__log log;
+    belay__log *log; /* NULL if it is silent */
     belay__history history;
     pthread_mutex_t waits_lock;
     uint64_t wait_searches; /* under that lock */

@@ -4,6 +4,7 @@
 #include "base/layout.h"
 #include "inspect/result.h"
 #include "observe/failure_table.h"
+#include "observe/log.h"
 
 #include <belay/inspect.h>
 
@@ -215,6 +216,7 @@ belay_err belay_inspect_counters_sized(size_t counters_size, belay_system *syste
         .restart_loops = belay__load_relaxed(from->restart_loops),
         .dead_letters = belay__load_relaxed(from->dead_letters),
         .refusals = belay__load_relaxed(from->refusals),
+        .log_entries_dropped = belay__log_dropped(system),
     };
     belay__lock_take(&from->lock);
     ours.failures = from->failures;

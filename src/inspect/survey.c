@@ -69,13 +69,6 @@ void belay__cell_describe(const belay__cell *cell, uint64_t now_ns, belay_actor_
 
 /* == The pass == */
 
-static bool is_actor(const belay__cell *cell)
-{
-    unsigned owner = belay__key_owner(belay__cell_key(cell));
-    return owner != BELAY__OWNER_CLOSED && owner != BELAY__OWNER_ASK &&
-           owner != BELAY__OWNER_OUTSIDE;
-}
-
 static uint8_t rank_of(const belay_actor_info *info, bool named)
 {
     unsigned interest = info->mailbox_messages >= BACKLOG_MESSAGES ? 3 : info->failures ? 2 : named;
@@ -95,10 +88,10 @@ static void add_to_totals(belay_tree *tree, const belay_actor_info *info)
 static belay__row visit(belay_system *system, belay__cell *cell, uint64_t now_ns, belay_tree *tree)
 {
     belay__row row = {.first_child = BELAY__NO_CELL, .next_sibling = BELAY__NO_CELL, .family = 1};
-    if (!is_actor(cell))
+    if (!belay__cell_is_actor(cell))
         return row;
     belay__lock_take(&cell->lock);
-    if (is_actor(cell)) {
+    if (belay__cell_is_actor(cell)) {
         belay_actor_info info;
         belay__cell_describe(cell, now_ns, &info);
         row.ref = belay__cell_ref(cell);

@@ -25,13 +25,6 @@ typedef struct belay__sysmsg {
     belay__cell *child;          /* which reports `bits` */
 } belay__sysmsg;
 
-static inline bool belay__cell_is_actor(const belay__cell *cell)
-{
-    unsigned owner = belay__key_owner(belay__load_relaxed(cell->key));
-    return owner != BELAY__OWNER_OUTSIDE && owner != BELAY__OWNER_ASK &&
-           owner != BELAY__OWNER_CLOSED;
-}
-
 /* The cell of `ref`, locked; NULL unless it is a living actor. */
 belay__cell *belay__actor_lock(belay__runner *r, belay_ref ref);
 

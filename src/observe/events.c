@@ -1,22 +1,28 @@
 #include "observe/events.h"
 
 #include "cell/names.h"
-#include "mailbox/mailbox.h"
-#include "mailbox/sysmsg.h"
 #include "observe/incident.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+/* The events of one type are one origin for the rate limit. */
+static bool admits(belay__runner *r, belay_level level, const belay_event *event)
+{
+    return belay__log_admits(r->system, level, (belay__log_source){event->actor, event->type});
+}
+
+/* Logs under the path of `actor`, or under its number if it has stopped. */
 static void log_about(belay__runner *r, belay_level level, belay_ref actor, const char *text)
 {
     char path[BELAY__PATH_BYTES];
-    belay__cell *cell = belay__actor_lock(r, actor);
+    (void)snprintf(path, sizeof path, "$%" PRIu64, actor.id & BELAY__INDEX_MASK);
+    belay__cell *cell = belay__cell_find(r->system, actor);
     if (cell) {
-        belay__path_write(r->system, cell, path, sizeof path);
-        belay__cell_unlock(cell);
-    } else {
-        (void)snprintf(path, sizeof path, "$%" PRIu64, actor.id & BELAY__INDEX_MASK);
+        belay__lock_take(&cell->lock);
+        if (belay__key_is(belay__cell_key(cell), actor) && belay__cell_is_actor(cell))
+            belay__path_write(r->system, cell, path, sizeof path);
+        belay__lock_drop(&cell->lock);
     }
     belay__log_write(r->system, level, path, text);
 }
@@ -24,7 +30,7 @@ static void log_about(belay__runner *r, belay_level level, belay_ref actor, cons
 static void log_message(belay__runner *r, belay_level level, const char *what,
                         const belay_event *event)
 {
-    if (!belay__log_admits(r->system, level))
+    if (!admits(r, level, event))
         return;
     char text[256];
     (void)snprintf(text, sizeof text, "%s of type %" PRIu32 " and %" PRIu32 " bytes: %s", what,
@@ -34,7 +40,7 @@ static void log_message(belay__runner *r, belay_level level, const char *what,
 
 static void log_stuck(belay__runner *r, const belay_event *event)
 {
-    if (!belay__log_admits(r->system, BELAY_WARN))
+    if (!admits(r, BELAY_WARN, event))
         return;
     char text[96];
     if (event->msg)

@@ -210,6 +210,16 @@ static bool gives_up(const belay__incident *incident)
     return false;
 }
 
+/* The failures of one kind at one source line are one origin for the rate limit. */
+static bool is_admitted(belay_system *system, const belay__incident *incident)
+{
+    if (system->config.log_level > BELAY_WARN)
+        return false;
+    const belay_failure *failure = &incident->failure;
+    uint64_t origin = belay__hash(failure->line, failure->kind, strlen(failure->kind));
+    return belay__log_admits(system, BELAY_WARN, (belay__log_source){incident->actor, origin});
+}
+
 void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending)
 {
     belay_system *system = r->system;
@@ -217,6 +227,6 @@ void belay__incident_conclude(belay__runner *r, belay__incident *incident, const
     if (gives_up(incident) ||
         (ending && r->cell->parent == BELAY__NO_CELL && incident == r->cell->incident))
         log_story(system, BELAY_ERROR, incident, ending);
-    else if (belay__log_admits(system, BELAY_WARN))
+    else if (is_admitted(system, incident))
         log_story(system, BELAY_WARN, incident, ending);
 }

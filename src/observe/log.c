@@ -1,99 +1,91 @@
-/* The log: its rate limit, escaping, and default sink. */
-#include "observe/events.h"
+/* See log.h. */
+#include "observe/log.h"
 
+#include "base/error.h"
 #include "cell/names.h"
-#include "mailbox/sysmsg.h"
 #include "observe/incident.h"
+#include "observe/log_writer.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
+#include <stdlib.h>
 
-#define SECOND_NS (1000 * BELAY__NS_PER_MS)
+struct belay__log {
+    belay__log_writer *writer;
+    belay__lock lock; /* guards the limit */
+    belay__log_limit limit;
+};
 
-enum { TEXT_BYTES = 4096, ESCAPE_BYTES = 4 };
-
-/* An alarm may not call the user's sink, so the root does it. */
-static uint64_t remind_root(belay__runner *r, belay__alarm *alarm, uint64_t now_ns)
+belay_err belay__log_open(belay_system *system)
 {
-    (void)alarm;
-    (void)now_ns;
-    belay__direct(r, r->system->root, BELAY__DIRECTIVE_FLUSH_LOG);
-    return BELAY__NEVER;
+    if (system->config.log_level == BELAY_SILENT)
+        return BELAY_OK;
+    belay__log *log = calloc(1, sizeof *log);
+    belay_err err =
+        log ? belay__log_writer_open(&system->config, &log->writer) : belay__no_memory();
+    if (err)
+        free(log);
+    else
+        system->log = log;
+    return err;
 }
 
-void belay__log_init(belay__log *log)
+void belay__log_flush(belay_system *system, uint64_t timeout_ns)
 {
-    *log = (belay__log){.mutex = PTHREAD_MUTEX_INITIALIZER, .alarm.fire = remind_root};
+    if (system->log)
+        belay__log_writer_flush(system->log->writer, belay__roughly_now(system), timeout_ns);
 }
 
-bool belay__log_admits(belay_system *system, belay_level level)
+void belay__log_close(belay_system *system)
 {
-    belay__log *log = &system->log;
-    if (level < system->config.log_level)
+    if (system->log)
+        belay__log_writer_close(system->log->writer);
+}
+
+void belay__log_free(belay_system *system)
+{
+    if (system->log)
+        belay__log_writer_release(system->log->writer);
+    free(system->log);
+}
+
+static bool is_logged(const belay_system *system, belay_level level)
+{
+    return level >= system->config.log_level && system->log;
+}
+
+bool belay__log_admits(belay_system *system, belay_level level, belay__log_source source)
+{
+    if (!is_logged(system, level))
         return false;
+    belay__log *log = system->log;
     uint64_t now_ns = belay__roughly_now(system);
-    pthread_mutex_lock(&log->mutex);
-    if (now_ns >= log->second_began_ns + SECOND_NS) {
-        log->second_began_ns = now_ns;
-        log->written = 0;
-    }
-    bool admitted = log->written < system->config.log_per_second;
-    bool first_left_out = !admitted && log->left_out++ == 0;
-    log->written += admitted;
-    pthread_mutex_unlock(&log->mutex);
-    if (first_left_out)
-        system->ops->alarm(system, &log->alarm, now_ns + SECOND_NS);
+    belay__lock_take(&log->lock);
+    bool admitted = belay__log_limit_admit(&log->limit, system->config.log_per_second, source,
+                                           level == BELAY_ERROR, now_ns);
+    belay__lock_drop(&log->lock);
+    if (!admitted)
+        belay__log_writer_skip(log->writer, now_ns);
     return admitted;
-}
-
-/* Control characters, those of UTF-8's C1 range too, could forge entries or drive a terminal. */
-static void escape(char *out, size_t room, const char *text)
-{
-    size_t size = 0;
-    bool in_c1 = false;
-    for (const unsigned char *at = (const unsigned char *)text; *at && size + ESCAPE_BYTES < room;
-         at++) {
-        bool begins_c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-        if (*at < ' ' || *at == 0x7f || begins_c1 || in_c1)
-            size += (size_t)snprintf(out + size, room - size, *at == '\n' ? "\\n" : "\\x%02x", *at);
-        else
-            out[size++] = (char)*at;
-        in_c1 = begins_c1;
-    }
-    out[size] = '\0';
-}
-
-static void write_to_stderr(belay_level level, const char *path, const char *text)
-{
-    static const char *const levels[] = {"", "debug", "info", "warn", "error"};
-    struct timespec now;
-    struct tm parts;
-    char stamp[32];
-    (void)timespec_get(&now, TIME_UTC);
-    (void)strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-    (void)fprintf(stderr, "%s.%03ldZ %s %s: %s\n", stamp, now.tv_nsec / 1000000, levels[level],
-                  path, text);
 }
 
 void belay__log_write(belay_system *system, belay_level level, const char *path, const char *text)
 {
-    const belay_config *config = &system->config;
-    if (level < config->log_level)
-        return;
-    char safe_path[BELAY__PATH_BYTES * ESCAPE_BYTES], safe_text[TEXT_BYTES];
-    escape(safe_path, sizeof safe_path, path);
-    escape(safe_text, sizeof safe_text, text);
-    if (config->on_log)
-        config->on_log(config->user, level, safe_path, safe_text);
-    else
-        write_to_stderr(level, safe_path, safe_text);
+    if (is_logged(system, level))
+        belay__log_writer_add(system->log->writer, level, path, text, belay__roughly_now(system));
+}
+
+/* What actors with the same callbacks log has the same origin. An outside context has none. */
+static belay__log_source source_of(const belay__runner *r)
+{
+    const belay_props *props = r->ctx.outside ? &(belay_props){0} : &r->cell->spec->props;
+    return (belay__log_source){belay__cell_ref(r->cell),
+                               (uintptr_t)props->receive + (uintptr_t)props->start};
 }
 
 void belay__log_here(belay__runner *r, belay_level level, const char *format, ...)
 {
-    if (!belay__log_admits(r->system, level))
+    if (!belay__log_admits(r->system, level, source_of(r)))
         return;
     char path[BELAY__PATH_BYTES], text[1024];
     va_list values;
@@ -104,18 +96,7 @@ void belay__log_here(belay__runner *r, belay_level level, const char *format, ..
     belay__log_write(r->system, level, path, text);
 }
 
-void belay__log_flush(belay_system *system)
+uint64_t belay__log_dropped(const belay_system *system)
 {
-    pthread_mutex_lock(&system->log.mutex);
-    uint64_t left_out = system->log.left_out;
-    system->log.left_out = 0;
-    pthread_mutex_unlock(&system->log.mutex);
-    if (!left_out)
-        return;
-    char text[96];
-    (void)snprintf(text, sizeof text,
-                   "%" PRIu64 " log entries were left out, past %" PRIu32 " a second", left_out,
-                   system->config.log_per_second);
-    belay_level threshold = system->config.log_level;
-    belay__log_write(system, threshold > BELAY_WARN ? threshold : BELAY_WARN, "/", text);
+    return system->log ? belay__log_writer_dropped(system->log->writer) : 0;
 }

@@ -95,8 +95,6 @@ static belay__outcome handle_minor(belay__runner *r, unsigned bits)
         cell->flags |= BELAY__IS_WATCHED;
         belay__readiness_check(r);
     }
-    if (bits & BELAY__DIRECTIVE_FLUSH_LOG)
-        belay__log_flush(r->system);
     if (bits & BELAY__DIRECTIVE_FORCE) {
         cell->flags |= BELAY__IS_FORCED;
         belay__children_force(r);

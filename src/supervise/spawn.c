@@ -39,7 +39,7 @@ static bool count_unlinked(belay__runner *r, bool add)
     else if (open)
         r->system->unlinked++;
     if (!add && !open)
-        belay__direct_unlock(r, root, BELAY__DIRECTIVE_FLUSH_LOG);
+        belay__direct_unlock(r, root, BELAY__DIRECTIVE_WAKE);
     else
         belay__cell_unlock(root);
     return open;

@@ -1,18 +1,23 @@
 /* The crash handler for the host. It runs in a signal handler, so it formats its own numbers. */
+#include "base/escape.h"
 #include "cell/names.h"
 #include "observe/incident.h"
+#include "observe/log_writer.h"
 #include "os/fault.h"
 
+#include <poll.h>
+#include <unistd.h>
+
 typedef struct line {
-    char text[BELAY__PATH_BYTES + 256];
+    char text[BELAY__PATH_BYTES * BELAY__ESCAPE_GROWTH + 256];
     size_t size;
 } line;
 
-/* A name with control characters in it must not drive the terminal. */
+/* Adds escaped text, so that a name cannot drive the terminal. A line break still fits after it. */
 static void add(line *l, const char *text)
 {
-    for (; *text && l->size + 2 < sizeof l->text; text++)
-        l->text[l->size++] = (char)((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text);
+    size_t room = sizeof l->text - 1 - l->size;
+    l->size += belay__escape_into(l->text + l->size, room, text, BELAY__IN_LOG);
 }
 
 static void add_number(line *l, const char *prefix, uint64_t number, unsigned base)
@@ -46,7 +51,14 @@ static void add_culprit(line *l, const belay__runner *r)
     add_number(l, " and size ", r->ctx.msg.size, 10);
 }
 
-static void tell(const belay__fault *fault)
+/* A process that has crashed must end, even if nobody reads its standard error. */
+static bool stderr_has_room(void)
+{
+    enum { PATIENCE_MS = 500 };
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, PATIENCE_MS) != 0;
+}
+
+static void report_crash(const belay__fault *fault)
 {
     const belay__signal_name *signal = belay__signal_describe(fault->signo, false);
     line l = {0};
@@ -59,11 +71,15 @@ static void tell(const belay__fault *fault)
         add_number(&l, " at address 0x", fault->address, 16);
     add_culprit(&l, belay__runner_current());
     l.text[l.size] = '\n';
+
+    belay__log_writers_flush();
+    if (!stderr_has_room())
+        return;
     belay__fault_print(l.text);
     belay__fault_print_frames(fault);
 }
 
 belay_err belay_crash_handler_install(void)
 {
-    return belay__faults_observe(tell);
+    return belay__faults_observe(report_crash);
 }

@@ -95,15 +95,17 @@ belay_err belay_system_create_sized(uint64_t layout, const belay_config *given, 
         .end_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     belay__table_init(&system->table);
-    belay__log_init(&system->log);
 
-    err = start(system);
+    err = belay__log_open(system);
+    if (!err)
+        err = start(system);
     if (!err) {
         *out = system;
         return BELAY_OK;
     }
     if (system->ops)
         system->ops->close(system);
+    belay__log_close(system);
     belay__system_release(system);
     return err;
 }
@@ -134,6 +136,13 @@ static belay_err check_caller(const belay_system *system)
     return BELAY_OK;
 }
 
+/* Flushes the log in what is left of a wait that began at `began_ns`. */
+static void flush_log(belay_system *system, uint64_t began_ns, uint64_t timeout_ms)
+{
+    uint64_t timeout_ns = belay__ms_to_ns(timeout_ms), spent_ns = belay__clock_ns() - began_ns;
+    belay__log_flush(system, timeout_ns > spent_ns ? timeout_ns - spent_ns : 0);
+}
+
 belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms)
 {
     belay_err err = check_caller(system);
@@ -141,8 +150,10 @@ belay_err belay_system_wait(belay_system *system, uint64_t timeout_ms)
         return err;
     belay__runner r;
     belay__runner_init(&r, system);
+    uint64_t began_ns = belay__clock_ns();
     err = await_end(&r, timeout_ms);
     belay__runner_close(&r);
+    flush_log(system, began_ns, timeout_ms);
     if (err)
         return belay__error(err, "the system has not stopped: %s", belay_strerror(err));
     const belay_failure *failure = belay__failure_of(system->end_cause);
@@ -158,7 +169,9 @@ belay_err belay_system_settle(belay_system *system, uint64_t timeout_ms)
     belay_err err = check_caller(system);
     if (err)
         return err;
+    uint64_t began_ns = belay__clock_ns();
     err = system->ops->settle(system, belay__ms_to_ns(timeout_ms));
+    flush_log(system, began_ns, timeout_ms);
     return err ? belay__error(err, "the system has not settled: %s", belay_strerror(err))
                : BELAY_OK;
 }
@@ -179,7 +192,7 @@ void belay_system_destroy(belay_system *system)
         remote->close(remote);
     belay__outsiders_close(system);
     system->ops->close(system);
-    belay__log_flush(system);
+    belay__log_close(system);
 
     belay__cell *root = belay__cell_find(system, system->root);
     belay__incident_release(&r, root->incident);

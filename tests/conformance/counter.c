@@ -39,8 +39,8 @@ BELAY_PRINTF(3) static void say(belay_ctx *ctx, belay_ref subject, const char *f
     va_start(values, format);
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
-    belay_log(ctx, BELAY_INFO, TRACED "%" PRIu64 " %" PRIu64 " %s", belay_self(ctx).id, subject.id,
-              text);
+    belay_log(ctx, BELAY_INFO, TRACED "%" PRIu64 " %" PRIu64 " %" PRIu64 " %s", trace_now_ns(),
+              belay_self(ctx).id, subject.id, text);
 }
 
 /* No scenario makes a call fail, so one that does ends the replay. */
@@ -65,9 +65,10 @@ void counter_trace_log(trace *t, const char *text)
         trace_spoil(t, rest);
     } else if ((rest = after(text, TRACED))) {
         char *end;
-        belay_ref actor = {strtoull(rest, &end, 10)};
+        uint64_t time_ns = strtoull(rest, &end, 10);
+        belay_ref actor = {strtoull(end, &end, 10)};
         belay_ref subject = {strtoull(end, &end, 10)};
-        trace_add(t, actor, subject, "%s", end + 1);
+        trace_add(t, time_ns, actor, subject, "%s", end + 1);
     }
 }
 
@@ -75,10 +76,11 @@ void counter_trace_event(trace *t, const belay_event *event)
 {
     if (event->type == BELAY_EVENT_DECIDED) {
         belay_decision chosen = event->chosen == BELAY_UNDECIDED ? BELAY_ESCALATE : event->chosen;
-        trace_add(t, event->supervisor, event->actor, "decide %s %s", event->failure->kind,
-                  belay_decision_name(chosen));
+        trace_add(t, trace_now_ns(), event->supervisor, event->actor, "decide %s %s",
+                  event->failure->kind, belay_decision_name(chosen));
     } else if (event->type == BELAY_EVENT_DEAD_LETTER && command_of(event->msg)) {
-        trace_add(t, event->actor, nobody, "dead %s", command_of(event->msg)->words);
+        trace_add(t, trace_now_ns(), event->actor, nobody, "dead %s",
+                  command_of(event->msg)->words);
     }
 }
 

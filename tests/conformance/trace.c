@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 typedef struct identity {
     belay_ref ref;
@@ -15,7 +16,8 @@ typedef struct identity {
 typedef struct entry {
     identity actor; /* with a ref, the name is filled in by trace_flush() */
     belay_ref subject;
-    size_t order;
+    uint64_t time_ns;
+    size_t order; /* among entries of the same time */
     char text[SCENARIO_LINE_MAX + sizeof "dead "];
 } entry;
 
@@ -106,9 +108,17 @@ static void append(trace *t, entry *e)
     pthread_mutex_unlock(&t->lock);
 }
 
-void trace_add(trace *t, belay_ref actor, belay_ref subject, const char *format, ...)
+uint64_t trace_now_ns(void)
 {
-    entry e = {.actor.ref = actor, .subject = subject};
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void trace_add(trace *t, uint64_t time_ns, belay_ref actor, belay_ref subject, const char *format,
+               ...)
+{
+    entry e = {.actor.ref = actor, .subject = subject, .time_ns = time_ns};
     va_list values;
     va_start(values, format);
     vsnprintf(e.text, sizeof e.text, format, values);
@@ -139,6 +149,8 @@ static int compare_entries(const void *left, const void *right)
         return a->actor.name.node < b->actor.name.node ? -1 : 1;
     if (a->actor.name.k != b->actor.name.k)
         return a->actor.name.k < b->actor.name.k ? -1 : 1;
+    if (a->time_ns != b->time_ns)
+        return a->time_ns < b->time_ns ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
 }
 

@@ -20,9 +20,12 @@ void trace_spawned(trace *t, int node, belay_ref ref);
 /* The saved ref of NAME.K, or nobody. */
 belay_ref trace_ref(trace *t, scenario_target target);
 
+/* The time of an event. The log arrives later than on_event does, so times give their order. */
+uint64_t trace_now_ns(void);
+
 /* Adds an event of `actor`. Unless `subject` is nobody, its name follows the first word. */
-void trace_add(trace *t, belay_ref actor, belay_ref subject, const char *format, ...)
-    BELAY_PRINTF(4);
+void trace_add(trace *t, uint64_t time_ns, belay_ref actor, belay_ref subject, const char *format,
+               ...) BELAY_PRINTF(5);
 
 /* Adds a dead letter of NAME.0. */
 void trace_add_unaddressed(trace *t, int node, const char *words);

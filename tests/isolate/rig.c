@@ -32,6 +32,12 @@ const char *rig_log(void)
     return copy;
 }
 
+const char *rig_settled_log(rig *t)
+{
+    assert_ok(belay_system_settle(t->system, BELAY_FOREVER));
+    return rig_log();
+}
+
 static void on_event(void *user, const belay_event *event)
 {
     rig *t = user;

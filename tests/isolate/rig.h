@@ -93,6 +93,9 @@ void rig_stop(rig *t, belay_ref actor);
 /* All that was logged, until the next call. */
 const char *rig_log(void);
 
+/* The same, once the system has settled and so has flushed its log. */
+const char *rig_settled_log(rig *t);
+
 /* == Processes == */
 
 /* Zombies count. */

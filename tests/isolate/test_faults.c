@@ -90,9 +90,9 @@ TEST(the_report_names_message_signal_address_and_function)
     belay_failure failure = rig_failure(t, "crash.segv");
     assert_true(failure.state_lost);
     assert_contains(failure.text, "(SIGSEGV) at address 0x18 ");
-    assert_contains(rig_log(), "message 1:");
+    assert_contains(rig_settled_log(t), "message 1:");
 #ifdef __GLIBC__
-    assert_contains(rig_log(), "act_segfault (");
+    assert_contains(rig_settled_log(t), "act_segfault (");
 #endif
 }
 
@@ -144,14 +144,14 @@ TEST(sends_and_logs_before_a_crash_happen)
 {
     assert_int_equal(rig_call(t, rig_spawn(t, (belay_props){0}), speak_and_crash, 4), 4);
     rig_failure(t, "crash.killed");
-    assert_contains(rig_log(), "last words");
+    assert_contains(rig_settled_log(t), "last words");
 }
 
 TEST(of_a_transaction_that_crashes_only_the_logs_happen)
 {
     rig_do(t, rig_spawn(t, (belay_props){.transactional = true}), speak_and_crash, 4);
     rig_failure(t, "crash.killed");
-    assert_contains(rig_log(), "last words");
+    assert_contains(rig_settled_log(t), "last words");
     rig_expect_silence(t);
 }
 

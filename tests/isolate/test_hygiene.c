@@ -301,7 +301,7 @@ HOST_TEST(running_out_of_descriptors_fails_the_start_and_loses_nothing)
     assert_eventually(t->failures > 0);
     setrlimit(RLIMIT_NOFILE, &limit);
     assert_int_equal(rig_number(t), 8);
-    assert_contains(rig_log(), strerror(EMFILE));
+    assert_contains(rig_settled_log(t), strerror(EMFILE));
 }
 
 /* == The crash handler for the host == */

@@ -131,7 +131,7 @@ static void a_worker_that_shuts_down_is_lost_at_once(void **state)
     node *host = host_with_workers(*state, 2, 10 * PATIENCE_MS);
     assert_int_equal(
         lose_a_worker(*state, host, (belay_props){.wrapper = &retry}, SIGTERM)->unknown, 0);
-    assert_true(node_logged(host, "the node is shutting down"));
+    assert_soon(node_logged(host, "the node is shutting down"));
 }
 
 static void what_a_frozen_worker_does_after_the_thaw_is_refused(void **state)

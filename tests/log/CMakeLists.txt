@@ -1,0 +1,2 @@
+include(../support/suite.cmake)
+belay_suite(log)
