@@ -56,7 +56,7 @@ typedef struct belay_actor_info {
     const struct belay_actor_info *parent; /* NULL for the first */
     belay_ref ref;
     const char *name; /* starts with '$' if it was given none; "/" for the root */
-    const char *path;
+    const char *path; /* its last 4 KiB */
     belay_state state;
     belay_health health;
     belay_placement placement;
@@ -203,7 +203,7 @@ static inline belay_err belay_inspect_counters(belay_system *system, belay_count
 /* Control characters and bytes that are not UTF-8 are escaped.
  * Errors: BELAY_ESYSTEM if `out` is in error afterwards. */
 
-/* A table with one line for each actor. */
+/* A table with one line for each actor, indented by its depth up to 64 levels. */
 BELAY_API belay_err belay_tree_print(const belay_tree *tree, FILE *out);
 
 /* A graph for Graphviz, coloured by health. */

@@ -1,13 +1,13 @@
 /* Snapshots and histories as text, and snapshots as Graphviz. */
 #include "base/error.h"
-#include "os/thread.h"
 #include "base/escape.h"
+#include "os/thread.h"
 
 #include <belay/inspect.h>
 
 #include <inttypes.h>
 
-enum { NAME_COLUMNS = 32 };
+enum { NAME_COLUMNS = 32, INDENT_COLUMNS_MAX = 128 };
 
 #define NAME_IN(names, index)                                                                      \
     ((size_t)(index) < sizeof(names) / sizeof *(names) ? (names)[index] : "invalid")
@@ -48,7 +48,8 @@ static belay_err check_output(FILE *out)
 static void print_row(FILE *out, const belay_actor_info *actor)
 {
     size_t columns = 0;
-    for (const belay_actor_info *above = actor->parent; above; above = above->parent, columns += 2)
+    for (const belay_actor_info *above = actor->parent; above && columns < INDENT_COLUMNS_MAX;
+         above = above->parent, columns += 2)
         fputs("  ", out);
     columns += belay__escape(out, actor->parent ? actor->name : actor->path, BELAY__IN_LINE);
 

@@ -137,17 +137,27 @@ bool belay__survey_take(belay_system *system, belay__survey *survey, belay_tree 
 
 /* == Choosing == */
 
-/* Returns the set of ranks that occur in the family. The recursion is as deep as the tree. */
-static uint32_t sum_up(const belay__survey *survey, belay__row *row)
+static belay__row *first_leaf(const belay__survey *survey, belay__row *row)
+{
+    while (row->first_child != BELAY__NO_CELL)
+        row = belay__row_child(survey, row);
+    return row;
+}
+
+/* Adds the size and rank of each subtree to its parent's, and returns the set of ranks that occur.
+ * It follows the rows' links and does not recurse, because a tree may have any depth. */
+static uint32_t sum_up(const belay__survey *survey, belay__row *top)
 {
     uint32_t ranks = 0;
-    for (belay__row *child = belay__row_child(survey, row); child;
-         child = belay__row_next(survey, child)) {
-        ranks |= sum_up(survey, child);
-        row->family += child->family;
-        row->rank = row->rank > child->rank ? row->rank : child->rank;
+    for (belay__row *row = first_leaf(survey, top); row != top;) {
+        belay__row *parent = belay__survey_find(survey, row->parent);
+        ranks |= UINT32_C(1) << row->rank;
+        parent->family += row->family;
+        parent->rank = parent->rank > row->rank ? parent->rank : row->rank;
+        belay__row *sibling = belay__row_next(survey, row);
+        row = sibling ? first_leaf(survey, sibling) : parent;
     }
-    return ranks | UINT32_C(1) << row->rank;
+    return ranks | UINT32_C(1) << top->rank;
 }
 
 typedef struct pick {

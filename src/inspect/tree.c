@@ -14,7 +14,7 @@ typedef struct builder {
     belay_system *system;
     belay__survey survey;
     belay_tree *tree;
-    const belay_actor_info **tail;
+
 } builder;
 
 typedef struct member {
@@ -73,10 +73,9 @@ static size_t fold(const builder *b, member *parent)
     return chosen;
 }
 
-static void append_family(builder *b, member *parent)
+/* Puts the chosen children into the list, right after their parent. */
+static void insert_children(builder *b, member *parent)
 {
-    *b->tail = &parent->info;
-    b->tail = &parent->info.next;
 
     size_t count = 0, chosen = fold(b, parent);
     member *children = chosen ? belay__result_add(b->tree, chosen * sizeof *children) : NULL;
@@ -86,10 +85,19 @@ static void append_family(builder *b, member *parent)
          child = belay__row_next(&b->survey, child))
         count += child->chosen && describe(b, child, &children[count]);
     qsort(children, count, sizeof *children, compare_members);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = count; i-- > 0;) {
         children[i].info.parent = &parent->info;
-        append_family(b, &children[i]);
+        children[i].info.next = parent->info.next;
+        parent->info.next = &children[i].info;
     }
+}
+
+/* The list grows ahead of the loop, which makes its order depth first without recursion. */
+static void list_subtree(builder *b, member *top)
+{
+    b->tree->actors = &top->info;
+    for (const belay_actor_info *info = &top->info; info; info = info->next)
+        insert_children(b, belay__container(info, member, info));
 }
 
 static belay_err build(builder *b, const belay_tree_options *options)
@@ -102,7 +110,7 @@ static belay_err build(builder *b, const belay_tree_options *options)
     if (!top || (row && !belay__survey_choose(b->system, &b->survey, row, options)))
         return belay__no_memory();
     if (row && describe(b, row, top))
-        append_family(b, top);
+        list_subtree(b, top);
     else if (options->top.id)
         return belay__error(BELAY_ENOTFOUND, "top: is not a living actor");
     return BELAY_OK;
@@ -123,7 +131,7 @@ belay_err belay_inspect_tree_sized(size_t options_size, belay_system *system,
     builder b = {.system = system, .tree = belay__result_create(allocator, sizeof *b.tree)};
     if (!b.tree)
         return belay__no_memory();
-    b.tail = &b.tree->actors;
+
     belay_err err = build(&b, &ours);
     belay__free(allocator, b.survey.rows);
     if (err)

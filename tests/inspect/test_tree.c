@@ -271,9 +271,50 @@ static void lack_of_memory_at_any_point_is_an_error(void **state)
     assert_string_equal(r->history->incidents->path, "/a/b/c/leaf");
 }
 
+enum { CHAIN_LENGTH = 20000 };
+
+static void extend_chain(belay_ctx *ctx, void *state, const void *args)
+{
+    (void)state;
+    int left = *(const int *)args - 1;
+    if (left)
+        belay_spawn(ctx, &(belay_props){.start = extend_chain}, "link-with-a-name-that-fills-paths",
+                    &left, sizeof left, NULL);
+}
+
+static void *inspect_all(void *state)
+{
+    rig *r = state;
+    belay_inspect_tree(r->system, &(belay_tree_options){.max_actors = UINT32_MAX}, &r->tree);
+    return NULL;
+}
+
+static void a_very_deep_tree_needs_no_deep_stack(void **state)
+{
+    rig *r = *state;
+    assert_ok(belay_spawn(r->ctx, &(belay_props){.start = extend_chain}, "chain",
+                          &(int){CHAIN_LENGTH}, sizeof(int), NULL));
+    rig_settle(r);
+    pthread_attr_t small;
+    pthread_t thread;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 256 << 10);
+    assert_int_equal(pthread_create(&thread, &small, inspect_all, r), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&small);
+
+    assert_non_null(r->tree);
+    size_t depth = 0;
+    for (const belay_actor_info *actor = r->tree->actors; actor->next; actor = actor->next, depth++)
+        assert_ptr_equal(actor->next->parent, actor);
+    assert_int_equal(depth, CHAIN_LENGTH);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        THREADED(a_very_deep_tree_needs_no_deep_stack),
+
         SEEDED(actors_come_depth_first_and_by_name_without_outside_contexts),
         SEEDED(what_has_stopped_is_not_shown),
         SEEDED(mail_is_counted_as_handled_or_waiting),
