@@ -4,6 +4,7 @@
 #include "base/layout.h"
 #include "inspect/result.h"
 #include "observe/failure_table.h"
+#include "observe/incident_view.h"
 #include "observe/log.h"
 
 #include <belay/inspect.h>
@@ -60,59 +61,38 @@ static const belay_tally *copy_tallies(belay_history *result, belay__lock *lock,
     return list;
 }
 
-static const belay_step *copy_steps(belay_history *result, const belay__incident *incident)
+static const belay_step *copy_steps(belay_history *result, const belay_step *from)
 {
-    const belay_step *list = NULL;
-    for (size_t i = belay__incident_steps_kept(incident); i-- > 0;) {
-        const belay__step *from = &incident->steps[i];
+    const belay_step *list = NULL, **link = &list;
+    for (; from; from = from->next) {
         belay_step *step = belay__result_add(result, sizeof *step);
         if (!step)
             break;
-        size_t kind_size = 0;
-        const char *kind =
-            from->rule < 0 ? NULL : belay__step_rule_kind(incident, from, &kind_size);
-        *step = (belay_step){
-            .next = list,
-            .supervisor = from->supervisor,
-            .path =
-                belay__result_text(result, incident->path, belay__step_path_size(incident, from)),
-            .wrapper = from->levels_up == 0,
-            .decider = from->matched == BELAY__MATCHED_DECIDER,
-            .spent = from->spent,
-            .retry = from->retry,
-            .rule = from->rule,
-            .rule_kind = kind ? belay__result_text(result, kind, kind_size) : NULL,
-            .chosen = from->chosen,
-            .decision = from->decision,
-            .delay_ms = from->delay_ms,
-        };
-        list = step;
+        *step = *from;
+        step->path = copy_text(result, from->path);
+        step->rule_kind = from->rule_kind ? copy_text(result, from->rule_kind) : NULL;
+        *link = step;
+        link = &step->next;
     }
     return list;
 }
 
 static void push_incident(belay_history *result, sorted_entry sorted)
 {
-    const belay__incident *from = &sorted.entry->incident;
     belay_incident *incident = belay__result_add(result, sizeof *incident);
     belay_failure *failure = belay__result_add(result, sizeof *failure);
     if (!incident || !failure)
         return;
-    *failure = from->failure;
-    *incident = (belay_incident){
-        .next = result->incidents,
-        .group = sorted.group,
-        .id = sorted.entry->id,
-        .time_ns = from->time_ns,
-        .actor = from->actor,
-        .path = copy_text(result, from->path),
-        .failure = failure,
-        .attempts = from->attempts,
-        .msg_type = from->msg_type,
-        .steps = copy_steps(result, from),
-        .steps_omitted = from->step_count - (uint32_t)belay__incident_steps_kept(from),
-        .ending = sorted.entry->ending,
-    };
+    belay__incident_view view;
+    belay__incident_view_fill(&view, &sorted.entry->incident, sorted.entry->ending);
+    *failure = *view.incident.failure;
+    *incident = view.incident;
+    incident->next = result->incidents;
+    incident->group = sorted.group;
+    incident->id = sorted.entry->id;
+    incident->path = copy_text(result, view.incident.path);
+    incident->failure = failure;
+    incident->steps = copy_steps(result, view.incident.steps);
     result->incidents = incident;
 }
 

@@ -1,6 +1,7 @@
 /* Snapshots and histories as text, and snapshots as Graphviz. */
 #include "base/error.h"
 #include "base/escape.h"
+#include "observe/incident_view.h"
 #include "os/thread.h"
 
 #include <belay/inspect.h>
@@ -134,37 +135,14 @@ static void print_age(FILE *out, const char *before, const belay_history *histor
     fprintf(out, "%s%" PRIu64 ".%" PRIu64 " s ago", before, age_ms / 1000, age_ms % 1000 / 100);
 }
 
-static void print_step(FILE *out, const belay_step *step)
-{
-    fprintf(out, "    %s", belay_decision_name(step->decision));
-    print_text(out, step->wrapper ? " by the wrapper of " : " by ", step->path);
-    if (step->rule < 0) {
-        fputs(step->decider ? ": its decider" : ": no rule matched", out);
-    } else {
-        fprintf(out, ": rule %d", step->rule);
-        print_text(out, " for ", step->rule_kind ? step->rule_kind : "any kind");
-    }
-    if (step->spent)
-        fputs(", budget spent", out);
-    if (step->delay_ms)
-        fprintf(out, ", after %" PRIu64 " ms", step->delay_ms);
-    fputs(step->retry ? ", message retried\n" : "\n", out);
-}
-
 static void print_incident(FILE *out, const belay_history *history, const belay_incident *incident)
 {
+    char text[BELAY__INCIDENT_TEXT_BYTES];
+    belay__incident_format(incident, "\n    ", text, sizeof text);
     print_age(out, "  ", history, incident->time_ns);
     if (strcmp(incident->path, incident->group->path) != 0)
         print_text(out, " in ", incident->path);
-    print_text(out, incident->failure->at_start ? ", starting: " : ": ", incident->failure->text);
-    putc('\n', out);
-    for (const belay_step *step = incident->steps; step; step = step->next) {
-        if (!step->next && incident->steps_omitted)
-            fprintf(out, "    escalate, %" PRIu32 " more times\n", incident->steps_omitted);
-        print_step(out, step);
-    }
-    if (incident->ending)
-        fprintf(out, "    %s\n", incident->ending);
+    fprintf(out, ": %s\n", text);
 }
 
 belay_err belay_history_print(const belay_history *history, FILE *out)

@@ -1,5 +1,5 @@
 belay_library(nats
-  bytes.c frame.c stream.c records.c settings.c broker.c channel.c courier.c reception.c names.c
+  frame.c stream.c records.c settings.c broker.c channel.c courier.c reception.c names.c
   node.c placement.c guests.c relay.c contacts.c bridge.c
   REQUIRES libnats>=3.4 DESCRIPTION "Supervised actors on other nodes, over NATS")
 

@@ -58,7 +58,7 @@ void belay__channel_free(belay__channel *channel)
     if ((*channel->link = channel->next))
         channel->next->link = channel->link;
     belay__stream_free(&channel->stream);
-    belay__bytes_free(&channel->reading, &node->allocator);
+    belay__buffer_free(&channel->reading, &node->allocator);
     belay__free(&node->allocator, channel);
     belay__parker_wake(belay__parker_unpark(&node->closer_parker));
 }
@@ -292,11 +292,11 @@ void belay__channel_urge(belay__channel *channel, uint64_t number)
 static bool pull(belay__channel *channel)
 {
     belay_nats *node = channel->node;
-    belay__bytes_trim(&channel->reading, &node->allocator);
+    belay__buffer_trim(&channel->reading, &node->allocator);
     pthread_mutex_lock(&node->lock);
-    if (!belay__bytes_move(&channel->reading, &channel->stream.in, &node->allocator)) {
+    if (!belay__buffer_move(&channel->reading, &channel->stream.in, &node->allocator)) {
         belay__channel_end(channel, true, "out of memory for a message");
-        belay__bytes_free(&channel->stream.in, &node->allocator);
+        belay__buffer_free(&channel->stream.in, &node->allocator);
     }
     if (belay__stream_owes_credit(&channel->stream))
         belay__courier_queue(channel, true);
@@ -344,8 +344,8 @@ void belay__channel_refuse(belay__channel *channel)
     pthread_mutex_lock(&node->lock);
     node->counters.malformed++;
     belay__channel_end(channel, true, "a malformed record arrived");
-    belay__bytes_drop(&channel->stream.in, channel->stream.in.size);
-    belay__bytes_drop(&channel->reading, channel->reading.size);
+    belay__buffer_drop(&channel->stream.in, channel->stream.in.size);
+    belay__buffer_drop(&channel->reading, channel->reading.size);
     pthread_mutex_unlock(&node->lock);
 }
 
@@ -364,7 +364,7 @@ void belay__channel_close(belay__channel *channel, const char *why)
     channel->lingers = !why && channel->state != BELAY__CHANNEL_ENDED;
     channel->bell = (belay__bell){0};
     channel->unread = channel->reading.size + channel->stream.in.size;
-    belay__bytes_free(&channel->stream.in, &node->allocator);
+    belay__buffer_free(&channel->stream.in, &node->allocator);
     node->counters.guests -= channel->service.accept != NULL;
     if (why || !channel->stream.out.size)
         belay__channel_end(channel, true, "%s", why ? why : "it has finished");

@@ -56,7 +56,7 @@ struct belay__channel {
     belay__name name;
     belay__service service; /* if this end was offered */
     /* The owner's. */
-    belay__bytes reading;
+    belay__buffer reading;
     belay__wire_head expected_in, expected_out; /* see records.h */
     uint64_t report_end;                        /* where the latest report ends in the stream */
     bool may_be_full;

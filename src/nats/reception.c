@@ -113,7 +113,7 @@ static belay__frame_check take_data(belay__channel *channel, const belay__frame 
     if (channel->lingers) {
         /* Nobody reads any more, and the other end must not wait for credit before it does. */
         channel->unread += stream->in.size;
-        belay__bytes_drop(&stream->in, stream->in.size);
+        belay__buffer_drop(&stream->in, stream->in.size);
         if (!stream->out.size)
             belay__channel_end(channel, true, "it has finished");
     }

@@ -28,15 +28,15 @@ static void expect_more_like(belay__wire_head *expected, const belay__wire_head 
 }
 
 /* Gives the place for `size` bytes, or NULL. */
-static char *add_sized(belay__bytes *bytes, const belay__allocator *allocator, size_t size,
+static char *add_sized(belay__buffer *bytes, const belay__allocator *allocator, size_t size,
                        uint64_t flags)
 {
     uint64_t prefix = size | flags;
-    char *at = belay__bytes_extend(bytes, allocator, sizeof prefix + size);
+    char *at = belay__buffer_extend(bytes, allocator, sizeof prefix + size);
     return at ? (char *)memcpy(at, &prefix, sizeof prefix) + sizeof prefix : NULL;
 }
 
-bool belay__records_add(belay__bytes *bytes, const belay__allocator *allocator,
+bool belay__records_add(belay__buffer *bytes, const belay__allocator *allocator,
                         belay__wire_head *expected, const belay__wire *wire)
 {
     char *at;
@@ -58,14 +58,14 @@ bool belay__records_add(belay__bytes *bytes, const belay__allocator *allocator,
     return true;
 }
 
-belay__reading belay__records_take(belay__bytes *bytes, belay__wire_head *expected,
+belay__reading belay__records_take(belay__buffer *bytes, belay__wire_head *expected,
                                    belay__wire *wire)
 {
     if (!belay__records_ready(bytes))
         return BELAY__READ_NOTHING;
     uint64_t size;
-    memcpy(&size, belay__bytes_data(bytes), sizeof size);
-    const char *at = belay__bytes_data(bytes) + sizeof size;
+    memcpy(&size, belay__buffer_data(bytes), sizeof size);
+    const char *at = belay__buffer_data(bytes) + sizeof size;
     if (size & BELAY__RECORD_SEQUEL) {
         size &= ~BELAY__RECORD_SEQUEL;
         if (!expected->kind || size != belay__wire_pad(expected->size))
@@ -77,6 +77,6 @@ belay__reading belay__records_take(belay__bytes *bytes, belay__wire_head *expect
             return BELAY__READ_END;
         expect_more_like(expected, &wire->head);
     }
-    belay__bytes_drop(bytes, sizeof size + (size_t)size);
+    belay__buffer_drop(bytes, sizeof size + (size_t)size);
     return BELAY__READ_RECORD;
 }

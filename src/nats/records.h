@@ -1,5 +1,5 @@
-/* Records (remote/wire.h) in a stream of bytes. Each follows its size, so that a reader can tell one
- * that is incomplete from one that is malformed.
+/* Records (remote/wire.h) in a stream of bytes. Each follows its size, so that a reader can tell
+ * one that is incomplete from one that is malformed.
  *
  * The server's work grows with the bytes, and most of a small message is its head. So writer and
  * reader each keep the head that they expect of the next message: that of the last, one turn on.
@@ -7,8 +7,8 @@
 #ifndef BELAY_NATS_RECORDS_H
 #define BELAY_NATS_RECORDS_H
 
+#include "base/buffer.h"
 #include "remote/wire.h"
-#include "nats/bytes.h"
 
 /* Of one record, with its data and buffer. */
 #define BELAY__RECORD_MAX ((size_t)BELAY_SIZE_MAX + 4096)
@@ -34,22 +34,22 @@ static inline bool belay__records_is_call(const belay__wire *wire)
 }
 
 /* Adds a record that fits. `expected` starts as zero. False when memory has run out. */
-bool belay__records_add(belay__bytes *bytes, const belay__allocator *allocator,
+bool belay__records_add(belay__buffer *bytes, const belay__allocator *allocator,
                         belay__wire_head *expected, const belay__wire *wire);
 
 /* Whether belay__records_take would give more than BELAY__READ_NOTHING. */
-static inline bool belay__records_ready(const belay__bytes *bytes)
+static inline bool belay__records_ready(const belay__buffer *bytes)
 {
     uint64_t size;
     if (bytes->size < sizeof size)
         return false;
-    memcpy(&size, belay__bytes_data(bytes), sizeof size);
+    memcpy(&size, belay__buffer_data(bytes), sizeof size);
     size &= ~BELAY__RECORD_SEQUEL;
     return size > BELAY__RECORD_MAX || size <= bytes->size - sizeof size;
 }
 
 /* Drops the first record from `bytes`; `wire` is valid until they are next added to. */
-belay__reading belay__records_take(belay__bytes *bytes, belay__wire_head *expected,
+belay__reading belay__records_take(belay__buffer *bytes, belay__wire_head *expected,
                                    belay__wire *wire);
 
 #endif

@@ -26,8 +26,8 @@ static void take_acknowledgement(belay__stream *stream, const belay__frame *fram
         stream->limit = frame->limit;
     if (frame->ack < stream->acked)
         return;
-    belay__bytes_drop(&stream->out, (size_t)(frame->ack - stream->acked));
-    belay__bytes_trim(&stream->out, stream->rules->allocator);
+    belay__buffer_drop(&stream->out, (size_t)(frame->ack - stream->acked));
+    belay__buffer_trim(&stream->out, stream->rules->allocator);
     stream->acked = frame->ack;
     if (stream->sent < frame->ack || frame->flags & BELAY__FRAME_GAP)
         stream->sent = frame->ack;
@@ -49,7 +49,7 @@ static void take_payload(belay__stream *stream, const belay__frame *frame)
     if (known >= frame->size)
         return;
     size_t fresh = frame->size - (size_t)known;
-    if (belay__bytes_add(&stream->in, stream->rules->allocator, frame->payload + known, fresh)) {
+    if (belay__buffer_add(&stream->in, stream->rules->allocator, frame->payload + known, fresh)) {
         stream->received += fresh;
         stream->has_gap = false;
     }
@@ -94,7 +94,7 @@ bool belay__stream_next(belay__stream *stream, uint64_t now_ns, size_t payload_m
         .offset = stream->sent,
         .ack = stream->received,
         .limit = grant(stream),
-        .payload = size ? belay__bytes_data(&stream->out) + (stream->sent - stream->acked) : NULL,
+        .payload = size ? belay__buffer_data(&stream->out) + (stream->sent - stream->acked) : NULL,
         .size = size,
     };
     stream->sent += size;
@@ -114,6 +114,6 @@ void belay__stream_probe(belay__stream *stream)
 
 void belay__stream_free(belay__stream *stream)
 {
-    belay__bytes_free(&stream->out, stream->rules->allocator);
-    belay__bytes_free(&stream->in, stream->rules->allocator);
+    belay__buffer_free(&stream->out, stream->rules->allocator);
+    belay__buffer_free(&stream->in, stream->rules->allocator);
 }

@@ -9,7 +9,7 @@
 #ifndef BELAY_NATS_STREAM_H
 #define BELAY_NATS_STREAM_H
 
-#include "nats/bytes.h"
+#include "base/buffer.h"
 #include "nats/frame.h"
 
 typedef struct belay__stream_rules {
@@ -22,14 +22,14 @@ typedef struct belay__stream_rules {
 typedef struct belay__stream {
     const belay__stream_rules *rules;
 
-    belay__bytes out; /* from `acked` on; the user adds to it */
+    belay__buffer out; /* from `acked` on; the user adds to it */
     uint64_t acked;
     uint64_t sent;
     uint64_t reached; /* the furthest that `sent` has been */
     uint64_t limit;
     uint64_t beat_ns; /* when the next heartbeat is due */
 
-    belay__bytes in; /* up to `received`; the user takes from it */
+    belay__buffer in; /* up to `received`; the user takes from it */
     uint64_t received;
     uint64_t granted; /* the latest limit that was sent */
     bool has_gap;     /* at `received`, and last reported at `gap_ns` */

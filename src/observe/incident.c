@@ -1,11 +1,8 @@
 #include "observe/incident.h"
 
 #include "cell/names.h"
-#include "observe/events.h"
-
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include "observe/incident_view.h"
+#include "observe/log.h"
 
 #define STAND_IN(start, lost, up)                                                                  \
     [start][lost][up] = {                                                                          \
@@ -106,97 +103,15 @@ belay__incident *belay__incident_escalate(const belay_system *system, belay__inc
     return belay__incident_retain(incident);
 }
 
-size_t belay__step_path_size(const belay__incident *incident, const belay__step *step)
+static void log_incident(belay_system *system, belay_level level, belay__incident *incident,
+                         const char *ending)
 {
-    size_t size = strlen(incident->path);
-    for (unsigned level = 0; level < step->levels_up; level++) {
-        const char *slash = memrchr(incident->path, '/', size);
-        if (!slash)
-            break;
-        size = (size_t)(slash - incident->path);
-    }
-    return size ? size : 1;
-}
-
-const char *belay__step_rule_kind(const belay__incident *incident, const belay__step *step,
-                                  size_t *size)
-{
-    bool start = step->matched == BELAY__MATCHED_START;
-    bool none = step->matched == BELAY__MATCHED_ALL || step->matched == BELAY__MATCHED_DECIDER;
-    *size = start ? strlen("start") : none ? 0 : step->matched;
-    return start ? "start" : none ? NULL : incident->failure.kind;
-}
-
-typedef struct story {
-    char text[3072];
-    size_t size;
-} story;
-
-BELAY_PRINTF(2) static void tell(story *out, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    (void)vsnprintf(out->text + out->size, sizeof out->text - out->size, format, values);
-    va_end(values);
-    out->size += strlen(out->text + out->size);
-}
-
-static void tell_step(story *out, const belay__incident *incident, const belay__step *step)
-{
-    if (step->levels_up == 0)
-        tell(out, " -> its wrapper: ");
-    else
-        tell(out, " -> %.*s: ", (int)belay__step_path_size(incident, step), incident->path);
-    tell(out, "%s", belay_decision_name(step->decision));
-    if (step->delay_ms)
-        tell(out, " in %" PRIu64 " ms", step->delay_ms);
-    if (step->retry)
-        tell(out, " and retry");
-
-    size_t size;
-    const char *kind = belay__step_rule_kind(incident, step, &size);
-    if (step->matched == BELAY__MATCHED_DECIDER)
-        tell(out, " (decider");
-    else if (step->rule < 0)
-        tell(out, " (no rule matches");
-    else if (kind)
-        tell(out, " (rule %d, for %.*s", step->rule, (int)size, kind);
-    else
-        tell(out, " (rule %d, for any kind", step->rule);
-    if (step->spent)
-        tell(out, "; giving up, as the budget to %s is spent", belay_decision_name(step->chosen));
-    else if (step->chosen == BELAY_RESUME && step->decision == BELAY_RESTART)
-        tell(out, "; the state is lost, so resume acts as restart");
-    else if (step->chosen != step->decision)
-        tell(out, "; it is temporary");
-    tell(out, ")");
-}
-
-static void log_story(belay_system *system, belay_level level, belay__incident *incident,
-                      const char *ending)
-{
-    const belay_failure *failure = &incident->failure;
     const char *path = belay__incident_path(system, incident);
-    story out;
-    out.size = 0;
-    tell(&out, "failed");
-    if (failure->at_start)
-        tell(&out, " to start");
-    else if (incident->attempts)
-        tell(&out, " on message %" PRIu32, incident->msg_type);
-    if (incident->attempts > 1)
-        tell(&out, " (attempt %" PRIu32 ")", incident->attempts);
-    tell(&out, ": %s: %s", failure->kind, failure->text);
-    if (failure->file[0])
-        tell(&out, " (%s:%" PRIu32 ")", failure->file, failure->line);
-    for (uint32_t i = 0; i < incident->step_count && i < BELAY__STEPS_MAX; i++) {
-        if (i == BELAY__STEPS_MAX - 1 && incident->step_count > BELAY__STEPS_MAX)
-            tell(&out, " -> %" PRIu32 " more", incident->step_count - BELAY__STEPS_MAX);
-        tell_step(&out, incident, &incident->steps[i]);
-    }
-    if (ending)
-        tell(&out, " -> %s", ending);
-    belay__log_write(system, level, path, out.text);
+    belay__incident_view view;
+    char text[BELAY__INCIDENT_TEXT_BYTES];
+    belay__incident_view_fill(&view, incident, ending);
+    belay__incident_format(&view.incident, " ", text, sizeof text);
+    belay__log_write(system, level, path, text);
 }
 
 /* The stop of a temporary actor is routine. */
@@ -226,7 +141,7 @@ void belay__incident_conclude(belay__runner *r, belay__incident *incident, const
     belay__history_record(system, incident, ending);
     if (gives_up(incident) ||
         (ending && r->cell->parent == BELAY__NO_CELL && incident == r->cell->incident))
-        log_story(system, BELAY_ERROR, incident, ending);
+        log_incident(system, BELAY_ERROR, incident, ending);
     else if (is_admitted(system, incident))
-        log_story(system, BELAY_WARN, incident, ending);
+        log_incident(system, BELAY_WARN, incident, ending);
 }

@@ -59,13 +59,6 @@ belay__incident *belay__incident_escalate(const belay_system *system, belay__inc
 /* Nobody else will decide: logs the whole story. `ending` says why, if the last step does not. */
 void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending);
 
-/* How much of the incident's path is that of the step's supervisor. */
-BELAY_API size_t belay__step_path_size(const belay__incident *incident, const belay__step *step);
-
-/* The kind of the step's rule, which is `*size` bytes long; NULL for a rule that matches all. */
-BELAY_API const char *belay__step_rule_kind(const belay__incident *incident,
-                                            const belay__step *step, size_t *size);
-
 static inline size_t belay__incident_steps_kept(const belay__incident *incident)
 {
     return incident->step_count < BELAY__STEPS_MAX ? incident->step_count : BELAY__STEPS_MAX;

@@ -50,7 +50,7 @@ void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *
     size_t state_size;
     const void *state = belay__state_of(cell, &state_size);
     belay_receive_fn *behaviour = behaviour_of(cell);
-    image->size = 0;
+    image->buffer.size = 0;
     belay__text_add(image, &behaviour, sizeof behaviour);
     add_region(image, state, state_size);
     for (const belay__resource *block = first_block(cell); block; block = block_from(block->older))
@@ -66,8 +66,9 @@ void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *
 static const char *find_damage(const belay__text *image, const belay__cell *cell)
 {
     belay_receive_fn *behaviour;
-    memcpy(&behaviour, image->bytes, sizeof behaviour);
-    const char *at = image->bytes + sizeof behaviour, *end = image->bytes + image->size;
+    memcpy(&behaviour, image->buffer.block, sizeof behaviour);
+    const char *at = image->buffer.block + sizeof behaviour,
+               *end = image->buffer.block + image->buffer.size;
     region was;
     const char *bytes = next_region(&at, &was);
     if (was.size && memcmp(was.memory, bytes, was.size) != 0)
@@ -104,13 +105,13 @@ static size_t find_skip(belay_kit *kit, const belay__undo *journal, region was, 
         return was.size;
     belay__text copy = {0};
     belay__text_add(&copy, was.memory, was.size);
-    if (!copy.bytes) {
+    if (!copy.buffer.block) {
         belay__finding_no_memory(kit);
         return was.size;
     }
-    play_back(journal, was, copy.bytes);
+    play_back(journal, was, copy.buffer.block);
     size_t offset = 0;
-    while (offset < was.size && copy.bytes[offset] == bytes[offset])
+    while (offset < was.size && copy.buffer.block[offset] == bytes[offset])
         offset++;
     belay__text_free(&copy);
     return offset;
@@ -119,8 +120,8 @@ static size_t find_skip(belay_kit *kit, const belay__undo *journal, region was, 
 /* A transaction frees nothing before it ends, so each block of the image is still there. */
 static void check_journal(belay_kit *kit, belay__role *actor, const belay_ctx *ctx)
 {
-    const char *at = actor->image.bytes + sizeof(belay_receive_fn *);
-    const char *end = actor->image.bytes + actor->image.size;
+    const char *at = actor->image.buffer.block + sizeof(belay_receive_fn *);
+    const char *end = actor->image.buffer.block + actor->image.buffer.size;
     region was;
     next_region(&at, &was); /* the state needs no journal */
     while (at < end && !actor->has_skipped_journal) {

@@ -116,11 +116,11 @@ bool belay_expect_trace_lines(belay_kit *kit, const char *actors, ...)
     for (const char *line; (line = va_arg(values, const char *)); c.expected_count++)
         belay__text_add(&pointers, &line, sizeof line);
     va_end(values);
-    for (const char *line = lines.bytes; line && line < lines.bytes + lines.size;
-         line += strlen(line) + 1)
+    for (const char *line = lines.buffer.block;
+         line && line < lines.buffer.block + lines.buffer.size; line += strlen(line) + 1)
         belay__text_add(&pointers, &line, sizeof line);
 
-    c.expected = (const char **)(void *)pointers.bytes;
+    c.expected = (const char **)(void *)pointers.buffer.block;
     bool met = !lines.is_cut && !pointers.is_cut ? true : belay__finding_no_memory(kit);
     if (met && c.expected) {
         c.actual = c.expected + c.expected_count;

@@ -103,9 +103,9 @@ static bool replay(search *s, uint64_t seed)
                           "\nfinding: it failed once but not again, so the scenario "
                           "depends on something besides the seed\n",
                           seed);
-    if (story.size || story.is_cut)
+    if (story.buffer.size || story.is_cut)
         belay__kit_report(&s->settings.options,
-                          story.is_cut ? "finding: out of memory\n" : story.bytes);
+                          story.is_cut ? "finding: out of memory\n" : story.buffer.block);
     belay__text_free(&story);
     return !failed && !s->culprit && !s->is_broken;
 }

@@ -184,7 +184,7 @@ static bool strikes(belay_kit *kit, const belay__scene *scene, belay_moment mome
     failure->state_lost = scene->actor->is_lost = belay_failure_is(failure, "crash") ||
                                                   belay_failure_is(failure, "timeout") ||
                                                   belay_failure_is(failure, "node.lost");
-    if (kit->faults.size < FAULTS_BYTES_MAX)
+    if (kit->faults.buffer.size < FAULTS_BYTES_MAX)
         belay__text_print(&kit->faults, "fault: %s fails %s (%s)\n", scene->actor->path, where,
                           kind);
     return true;

@@ -2,8 +2,8 @@
 #include "testkit/kit.h"
 
 #include "base/error.h"
-#include "rules/failure.h"
 #include "base/layout.h"
+#include "rules/failure.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -38,7 +38,7 @@ static bool add_finding(belay_kit *kit, const char *finding)
         belay__text report = {0};
         tell(kit, finding, &report);
         belay__kit_report(&kit->settings.options,
-                          report.size ? report.bytes : "finding: out of memory\n");
+                          report.buffer.size ? report.buffer.block : "finding: out of memory\n");
         belay__text_free(&report);
     }
     kit->has_finding = true;

@@ -143,8 +143,8 @@ void belay__trace_free(belay__trace *trace);
 
 static inline belay__entry *belay__trace_entries(const belay__trace *trace, size_t *count)
 {
-    *count = trace->entries.size / sizeof(belay__entry);
-    return (belay__entry *)(void *)trace->entries.bytes;
+    *count = trace->entries.buffer.size / sizeof(belay__entry);
+    return (belay__entry *)(void *)trace->entries.buffer.block;
 }
 
 /* -- inject.c -- */

@@ -1,32 +1,27 @@
 #include "testkit/text.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include "base/escape.h"
 
-/* Makes room for `size` more bytes and a NUL. */
-static bool reserve(belay__text *text, size_t size)
+static const belay__allocator c_library;
+
+/* Adds `size` bytes for the caller to fill, with a NUL after them. NULL if memory has run out. */
+static char *extend(belay__text *text, size_t size)
 {
-    enum { ROOM_MIN = 256 };
-    if (size < text->room - text->size)
-        return true;
-    size_t room = 2 * text->size + size + ROOM_MIN;
-    char *bytes = realloc(text->bytes, room);
-    if (!bytes) {
+    char *added = belay__buffer_extend(&text->buffer, &c_library, size + 1);
+    if (!added) {
         text->is_cut = true;
-        return false;
+        return NULL;
     }
-    text->bytes = bytes;
-    text->room = room;
-    return true;
+    text->buffer.size--;
+    added[size] = '\0';
+    return added;
 }
 
 void belay__text_add(belay__text *text, const void *bytes, size_t size)
 {
-    if (!size || !reserve(text, size))
-        return;
-    memcpy(text->bytes + text->size, bytes, size);
-    text->size += size;
-    text->bytes[text->size] = '\0';
+    char *added = size ? extend(text, size) : NULL;
+    if (added)
+        memcpy(added, bytes, size);
 }
 
 void belay__text_vprint(belay__text *text, const char *format, va_list values)
@@ -34,8 +29,9 @@ void belay__text_vprint(belay__text *text, const char *format, va_list values)
     va_list again;
     va_copy(again, values);
     int size = vsnprintf(NULL, 0, format, values);
-    if (size > 0 && reserve(text, (size_t)size))
-        text->size += (size_t)vsnprintf(text->bytes + text->size, (size_t)size + 1, format, again);
+    char *added = size > 0 ? extend(text, (size_t)size) : NULL;
+    if (added)
+        (void)vsnprintf(added, (size_t)size + 1, format, again);
     va_end(again);
 }
 
@@ -49,16 +45,14 @@ void belay__text_print(belay__text *text, const char *format, ...)
 
 void belay__text_quote(belay__text *text, const char *string)
 {
-    for (const unsigned char *at = (const unsigned char *)string; *at; at++) {
-        if (*at < ' ' || *at == 0x7f)
-            belay__text_print(text, "\\x%02x", *at);
-        else
-            belay__text_add(text, at, 1);
-    }
+    size_t most = BELAY__ESCAPE_GROWTH * strlen(string);
+    char *added = extend(text, most);
+    if (added)
+        text->buffer.size -= most - belay__escape_into(added, most + 1, string, BELAY__IN_LINE);
 }
 
 void belay__text_free(belay__text *text)
 {
-    free(text->bytes);
-    *text = (belay__text){0};
+    belay__buffer_free(&text->buffer, &c_library);
+    text->is_cut = false;
 }

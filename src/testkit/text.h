@@ -1,15 +1,15 @@
-/* Bytes that grow. Adding cannot fail: what there is no memory for is left out, and noted. */
+/* A buffer for text. Adding cannot fail: what there is no memory for is left out, and noted. */
 #ifndef BELAY_TESTKIT_TEXT_H
 #define BELAY_TESTKIT_TEXT_H
 
-#include "base/base.h"
+#include "base/buffer.h"
 
 #include <stdarg.h>
 
 /* Zero is empty. */
 typedef struct belay__text {
-    char *bytes;
-    size_t size, room;
+    belay__buffer buffer; /* from the C library; a NUL follows what was added last */
+
     bool is_cut;
 } belay__text;
 
@@ -25,7 +25,7 @@ void belay__text_free(belay__text *text);
 
 static inline const char *belay__text_string(const belay__text *text)
 {
-    return text->size ? text->bytes : "";
+    return text->buffer.size ? text->buffer.block : "";
 }
 
 #endif

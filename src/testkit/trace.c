@@ -10,7 +10,7 @@ static void add(belay_kit *kit, belay__entry entry)
 {
     belay__trace *trace = &kit->trace;
     entry.time_ns = belay__now(kit->system);
-    entry.end = trace->words.size;
+    entry.end = trace->words.buffer.size;
     belay__text_add(&trace->entries, &entry, sizeof entry);
     if ((trace->entries.is_cut || trace->words.is_cut) && !kit->has_finding)
         belay__finding_no_memory(kit);
@@ -31,7 +31,7 @@ static void drop_old_turns(belay__trace *trace)
             entries[kept++] = entries[i];
         }
     }
-    trace->entries.size = kept * sizeof *entries;
+    trace->entries.buffer.size = kept * sizeof *entries;
 }
 
 void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg *msg)
@@ -45,7 +45,7 @@ void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg
 void belay__trace_note(belay_kit *kit, const belay__role *actor, const char *what, const char *text)
 {
     belay__text *words = &kit->trace.words;
-    belay__entry entry = {.actor = actor, .line = words->size, .detail = words->size};
+    belay__entry entry = {.actor = actor, .line = words->buffer.size, .detail = words->buffer.size};
     belay__text_print(words, "%s: ", what);
     belay__text_quote(words, text);
     add(kit, entry);
@@ -104,9 +104,9 @@ void belay__trace_event(belay_kit *kit, const belay__role *actor, const belay_ev
     const belay__role *supervisor =
         event->supervisor.id ? belay__role_of(kit, event->supervisor) : NULL;
     belay__text *words = &kit->trace.words;
-    belay__entry entry = {.actor = actor, .is_unchecked = true, .line = words->size};
+    belay__entry entry = {.actor = actor, .is_unchecked = true, .line = words->buffer.size};
     write_line(kit, event, verbs[event->type], words);
-    entry.detail = words->size;
+    entry.detail = words->buffer.size;
     write_detail(kit, event, supervisor);
     add(kit, entry);
 }

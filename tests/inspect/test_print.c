@@ -55,7 +55,7 @@ static void the_graph_has_an_edge_to_each_child_and_fold(void **state)
     assert_contains(text, "label=\"7 more\"];\n");
 }
 
-static void the_history_tells_each_story_under_its_group(void **state)
+static void the_history_prints_each_incident_under_its_group(void **state)
 {
     rig *r = *state;
     belay_ref leaf = rig_ladder(r, "leaf");
@@ -66,12 +66,12 @@ static void the_history_tells_each_story_under_its_group(void **state)
     assert_string_equal(
         print_history(r),
         "2 x db.lost in /a/b/c/leaf at puppet.c:7, first 2.5 s ago, last 0.5 s ago\n"
-        "  0.5 s ago: second\n"
-        "    escalate by /a/b/c: rule 1 for db, budget spent\n"
-        "    escalate by /a/b: no rule matched\n"
-        "    restart by /a: rule 1 for any kind\n"
-        "  2.5 s ago: first\n"
-        "    restart by /a/b/c: rule 1 for db\n");
+        "  0.5 s ago: failed on message 3: db.lost: second (puppet.c:7)\n"
+        "    -> /a/b/c: escalate (rule 1, for db; giving up, as the budget to restart is spent)\n"
+        "    -> /a/b: escalate (no rule matches)\n"
+        "    -> /a: restart (rule 1, for any kind)\n"
+        "  2.5 s ago: failed on message 3: db.lost: first (puppet.c:7)\n"
+        "    -> /a/b/c: restart (rule 1, for db)\n");
 }
 
 static void names_and_texts_stay_text(void **state)
@@ -83,7 +83,7 @@ static void names_and_texts_stay_text(void **state)
     assert_contains(print_tree(r, belay_tree_print_dot),
                     "\"<img src=x onerror=alert(1)>\\\"\\\\&amp;amp;\\\\x0a\\\\x1b\\\\xff\\n");
     assert_contains(print_history(r), "1 x k\\x0a in /<img");
-    assert_contains(text, ": a\\x0d\\x0ab\n");
+    assert_contains(text, ": k\\n: a\\x0d\\nb (puppet.c:1)\n");
 }
 
 static void only_well_formed_utf8_passes(void **state)
@@ -111,7 +111,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SEEDED(the_tree_is_an_indented_table),
         SEEDED(the_graph_has_an_edge_to_each_child_and_fold),
-        SEEDED(the_history_tells_each_story_under_its_group),
+        SEEDED(the_history_prints_each_incident_under_its_group),
         SEEDED(names_and_texts_stay_text),
         cmocka_unit_test(only_well_formed_utf8_passes),
         SEEDED(a_stream_that_cannot_be_written_is_an_error),

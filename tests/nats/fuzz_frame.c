@@ -33,24 +33,24 @@ static void take_frame(belay__stream *stream, const uint8_t *data, size_t size, 
 }
 
 typedef struct reader {
-    belay__bytes bytes;
+    belay__buffer bytes;
     belay__wire_head expected, copy_written, copy_read;
 } reader;
 
 /* Each record that is taken must survive being written and read again. */
 static void take_records(belay__stream *stream, reader *r)
 {
-    require(belay__bytes_move(&r->bytes, &stream->in, &allocator));
+    require(belay__buffer_move(&r->bytes, &stream->in, &allocator));
     belay__wire wire, again;
     while (belay__records_take(&r->bytes, &r->expected, &wire) == BELAY__READ_RECORD) {
         require((uintptr_t)wire.data % 8 == 0);
-        belay__bytes copy = {0};
+        belay__buffer copy = {0};
         require(belay__records_add(&copy, &allocator, &r->copy_written, &wire));
         require(belay__records_take(&copy, &r->copy_read, &again) == BELAY__READ_RECORD);
         require(memcmp(&again.head, &wire.head, sizeof wire.head) == 0 &&
                 memcmp(again.data, wire.data, wire.head.size) == 0 &&
                 again.buffer_size == wire.buffer_size);
-        belay__bytes_free(&copy, &allocator);
+        belay__buffer_free(&copy, &allocator);
     }
 }
 
@@ -83,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         else
             take_frame(&stream, bytes, length, now);
         if (control & WRITE)
-            require(belay__bytes_add(&stream.out, &allocator, bytes, length));
+            require(belay__buffer_add(&stream.out, &allocator, bytes, length));
         if (control & READ)
             take_records(&stream, &reading);
         if (control & SEND)
@@ -92,6 +92,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 stream.reached <= stream.acked + stream.out.size && stream.in.size <= WINDOW);
     }
     belay__stream_free(&stream);
-    belay__bytes_free(&reading.bytes, &allocator);
+    belay__buffer_free(&reading.bytes, &allocator);
     return 0;
 }

@@ -58,7 +58,7 @@ static char byte_at(uint64_t position)
 static void write_bytes(belay__stream *stream, size_t size)
 {
     uint64_t position = stream->acked + stream->out.size;
-    char *at = belay__bytes_extend(&stream->out, &allocator, size);
+    char *at = belay__buffer_extend(&stream->out, &allocator, size);
     for (size_t i = 0; i < size; i++)
         at[i] = byte_at(position + i);
 }
@@ -68,8 +68,8 @@ static void read_bytes(belay__stream *stream, size_t size)
     assert_true(size <= stream->in.size);
     uint64_t position = stream->received - stream->in.size;
     for (size_t i = 0; i < size; i++)
-        assert_int_equal(belay__bytes_data(&stream->in)[i], byte_at(position + i));
-    belay__bytes_drop(&stream->in, size);
+        assert_int_equal(belay__buffer_data(&stream->in)[i], byte_at(position + i));
+    belay__buffer_drop(&stream->in, size);
 }
 
 static int connect_ends(void **state)
@@ -234,22 +234,22 @@ static void the_reader_tells_malformed_oversized_and_foreign_frames_apart(void *
 static void a_record_is_given_only_when_it_is_whole_and_sound(void **state)
 {
     (void)state;
-    belay__bytes whole = {0}, part = {0};
+    belay__buffer whole = {0}, part = {0};
     belay__wire wire = {.head = {.kind = BELAY__WIRE_TURN, .turn = 7, .size = 3}, .data = "hi"};
     belay__wire_head written = {0}, read = {0};
     assert_true(belay__records_add(&whole, &allocator, &written, &wire));
     for (size_t i = 0; i < whole.size; i++) {
         assert_int_equal(belay__records_take(&part, &read, &wire), BELAY__READ_NOTHING);
-        assert_true(belay__bytes_add(&part, &allocator, belay__bytes_data(&whole) + i, 1));
+        assert_true(belay__buffer_add(&part, &allocator, belay__buffer_data(&whole) + i, 1));
     }
     assert_int_equal(belay__records_take(&part, &read, &wire), BELAY__READ_RECORD);
     assert_string_equal(wire.data, "hi");
 
     /* An absurd size is refused at once, not waited for. */
-    assert_true(belay__bytes_add(&part, &allocator, &(uint64_t){UINT64_MAX}, sizeof(uint64_t)));
+    assert_true(belay__buffer_add(&part, &allocator, &(uint64_t){UINT64_MAX}, sizeof(uint64_t)));
     assert_int_equal(belay__records_take(&part, &read, &wire), BELAY__READ_END);
-    belay__bytes_free(&whole, &allocator);
-    belay__bytes_free(&part, &allocator);
+    belay__buffer_free(&whole, &allocator);
+    belay__buffer_free(&part, &allocator);
 }
 
 static void a_message_like_the_last_is_sent_without_its_head(void **state)
@@ -263,7 +263,7 @@ static void a_message_like_the_last_is_sent_without_its_head(void **state)
         {.kind = BELAY__WIRE_TURN, .turn = 4, .size = 8, .type = 6},
     };
     const size_t sizes[] = {56, 16, 24, 16, 56};
-    belay__bytes bytes = {0};
+    belay__buffer bytes = {0};
     belay__wire_head written = {0}, read = {0};
     belay__wire wire;
     for (uint64_t i = 0; i < sizeof heads / sizeof heads[0]; i++) {
@@ -276,10 +276,10 @@ static void a_message_like_the_last_is_sent_without_its_head(void **state)
     }
 
     /* A sequel must follow a message, and be of its size. */
-    assert_true(belay__bytes_add(&bytes, &allocator, &(uint64_t){BELAY__RECORD_SEQUEL}, 8));
+    assert_true(belay__buffer_add(&bytes, &allocator, &(uint64_t){BELAY__RECORD_SEQUEL}, 8));
     assert_int_equal(belay__records_take(&bytes, &read, &wire), BELAY__READ_END);
     assert_int_equal(belay__records_take(&bytes, &(belay__wire_head){0}, &wire), BELAY__READ_END);
-    belay__bytes_free(&bytes, &allocator);
+    belay__buffer_free(&bytes, &allocator);
 }
 
 #define STREAM_TEST(name) cmocka_unit_test_setup_teardown(name, connect_ends, free_ends)
