@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 typedef struct sorted_entry {
-    const belay__entry *entry;
+    const belay__history_entry *entry;
     const belay_group *group;
 } sorted_entry;
 
@@ -30,34 +30,35 @@ static const char *copy_text(belay_history *result, const char *text)
     return belay__result_text(result, text, strlen(text));
 }
 
-static void push_tally(belay_history *result, const belay_tally **list, const char *name,
-                       belay__score score)
+static void push_counts(belay_history *result, const belay_tally **list, const char *name,
+                        belay__counts counts)
 {
     belay_tally *tally = belay__result_add(result, sizeof *tally);
     if (!tally)
         return;
-    *tally =
-        (belay_tally){*list, name ? copy_text(result, name) : NULL, score.failures, score.restarts};
+    *tally = (belay_tally){*list, name ? copy_text(result, name) : NULL, counts.failures,
+                           counts.restarts};
     *list = tally;
 }
 
-/* `tallies` may be NULL. */
-static const belay_tally *copy_tallies(belay_history *result, belay__lock *lock,
-                                       const belay__tallies *tallies, const belay__score *others)
+/* `table` may be NULL. */
+static const belay_tally *copy_count_table(belay_history *result, belay__lock *lock,
+                                           const belay__count_table *table,
+                                           const belay__counts *others)
 {
-    belay__score scores[BELAY__TALLIES_MAX];
+    belay__counts counts[BELAY__COUNTED_NAMES_MAX];
     belay__lock_take(lock);
-    belay__score rest = *others;
-    size_t count = tallies ? tallies->count : 0;
+    belay__counts rest = *others;
+    size_t count = table ? table->count : 0;
     for (size_t i = 0; i < count; i++)
-        scores[i] = tallies->scores[i];
+        counts[i] = table->counts[i];
     belay__lock_drop(lock);
 
     const belay_tally *list = NULL;
     if (rest.failures)
-        push_tally(result, &list, NULL, rest);
+        push_counts(result, &list, NULL, rest);
     while (count-- > 0)
-        push_tally(result, &list, tallies->names[count], scores[count]);
+        push_counts(result, &list, table->names[count], counts[count]);
     return list;
 }
 
@@ -173,9 +174,9 @@ belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
         c->entry_count = 0;
         copy_groups(c, &from->lock, table, max_incidents);
         result->kinds =
-            copy_tallies(result, &from->lock, table ? &table->kinds : NULL, &from->other_kinds);
-        result->actors =
-            copy_tallies(result, &from->lock, table ? &table->actors : NULL, &from->other_actors);
+            copy_count_table(result, &from->lock, table ? &table->kinds : NULL, &from->other_kinds);
+        result->actors = copy_count_table(result, &from->lock, table ? &table->actors : NULL,
+                                          &from->other_actors);
         result->now_ns = belay__now(system);
     }
     belay__free(allocator, c);

@@ -1,10 +1,10 @@
-/* The second half of a snapshot: goes back to the actors that the survey chose, for their details.
- * One that has stopped in between is left out with its family. */
+/* The second half of a snapshot: goes back to the actors that the scan chose, for their details.
+ * One that has stopped in between is left out with its descendants. */
 #include "base/error.h"
 #include "base/layout.h"
 #include "cell/names.h"
 #include "inspect/result.h"
-#include "inspect/survey.h"
+#include "inspect/scan.h"
 
 #include <stdlib.h>
 
@@ -12,25 +12,25 @@ enum { CHILDREN_DEFAULT = 20, ACTORS_DEFAULT = 1000, PATH_BYTES = 4096 };
 
 typedef struct builder {
     belay_system *system;
-    belay__survey survey;
+    belay__scan scan;
     belay_tree *tree;
 
 } builder;
 
-typedef struct member {
+typedef struct node {
     belay_actor_info info;
     const belay__row *row;
-} member;
+} node;
 
 /* False if the actor has stopped. */
-static BELAY__NOINLINE bool describe(builder *b, const belay__row *row, member *to)
+static BELAY__NOINLINE bool describe(builder *b, const belay__row *row, node *to)
 {
     char path[PATH_BYTES];
     size_t path_size = 0;
     belay__cell *cell = belay__cell_find(b->system, row->ref);
     belay__lock_take(&cell->lock);
     if (belay__key_is(belay__cell_key(cell), row->ref)) {
-        belay__cell_describe(cell, b->survey.now_ns, &to->info);
+        belay__cell_describe(cell, b->scan.now_ns, &to->info);
         to->info.placement = cell->spec->props.placement;
         path_size = belay__path_write(b->system, cell, path, sizeof path);
     }
@@ -48,25 +48,25 @@ static BELAY__NOINLINE bool describe(builder *b, const belay__row *row, member *
 }
 
 /* Names come before numbers, and "worker-2" before "worker-10". */
-static int compare_members(const void *left, const void *right)
+static int compare_nodes(const void *left, const void *right)
 {
-    const char *a = ((const member *)left)->info.name, *b = ((const member *)right)->info.name;
+    const char *a = ((const node *)left)->info.name, *b = ((const node *)right)->info.name;
     int unnamed = (*a == '$') - (*b == '$');
     return unnamed ? unnamed : strverscmp(a, b);
 }
 
-/* Returns how many children are chosen. */
-static size_t fold(const builder *b, member *parent)
+/* Adds the children that are not chosen to the parent's `folded`, and returns how many are. */
+static size_t count_folded(const builder *b, node *parent)
 {
     size_t chosen = 0;
-    for (belay__row *child = belay__row_child(&b->survey, parent->row); child;
-         child = belay__row_next(&b->survey, child)) {
+    for (belay__row *child = belay__row_child(&b->scan, parent->row); child;
+         child = belay__row_next(&b->scan, child)) {
         belay_health health = child->rank / BELAY__RANKS_PER_HEALTH;
         if (child->chosen) {
             chosen++;
             continue;
         }
-        parent->info.folded += child->family;
+        parent->info.folded += child->subtree_size;
         if (parent->info.folded_health < health)
             parent->info.folded_health = health;
     }
@@ -74,17 +74,17 @@ static size_t fold(const builder *b, member *parent)
 }
 
 /* Puts the chosen children into the list, right after their parent. */
-static void insert_children(builder *b, member *parent)
+static void insert_children(builder *b, node *parent)
 {
 
-    size_t count = 0, chosen = fold(b, parent);
-    member *children = chosen ? belay__result_add(b->tree, chosen * sizeof *children) : NULL;
+    size_t count = 0, chosen = count_folded(b, parent);
+    node *children = chosen ? belay__result_add(b->tree, chosen * sizeof *children) : NULL;
     if (!children)
         return;
-    for (belay__row *child = belay__row_child(&b->survey, parent->row); child;
-         child = belay__row_next(&b->survey, child))
+    for (belay__row *child = belay__row_child(&b->scan, parent->row); child;
+         child = belay__row_next(&b->scan, child))
         count += child->chosen && describe(b, child, &children[count]);
-    qsort(children, count, sizeof *children, compare_members);
+    qsort(children, count, sizeof *children, compare_nodes);
     for (size_t i = count; i-- > 0;) {
         children[i].info.parent = &parent->info;
         children[i].info.next = parent->info.next;
@@ -93,21 +93,21 @@ static void insert_children(builder *b, member *parent)
 }
 
 /* The list grows ahead of the loop, which makes its order depth first without recursion. */
-static void list_subtree(builder *b, member *top)
+static void list_subtree(builder *b, node *top)
 {
     b->tree->actors = &top->info;
     for (const belay_actor_info *info = &top->info; info; info = info->next)
-        insert_children(b, belay__container(info, member, info));
+        insert_children(b, belay__container(info, node, info));
 }
 
 static belay_err build(builder *b, const belay_tree_options *options)
 {
-    if (!belay__survey_take(b->system, &b->survey, b->tree))
+    if (!belay__scan_take(b->system, &b->scan, b->tree))
         return belay__no_memory();
     belay_ref ref = options->top.id ? options->top : b->system->root;
-    belay__row *row = belay__survey_find(&b->survey, ref);
-    member *top = belay__result_add(b->tree, sizeof *top);
-    if (!top || (row && !belay__survey_choose(b->system, &b->survey, row, options)))
+    belay__row *row = belay__scan_find(&b->scan, ref);
+    node *top = belay__result_add(b->tree, sizeof *top);
+    if (!top || (row && !belay__scan_choose(b->system, &b->scan, row, options)))
         return belay__no_memory();
     if (row && describe(b, row, top))
         list_subtree(b, top);
@@ -133,7 +133,7 @@ belay_err belay_inspect_tree_sized(size_t options_size, belay_system *system,
         return belay__no_memory();
 
     belay_err err = build(&b, &ours);
-    belay__free(allocator, b.survey.rows);
+    belay__free(allocator, b.scan.rows);
     if (err)
         belay_inspect_free(b.tree);
     else if (!(err = belay__result_check(b.tree)))

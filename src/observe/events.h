@@ -7,7 +7,7 @@
 
 BELAY_API void belay__emit(belay__runner *r, const belay_event *event);
 
-/* An event of the running actor's lifecycle, which is neither logged nor counted. */
+/* Emits an event of the running actor's lifecycle, which is neither logged nor counted. */
 static inline void belay__emit_life(belay__runner *r, belay_event_type type,
                                     const belay_failure *failure, uint64_t count)
 {
@@ -18,7 +18,8 @@ static inline void belay__emit_life(belay__runner *r, belay_event_type type,
                                       .count = count});
 }
 
-/* The running actor restarts for a failure of its own: tells if that has become a loop. */
+/* Counts a restart of the running actor for a failure of its own, and reports a restart loop if
+ * that makes one. */
 void belay__notice_loop(belay__runner *r, const belay__incident *cause);
 
 #endif

@@ -5,34 +5,35 @@
 
 #include "observe/incident.h"
 
-enum { BELAY__GROUPS_MAX = 128, BELAY__TALLIES_MAX = 64 };
+enum { BELAY__GROUPS_MAX = 128, BELAY__COUNTED_NAMES_MAX = 64 };
 
 /* A group's entries are its first incident, a ring of severe ones, and a ring of the others. */
 enum { BELAY__SEVERE_KEPT = 4, BELAY__ROUTINE_KEPT = 8 };
 enum { BELAY__ENTRIES = 1 + BELAY__SEVERE_KEPT + BELAY__ROUTINE_KEPT };
 
-typedef struct belay__entry {
+typedef struct belay__history_entry {
     uint64_t id; /* 0 if the entry is empty */
     const char *ending;
-    belay__incident incident; /* a copy, which has no holders */
-} belay__entry;
+    belay__incident incident; /* a copy, whose refcount is not used */
+} belay__history_entry;
 
 typedef struct belay__group {
-    belay__score *kind_score, *actor_score;
+    belay__counts *kind_counts, *actor_counts;
     belay_ref last_actor;
     uint64_t last_id, last_ns;
     uint64_t severe_count, routine_count; /* the first incident is neither */
     char path[BELAY__PATH_BYTES];
-    belay__entry entries[BELAY__ENTRIES];
+    belay__history_entry entries[BELAY__ENTRIES];
 } belay__group;
 
-/* Tallies are only added, so a name that has been counted may be read without the lock. */
-typedef struct belay__tallies {
+/* Counts by name. Names are added and never changed, so those below `count` may be read without
+ * the lock. */
+typedef struct belay__count_table {
     size_t count;
-    uint64_t hashes[BELAY__TALLIES_MAX];
-    belay__score scores[BELAY__TALLIES_MAX];
-    char names[BELAY__TALLIES_MAX][BELAY__PATH_BYTES];
-} belay__tallies;
+    uint64_t hashes[BELAY__COUNTED_NAMES_MAX];
+    belay__counts counts[BELAY__COUNTED_NAMES_MAX];
+    char names[BELAY__COUNTED_NAMES_MAX][BELAY__PATH_BYTES];
+} belay__count_table;
 
 struct belay__failure_table {
     belay__group *latest;
@@ -40,7 +41,7 @@ struct belay__failure_table {
     size_t group_count;
     uint64_t hashes[BELAY__GROUPS_MAX];
     belay__group *groups[BELAY__GROUPS_MAX];
-    belay__tallies kinds, actors;
+    belay__count_table kinds, actors;
 };
 
 #endif

@@ -3,12 +3,12 @@
 
 #include "observe/failure_table.h"
 
-/* What a group is known by. */
-typedef struct site {
+/* What identifies a group: the generalised path, and the kind and source line of the failure. */
+typedef struct group_key {
     const belay_failure *failure;
     char path[BELAY__PATH_BYTES];
     uint64_t path_hash, kind_hash, hash;
-} site;
+} group_key;
 
 /* Copies `path`, with the number of each unnamed actor replaced by '*'. Returns the length. */
 static size_t generalise(char *to, const char *path)
@@ -28,12 +28,12 @@ static size_t generalise(char *to, const char *path)
     return (size_t)(end - to);
 }
 
-static void locate(site *at, const belay_failure *failure, const char *path)
+static void make_key(group_key *key, const belay_failure *failure, const char *path)
 {
-    at->failure = failure;
-    at->path_hash = belay__hash(0, at->path, generalise(at->path, path));
-    at->kind_hash = belay__hash(0, failure->kind, strlen(failure->kind));
-    at->hash = at->path_hash + 3 * at->kind_hash + failure->line;
+    key->failure = failure;
+    key->path_hash = belay__hash(0, key->path, generalise(key->path, path));
+    key->kind_hash = belay__hash(0, failure->kind, strlen(failure->kind));
+    key->hash = key->path_hash + 3 * key->kind_hash + failure->line;
 }
 
 static bool fails_alike(const belay__group *group, const belay_failure *failure)
@@ -43,30 +43,30 @@ static bool fails_alike(const belay__group *group, const belay_failure *failure)
            strcmp(first->file, failure->file) == 0;
 }
 
-static belay__group *find_group(const belay__failure_table *table, const site *at)
+static belay__group *find_group(const belay__failure_table *table, const group_key *key)
 {
     for (size_t i = 0; table && i < table->group_count; i++)
-        if (table->hashes[i] == at->hash && fails_alike(table->groups[i], at->failure) &&
-            strcmp(table->groups[i]->path, at->path) == 0)
+        if (table->hashes[i] == key->hash && fails_alike(table->groups[i], key->failure) &&
+            strcmp(table->groups[i]->path, key->path) == 0)
             return table->groups[i];
     return NULL;
 }
 
-/* The tally of `name`, which is begun if there is room. */
-static belay__score *score_of(belay__tallies *tallies, const char *name, uint64_t hash,
-                              belay__score *others)
+/* Finds the counts of `name`, or adds them to the table. A full table gives `others` instead. */
+static belay__counts *counts_of(belay__count_table *table, const char *name, uint64_t hash,
+                                belay__counts *others)
 {
     size_t i = 0;
-    for (; i < tallies->count; i++)
-        if (tallies->hashes[i] == hash && strcmp(tallies->names[i], name) == 0)
-            return &tallies->scores[i];
-    if (i == BELAY__TALLIES_MAX)
+    for (; i < table->count; i++)
+        if (table->hashes[i] == hash && strcmp(table->names[i], name) == 0)
+            return &table->counts[i];
+    if (i == BELAY__COUNTED_NAMES_MAX)
         return others;
-    tallies->count++;
-    tallies->hashes[i] = hash;
-    tallies->scores[i] = (belay__score){0};
-    memcpy(tallies->names[i], name, strlen(name) + 1);
-    return &tallies->scores[i];
+    table->count++;
+    table->hashes[i] = hash;
+    table->counts[i] = (belay__counts){0};
+    memcpy(table->names[i], name, strlen(name) + 1);
+    return &table->counts[i];
 }
 
 static bool has_room(const belay__failure_table *table)
@@ -74,8 +74,9 @@ static bool has_room(const belay__failure_table *table)
     return table && (table->spare || table->group_count == BELAY__GROUPS_MAX);
 }
 
-/* Gets the failure table, or else a spare group. The allocator is the user's, so the lock is
- * dropped meanwhile, and another thread may get there first. False if memory has run out. */
+/* Allocates the failure table or, if that exists, a spare group. The allocator is the user's, so
+ * the lock is dropped meanwhile, and another thread may get there first. False if memory has run
+ * out. */
 static bool grow(belay__history *history, const belay__allocator *allocator)
 {
     belay__failure_table *table = history->table;
@@ -100,8 +101,9 @@ static bool grow(belay__history *history, const belay__allocator *allocator)
     return true;
 }
 
-/* Where a new group goes: after the others, or over the one that has been quiet for longest. */
-static size_t vacate(belay__failure_table *table)
+/* Returns the index for a new group: the next free one, or else that of the group whose last
+ * failure is the oldest. */
+static size_t choose_slot(belay__failure_table *table)
 {
     if (table->group_count < BELAY__GROUPS_MAX) {
         table->groups[table->group_count] = table->spare;
@@ -115,38 +117,39 @@ static size_t vacate(belay__failure_table *table)
     return oldest;
 }
 
-static belay__group *open_group(belay__history *history, const site *at)
+static belay__group *open_group(belay__history *history, const group_key *key)
 {
     belay__failure_table *table = history->table;
-    size_t index = vacate(table);
+    size_t index = choose_slot(table);
     belay__group *group = table->groups[index];
-    table->hashes[index] = at->hash;
-    group->kind_score =
-        score_of(&table->kinds, at->failure->kind, at->kind_hash, &history->other_kinds);
-    group->actor_score = score_of(&table->actors, at->path, at->path_hash, &history->other_actors);
+    table->hashes[index] = key->hash;
+    group->kind_counts =
+        counts_of(&table->kinds, key->failure->kind, key->kind_hash, &history->other_kinds);
+    group->actor_counts =
+        counts_of(&table->actors, key->path, key->path_hash, &history->other_actors);
     group->last_ns = group->severe_count = group->routine_count = 0;
-    memcpy(group->path, at->path, strlen(at->path) + 1);
+    memcpy(group->path, key->path, strlen(key->path) + 1);
     for (size_t i = 0; i < BELAY__ENTRIES; i++)
         group->entries[i].id = 0;
     return group;
 }
 
-/* NULL if memory has run out. */
+/* Finds or opens the incident's group. NULL if memory has run out. */
 static BELAY__NOINLINE belay__group *group_of(belay_system *system, belay__incident *incident)
 {
     belay__history *history = &system->history;
-    site at;
-    locate(&at, &incident->failure, belay__incident_path(system, incident));
+    group_key key;
+    make_key(&key, &incident->failure, belay__incident_path(system, incident));
     belay__group *group;
-    while (!(group = find_group(history->table, &at)) && !has_room(history->table))
+    while (!(group = find_group(history->table, &key)) && !has_room(history->table))
         if (!grow(history, belay__allocator_of(system)))
             return NULL;
-    group = group ? group : open_group(history, &at);
+    group = group ? group : open_group(history, &key);
     group->last_actor = incident->actor;
     return history->table->latest = group;
 }
 
-static belay__entry *next_entry(belay__group *group, bool severe)
+static belay__history_entry *next_entry(belay__group *group, bool severe)
 {
     if (!group->entries[0].id)
         return &group->entries[0];
@@ -155,8 +158,9 @@ static belay__entry *next_entry(belay__group *group, bool severe)
     return &group->entries[1 + BELAY__SEVERE_KEPT + group->routine_count++ % BELAY__ROUTINE_KEPT];
 }
 
-/* Copies only what is in use, and is not there already. */
-static void fill(const belay_system *system, belay__entry *entry, belay__incident *incident,
+/* Copies the incident into an entry. To keep this cheap, it skips what the entry already has from
+ * an earlier incident of the same group. */
+static void fill(const belay_system *system, belay__history_entry *entry, belay__incident *incident,
                  size_t step_count)
 {
     belay__incident *copy = &entry->incident;
@@ -189,15 +193,15 @@ static bool count_steps(belay__history *history, const belay__incident *incident
         history->budgets_spent += step->spent;
         severe |= step->spent || step->decision == BELAY_ESCALATE;
     }
-    /* A step that was replaced was not the last, so it escalated. */
+    /* The steps that were not kept were all followed by another, so they all escalated. */
     history->decisions[BELAY_ESCALATE] += incident->step_count - kept;
     return severe;
 }
 
-static void add(belay__score *score, bool restarted)
+static void add(belay__counts *counts, bool restarted)
 {
-    score->failures++;
-    score->restarts += restarted;
+    counts->failures++;
+    counts->restarts += restarted;
 }
 
 void belay__history_record(belay_system *system, belay__incident *incident, const char *ending)
@@ -216,10 +220,10 @@ void belay__history_record(belay_system *system, belay__incident *incident, cons
 
     uint64_t id = ++history->failures;
     bool severe = count_steps(history, incident, kept);
-    add(group ? group->kind_score : &history->other_kinds, restarted);
-    add(group ? group->actor_score : &history->other_actors, restarted);
+    add(group ? group->kind_counts : &history->other_kinds, restarted);
+    add(group ? group->actor_counts : &history->other_actors, restarted);
     if (group) {
-        belay__entry *entry = next_entry(group, severe);
+        belay__history_entry *entry = next_entry(group, severe);
         fill(system, entry, incident, kept);
         entry->ending = ending;
         entry->id = group->last_id = id;

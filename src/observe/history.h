@@ -11,10 +11,10 @@
 
 typedef struct belay__failure_table belay__failure_table;
 
-typedef struct belay__score {
+typedef struct belay__counts {
     uint64_t failures;
     uint64_t restarts;
-} belay__score;
+} belay__counts;
 
 typedef struct belay__history {
     _Atomic uint64_t restarts, restart_loops, dead_letters, refusals;
@@ -23,7 +23,7 @@ typedef struct belay__history {
     belay__lock lock;
     uint64_t failures, budgets_spent;
     uint64_t decisions[BELAY_REPLACE + 1];
-    belay__score other_kinds, other_actors; /* of those that have no tally */
+    belay__counts other_kinds, other_actors; /* of names that a full table has no room for */
     belay__failure_table *table;
 } belay__history;
 

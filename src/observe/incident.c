@@ -4,20 +4,21 @@
 #include "observe/incident_view.h"
 #include "observe/log.h"
 
-#define STAND_IN(start, lost, up)                                                                  \
+#define PLACEHOLDER(start, lost, up)                                                               \
     [start][lost][up] = {                                                                          \
         .levels_up = (up),                                                                         \
         .path = "?",                                                                               \
         .failure = {                                                                               \
             .kind = "memory", .text = "out of memory", .at_start = (start), .state_lost = (lost)}}
 
-/* A verdict depends on more than the kind: a failed start that was taken for a failed turn would be
+/* Gives a constant incident for when there is no memory for a real one. It keeps the flags of the
+ * failure, because rules depend on them: a failed start that was taken for a failed turn would be
  * restarted without end. */
-static belay__incident *stand_in(const belay_failure *like, bool escalated)
+static belay__incident *placeholder(const belay_failure *like, bool escalated)
 {
     static const belay__incident all[2][2][2] = {
-        STAND_IN(0, 0, 0), STAND_IN(0, 0, 1), STAND_IN(0, 1, 0), STAND_IN(0, 1, 1),
-        STAND_IN(1, 0, 0), STAND_IN(1, 0, 1), STAND_IN(1, 1, 0), STAND_IN(1, 1, 1),
+        PLACEHOLDER(0, 0, 0), PLACEHOLDER(0, 0, 1), PLACEHOLDER(0, 1, 0), PLACEHOLDER(0, 1, 1),
+        PLACEHOLDER(1, 0, 0), PLACEHOLDER(1, 0, 1), PLACEHOLDER(1, 1, 0), PLACEHOLDER(1, 1, 1),
     };
     return (belay__incident *)&all[like->at_start][like->state_lost][escalated];
 }
@@ -25,7 +26,7 @@ static belay__incident *stand_in(const belay_failure *like, bool escalated)
 belay__incident *belay__incident_no_memory(void)
 {
     static const belay_failure plain;
-    return stand_in(&plain, false);
+    return placeholder(&plain, false);
 }
 
 static bool is_real(const belay__incident *incident)
@@ -41,7 +42,7 @@ belay__incident *belay__incident_create(belay__runner *r, const belay__envelope 
     if (!incident)
         incident = belay__malloc(belay__allocator_of(r->system), sizeof *incident);
     if (!incident)
-        return stand_in(&r->ctx.failure, false);
+        return placeholder(&r->ctx.failure, false);
     atomic_init(&incident->refcount, 1);
     incident->attempts = attempts;
     incident->msg_type = envelope ? r->ctx.msg.type : 0;
@@ -77,7 +78,8 @@ void belay__incident_release(belay__runner *r, belay__incident *incident)
         (atomic_load_explicit(&incident->refcount, memory_order_acquire) > 1 &&
          atomic_fetch_sub_explicit(&incident->refcount, 1, memory_order_acq_rel) > 1))
         return;
-    /* As with cached blocks, AddressSanitizer should see every one. */
+    /* A worker keeps one incident for reuse, except in builds that turn caching off so that
+     * AddressSanitizer sees every allocation. */
     if (BELAY__CACHED_BYTES && r->ctx.direct && !r->spare_incident)
         r->spare_incident = incident;
     else
@@ -97,8 +99,8 @@ belay__step *belay__incident_add(belay__incident *incident, bool by_parent)
 belay__incident *belay__incident_escalate(const belay_system *system, belay__incident *incident)
 {
     if (!is_real(incident))
-        return stand_in(&incident->failure, true);
-    belay__incident_path(system, incident); /* from now on, its actor may be gone */
+        return placeholder(&incident->failure, true);
+    belay__incident_path(system, incident); /* the actor may be gone when the path is needed */
     incident->levels_up++;
     return belay__incident_retain(incident);
 }
@@ -114,7 +116,8 @@ static void log_incident(belay_system *system, belay_level level, belay__inciden
     belay__log_write(system, level, path, text);
 }
 
-/* The stop of a temporary actor is routine. */
+/* Whether a budget was spent or a rule chose to stop. A temporary actor that stops only because it
+ * cannot be restarted does not count. */
 static bool gives_up(const belay__incident *incident)
 {
     for (uint32_t i = 0; i < incident->step_count && i < BELAY__STEPS_MAX; i++) {

@@ -7,7 +7,7 @@
 
 enum { BELAY__STEPS_MAX = 12, BELAY__PATH_BYTES = 256 };
 
-/* Beside a length: what the rule's kind was, when it was not a prefix of the failure's. */
+/* The values of a step's `matched` that are not the length of a prefix of the failure's kind. */
 enum { BELAY__MATCHED_ALL = 0, BELAY__MATCHED_START = 254, BELAY__MATCHED_DECIDER = 255 };
 
 typedef struct belay__step {
@@ -23,11 +23,11 @@ typedef struct belay__step {
 } belay__step;
 
 struct belay__incident {
-    _Atomic uint32_t refcount; /* 0 for one that stands in when there is no memory */
+    _Atomic uint32_t refcount; /* 0 for a placeholder */
     uint32_t attempts;         /* at the failed message; 0 if there is none */
     uint32_t msg_type;
     uint32_t step_count; /* beyond BELAY__STEPS_MAX, each new step replaces the last */
-    uint32_t levels_up;  /* of the actor that has it as its own failure now */
+    uint32_t levels_up;  /* how many levels it has escalated so far */
     belay_ref actor;
     uint64_t time_ns;
     belay_failure failure;
@@ -35,28 +35,30 @@ struct belay__incident {
     belay__step steps[BELAY__STEPS_MAX];
 };
 
-/* For the failure in r->ctx. It cannot fail: without memory the kind becomes "memory". */
+/* Makes an incident of the failure in r->ctx. Without memory it gives a placeholder. */
 belay__incident *belay__incident_create(belay__runner *r, const belay__envelope *envelope,
                                         uint32_t attempts);
 
-/* The failed actor's path. Only until the incident has concluded. */
+/* Gives the failed actor's path, and writes it on first use. Call it only until the incident has
+ * concluded. */
 const char *belay__incident_path(const belay_system *system, belay__incident *incident);
 
-/* A stand-in, of kind "memory". It is immutable, and has no steps. */
+/* A placeholder, of kind "memory". It is immutable, and has no steps. */
 belay__incident *belay__incident_no_memory(void);
 
 /* Both ignore NULL. */
 BELAY_API belay__incident *belay__incident_retain(belay__incident *incident);
 BELAY_API void belay__incident_release(belay__runner *r, belay__incident *incident);
 
-/* A further step, for the caller to fill in; NULL for the stand-in. `by_parent` of the actor that
- * has the incident as its failure now, or else by its wrapper. */
+/* Adds a step for the caller to fill in; NULL for a placeholder. The step is decided by the parent
+ * of the actor that the incident has reached if `by_parent`, and otherwise by its wrapper. */
 belay__step *belay__incident_add(belay__incident *incident, bool by_parent);
 
-/* The incident moves on to the failed actor's parent, which holds the result. */
+/* Moves the incident up one level, and returns a new reference for the parent to hold. */
 belay__incident *belay__incident_escalate(const belay_system *system, belay__incident *incident);
 
-/* Nobody else will decide: logs the whole story. `ending` says why, if the last step does not. */
+/* Records and logs an incident about which nobody else will decide. `ending` says why it ends, or
+ * is NULL if the last step does. */
 void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending);
 
 static inline size_t belay__incident_steps_kept(const belay__incident *incident)
@@ -70,7 +72,7 @@ static inline bool belay__incident_is_of(const belay__incident *incident, belay_
     return incident->actor.id ? incident->actor.id == holder.id : incident->levels_up == 0;
 }
 
-/* When it happened. The stand-in has no time of its own. */
+/* When it happened. The placeholder has no time of its own. */
 static inline uint64_t belay__incident_time(belay_system *system, const belay__incident *incident)
 {
     return belay__likely(incident->actor.id) ? incident->time_ns : belay__now(system);

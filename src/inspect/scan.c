@@ -1,5 +1,5 @@
-/* See survey.h. */
-#include "inspect/survey.h"
+/* See scan.h. */
+#include "inspect/scan.h"
 
 enum { BACKLOG_MESSAGES = 100 };
 
@@ -33,7 +33,7 @@ static belay_state state_of(belay__life life, const belay__extra *extra)
 
 static belay_health health_of(const belay__cell *cell, belay__life life, uint64_t now_ns)
 {
-    /* A cell is loose at birth too. */
+    /* The watchdog detaches a stuck actor from its worker. A new one is also detached. */
     if (belay__key_owner(belay__load_relaxed(cell->key)) == BELAY__OWNER_DETACHED &&
         life.phase != BELAY__NEW)
         return BELAY_HEALTH_STUCK;
@@ -85,9 +85,11 @@ static void add_to_totals(belay_tree *tree, const belay_actor_info *info)
         tree->mailbox_messages_max = info->mailbox_messages;
 }
 
-static belay__row visit(belay_system *system, belay__cell *cell, uint64_t now_ns, belay_tree *tree)
+static belay__row scan_cell(belay_system *system, belay__cell *cell, uint64_t now_ns,
+                            belay_tree *tree)
 {
-    belay__row row = {.first_child = BELAY__NO_CELL, .next_sibling = BELAY__NO_CELL, .family = 1};
+    belay__row row = {
+        .first_child = BELAY__NO_CELL, .next_sibling = BELAY__NO_CELL, .subtree_size = 1};
     if (!belay__cell_is_actor(cell))
         return row;
     belay__lock_take(&cell->lock);
@@ -105,30 +107,30 @@ static belay__row visit(belay_system *system, belay__cell *cell, uint64_t now_ns
     return row;
 }
 
-belay__row *belay__survey_find(const belay__survey *survey, belay_ref ref)
+belay__row *belay__scan_find(const belay__scan *scan, belay_ref ref)
 {
     uint64_t index = ref.id & BELAY__INDEX_MASK;
-    bool found = ref.id && index < survey->size && survey->rows[index].ref.id == ref.id;
-    return found ? &survey->rows[index] : NULL;
+    bool found = ref.id && index < scan->size && scan->rows[index].ref.id == ref.id;
+    return found ? &scan->rows[index] : NULL;
 }
 
-bool belay__survey_take(belay_system *system, belay__survey *survey, belay_tree *tree)
+bool belay__scan_take(belay_system *system, belay__scan *scan, belay_tree *tree)
 {
     /* Acquire: pairs with the release that publishes a new chunk, in table.c. */
-    survey->size = atomic_load_explicit(&system->table.size, memory_order_acquire);
-    survey->now_ns = belay__now(system);
-    survey->rows = belay__malloc(belay__allocator_of(system), survey->size * sizeof *survey->rows);
-    if (!survey->rows)
+    scan->size = atomic_load_explicit(&system->table.size, memory_order_acquire);
+    scan->now_ns = belay__now(system);
+    scan->rows = belay__malloc(belay__allocator_of(system), scan->size * sizeof *scan->rows);
+    if (!scan->rows)
         return false;
-    for (uint32_t i = 0; i < survey->size; i++)
-        survey->rows[i] = visit(system, belay__cell_at(system, i), survey->now_ns, tree);
+    for (uint32_t i = 0; i < scan->size; i++)
+        scan->rows[i] = scan_cell(system, belay__cell_at(system, i), scan->now_ns, tree);
 
-    /* Cells change hands during the pass. Matching whole refs leaves out the few actors whose
+    /* Cells may be reused during the pass. Matching whole refs leaves out the few actors whose
      * parent was missed, and rules out cycles. */
-    for (uint32_t i = survey->size; i-- > 0;) {
-        belay__row *parent = belay__survey_find(survey, survey->rows[i].parent);
+    for (uint32_t i = scan->size; i-- > 0;) {
+        belay__row *parent = belay__scan_find(scan, scan->rows[i].parent);
         if (parent) {
-            survey->rows[i].next_sibling = parent->first_child;
+            scan->rows[i].next_sibling = parent->first_child;
             parent->first_child = i;
         }
     }
@@ -137,62 +139,63 @@ bool belay__survey_take(belay_system *system, belay__survey *survey, belay_tree 
 
 /* == Choosing == */
 
-static belay__row *first_leaf(const belay__survey *survey, belay__row *row)
+static belay__row *first_leaf(const belay__scan *scan, belay__row *row)
 {
     while (row->first_child != BELAY__NO_CELL)
-        row = belay__row_child(survey, row);
+        row = belay__row_child(scan, row);
     return row;
 }
 
 /* Adds the size and rank of each subtree to its parent's, and returns the set of ranks that occur.
  * It follows the rows' links and does not recurse, because a tree may have any depth. */
-static uint32_t sum_up(const belay__survey *survey, belay__row *top)
+static uint32_t aggregate(const belay__scan *scan, belay__row *top)
 {
     uint32_t ranks = 0;
-    for (belay__row *row = first_leaf(survey, top); row != top;) {
-        belay__row *parent = belay__survey_find(survey, row->parent);
+    for (belay__row *row = first_leaf(scan, top); row != top;) {
+        belay__row *parent = belay__scan_find(scan, row->parent);
         ranks |= UINT32_C(1) << row->rank;
-        parent->family += row->family;
+        parent->subtree_size += row->subtree_size;
         parent->rank = parent->rank > row->rank ? parent->rank : row->rank;
-        belay__row *sibling = belay__row_next(survey, row);
-        row = sibling ? first_leaf(survey, sibling) : parent;
+        belay__row *sibling = belay__row_next(scan, row);
+        row = sibling ? first_leaf(scan, sibling) : parent;
     }
     return ranks | UINT32_C(1) << top->rank;
 }
 
-typedef struct pick {
+typedef struct choice {
     const belay__row *row;
     uint32_t children; /* chosen so far */
-} pick;
+} choice;
 
-bool belay__survey_choose(belay_system *system, const belay__survey *survey, belay__row *top,
-                          const belay_tree_options *options)
+bool belay__scan_choose(belay_system *system, const belay__scan *scan, belay__row *top,
+                        const belay_tree_options *options)
 {
-    uint32_t ranks = sum_up(survey, top);
-    uint32_t room = options->max_actors < top->family ? options->max_actors : top->family;
-    pick *picks = belay__malloc(belay__allocator_of(system), room * sizeof *picks);
-    if (!picks)
+    uint32_t ranks = aggregate(scan, top);
+    uint32_t room =
+        options->max_actors < top->subtree_size ? options->max_actors : top->subtree_size;
+    choice *choices = belay__malloc(belay__allocator_of(system), room * sizeof *choices);
+    if (!choices)
         return false;
     top->chosen = true;
-    picks[0] = (pick){top, 0};
+    choices[0] = (choice){top, 0};
     uint32_t count = 1;
 
-    /* Rank by rank, and within one breadth first. A parent ranks no lower than its children, so it
-     * is never passed over for them. */
+    /* Actors are chosen from the highest rank down, and breadth first within a rank. A parent ranks
+     * no lower than its children, so it is always chosen before them. */
     for (int rank = top->rank; rank >= 0; rank--) {
-        for (pick *at = picks; ranks >> rank & 1 && at < picks + count; at++) {
-            for (belay__row *child = belay__row_child(survey, at->row); child;
-                 child = belay__row_next(survey, child)) {
+        for (choice *at = choices; ranks >> rank & 1 && at < choices + count; at++) {
+            for (belay__row *child = belay__row_child(scan, at->row); child;
+                 child = belay__row_next(scan, child)) {
                 if (count == room || at->children == options->max_children)
                     break;
                 if (child->rank == rank) {
                     child->chosen = true;
-                    picks[count++] = (pick){child, 0};
+                    choices[count++] = (choice){child, 0};
                     at->children++;
                 }
             }
         }
     }
-    belay__free(belay__allocator_of(system), picks);
+    belay__free(belay__allocator_of(system), choices);
     return true;
 }
