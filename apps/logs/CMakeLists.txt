@@ -13,7 +13,8 @@ add_library(logs-objects OBJECT main.c metrics.c options.c pipeline.c report.c t
   base/bytes.c base/encoding.c base/map.c base/part.c
   read/catalog.c read/content.c read/identify.c read/decompressor.c read/scheduler.c read/names.c
   read/reader.c read/read_queue.c read/scan.c read/discovery.c read/watcher.c
-  process/batcher.c process/bisector.c process/processor.c process/records.c
+  process/batcher.c process/doubts.c process/bisector.c process/processor.c process/records.c
+  process/years.c
   store/checkpointer.c store/courier.c store/failover.c store/ledger.c store/plan.c
   store/postgres.c store/schema.c store/sqlite.c store/store.c store/writer.c)
 belay_target(logs-objects)

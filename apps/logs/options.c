@@ -29,6 +29,10 @@ static const char help[] =
     "      --format NAME     reject lines that are not in this format (default auto)\n"
     "      --pattern REGEX   parse lines with PCRE2 named groups, and reject the others\n"
     "      --timezone ZONE   for times without one: UTC, +05:30, Europe/Berlin (default local)\n"
+    "      --time-format FMT\n"
+    "                        how times are written, as for strptime: '%d.%m.%Y %H:%M:%S'\n"
+    "      --record-start REGEX\n"
+    "                        lines that do not match belong to the record before them\n"
     "      --encoding NAME   an iconv encoding, for files without a byte-order mark\n"
     "      --retry-for SECS  give up after an outage this long (default 30; with --follow, never)\n"
     "      --machine NAME    whose files these are, in a shared database (default: host name)\n"
@@ -47,7 +51,18 @@ static const char help[] =
     "Exit status: 0 all stored; 1 some lines rejected or files unread; 2 wrong usage;\n"
     "3 gave up, as on a database that stayed down.\n";
 
-enum { FORMAT = 256, PATTERN, TIMEZONE, ENCODING, RETRY_FOR, MACHINE, MONITOR, MONITOR_HOSTS };
+enum {
+    FORMAT = 256,
+    PATTERN,
+    TIMEZONE,
+    TIME_FORMAT,
+    RECORD_START,
+    ENCODING,
+    RETRY_FOR,
+    MACHINE,
+    MONITOR,
+    MONITOR_HOSTS
+};
 
 static const struct option flags[] = {
     {"db", required_argument, NULL, 'd'},
@@ -55,6 +70,8 @@ static const struct option flags[] = {
     {"format", required_argument, NULL, FORMAT},
     {"pattern", required_argument, NULL, PATTERN},
     {"timezone", required_argument, NULL, TIMEZONE},
+    {"time-format", required_argument, NULL, TIME_FORMAT},
+    {"record-start", required_argument, NULL, RECORD_START},
     {"encoding", required_argument, NULL, ENCODING},
     {"retry-for", required_argument, NULL, RETRY_FOR},
     {"machine", required_argument, NULL, MACHINE},
@@ -136,6 +153,12 @@ static void take_flag(options *o, int flag, const char *as_typed)
         break;
     case TIMEZONE:
         o->parse.timezone = optarg;
+        break;
+    case TIME_FORMAT:
+        o->parse.time_format = optarg;
+        break;
+    case RECORD_START:
+        o->parse.record_start = optarg;
         break;
     case ENCODING:
         if (!encoding_named(optarg, &o->encoding))

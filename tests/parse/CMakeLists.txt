@@ -6,7 +6,7 @@ add_library(parse-rows STATIC rows.c)
 belay_target(parse-rows)
 target_link_libraries(parse-rows PUBLIC logs-parse)
 
-belay_test(parse main.c formats.c layouts.c records.c text.c times.c)
+belay_test(parse main.c formats.c layouts.c order.c programs.c records.c text.c times.c)
 target_link_libraries(test-parse PRIVATE parse-rows)
 
 add_executable(bench-parse bench.c)

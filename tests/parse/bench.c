@@ -27,6 +27,8 @@ static const struct {
     {"docker", "{\"log\":\"Order 4711 was paid in 12 "
                "ms\\n\",\"stream\":\"stdout\",\"time\":\"2024-03-09T14:05:07.123456789Z\"}"},
     {"cri", "2024-03-09T14:05:07.123456789Z stdout F Order 4711 was paid in 12 ms"},
+    {"postgres",
+     "2024-03-09 14:05:07.123 UTC [4711] app@shop LOG:  duration: 12.5 ms  statement: COMMIT"},
     {"plain", "Order 4711 was paid in 12 ms, and nothing else is known about this line"},
 };
 

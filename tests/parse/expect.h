@@ -29,6 +29,8 @@ void expect_printed(char *printed, const char *rows, const char *file, int line)
 
 int run_format_tests(void);
 int run_layout_tests(void);
+int run_order_tests(void);
+int run_program_tests(void);
 int run_record_tests(void);
 int run_text_tests(void);
 int run_time_tests(void);

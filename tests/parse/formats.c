@@ -184,6 +184,40 @@ TEST(every_listed_format_exists)
         EXPECT_AS(name, "", "");
 }
 
+TEST(a_numeric_level_is_read_on_the_scale_that_the_other_keys_show)
+{
+    EXPECT("{\"level\":40,\"a\":1,\"msg\":\"m\"}", "<|warn||||m|{\"a\":1}>");
+    EXPECT("{\"msg\":\"m\",\"lineno\":1,\"level\":40}", "<|error||||m|{\"lineno\":1}>");
+    EXPECT("{\"channel\":\"c\",\"level\":250,\"a\":1,\"message\":\"m\"}",
+           "<|notice||||m|{\"channel\":\"c\",\"a\":1}>");
+    EXPECT("{\"reqId\":\"r\",\"level\":1,\"message\":\"m\"}", "<|info||||m|{\"reqId\":\"r\"}>");
+    EXPECT("{\"short_message\":\"m\",\"level\":1}", "<|fatal||||m|>");
+    EXPECT("{\"MESSAGE\":\"m\",\"PRIORITY\":\"4\"}", "<|warn||||m|>");
+}
+
+TEST(a_numeric_level_yields_to_a_name_and_is_not_guessed)
+{
+    EXPECT("{\"level\":40,\"levelname\":\"ERROR\",\"msg\":\"m\"}", "<|error||||m|{\"level\":40}>");
+    EXPECT("{\"level\":40,\"message\":\"m\"}", "<|||||m|{\"level\":40}>?scale");
+    EXPECT("level=1 msg=m", "<|||||m|{\"level\":\"1\"}>?scale");
+}
+
+TEST(a_repeated_key_keeps_every_value)
+{
+    EXPECT("<14>1 - - - - - [a ip=\"1\" x=\"\\\"\" ip=\"2\" ip=\"1\"][b][a y=\"3\"] m",
+           "<|info||||m|{\"facility\":\"user\",\"a\":[{\"ip\":[\"1\",\"2\",\"1\"],\"x\":\"\\\"\"},{"
+           "\"y\":\"3\"}],\"b\":{}}>");
+    EXPECT("msg=m tag=a n=1 tag=b", "<|||||m|{\"tag\":[\"a\",\"b\"],\"n\":\"1\"}>");
+}
+
+TEST(json_escapes_give_their_characters)
+{
+    EXPECT("{\"msg\":\"\\ud876\\udc00\\uDBFF\\uDFFF\\u20ac\\u007f\\/\\b\\\\\"}",
+           "<|||||\xF0\xAD\xA0\x80\xF4\x8F\xBF\xBF\xE2\x82\xAC\x7F/\b\\|>");
+    EXPECT("{\"msg\":\"\\udc00\\ud800\\u0041\"}", "<|||||\xEF\xBF\xBD\xEF\xBF\xBD"
+                                                  "A|>");
+}
+
 int run_format_tests(void)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +241,10 @@ int run_format_tests(void)
         cmocka_unit_test(a_pattern_that_backtracks_without_end_costs_one_line),
         cmocka_unit_test(a_wrong_option_is_refused_by_name),
         cmocka_unit_test(every_listed_format_exists),
+        cmocka_unit_test(a_numeric_level_is_read_on_the_scale_that_the_other_keys_show),
+        cmocka_unit_test(a_numeric_level_yields_to_a_name_and_is_not_guessed),
+        cmocka_unit_test(a_repeated_key_keeps_every_value),
+        cmocka_unit_test(json_escapes_give_their_characters),
     };
     return cmocka_run_group_tests_name("formats", tests, NULL, NULL);
 }

@@ -26,7 +26,7 @@ static bool contains(logs_text text, const char *part)
 /* Some keys, strings and numbers are changed on purpose. */
 static bool is_comparable(logs_text line)
 {
-    static const char *const changed[] = {"\\u", "_escaped", "NaN", "Infinity"};
+    static const char *const changed[] = {"\\u", "_escaped", "NaN", "Infinity", "$date"};
     for (size_t i = 0; i < LOGS_COUNT(changed); i++)
         if (contains(line, changed[i]))
             return false;
@@ -46,11 +46,13 @@ static void check_row(void *context, logs_text record, const logs_row *row)
     json_object *whole = parse_object(record);
     json_object *fields = parse_object(row->fields.data ? row->fields : LOGS_TEXT("{}"));
     struct json_object_iterator end = json_object_iter_end(whole);
+    logs_entry keys = {0};
+    logs_entry_index_keys(&keys);
     bool comparable = is_comparable(record);
     for (struct json_object_iterator at = json_object_iter_begin(whole);
          comparable && !json_object_iter_equal(&at, &end); json_object_iter_next(&at)) {
         const char *key = json_object_iter_peek_name(&at);
-        if (!logs_entry_is_column((logs_text){key, strlen(key)}))
+        if (!logs_entry_is_column(&keys, (logs_text){key, strlen(key)}))
             ROWS_REQUIRE(json_object_equal(json_object_iter_peek_value(&at),
                                            json_object_object_get(fields, key)));
     }

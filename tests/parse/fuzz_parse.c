@@ -1,5 +1,6 @@
 /* Any bytes, in every format and under a pattern, give rows that both databases take and from which
  * the bytes can be had again. */
+#include "parse/order.h"
 #include "rows.h"
 
 #include <json_object.h>
@@ -76,6 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.format = "docker"},
         {.format = "cri"},
         {.format = "java"},
+        {.time_format = "%d.%m.%y %I:%M:%S.%f %p %Z", .record_start = "^\\S"},
         {.pattern = "^(?<time>\\S+) (?:(?<level>\\w+)|(?<pid>-))(?<other>.)?(?<message>.*)"},
     };
     static logs_parser *parsers[LOGS_COUNT(options)];
@@ -89,5 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ROWS_REQUIRE(*parser);
         rows_each(*parser, (logs_text){(const char *)data, size}, ROWS_MODIFIED_S, check_row, NULL);
     }
+    logs_years years = logs_years_start(ROWS_MODIFIED_S);
+    logs_years_walk_back(&years, (logs_text){(const char *)data, size}, NULL, NULL);
     return 0;
 }

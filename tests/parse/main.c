@@ -15,6 +15,8 @@ int main(void)
 {
     int failed = run_format_tests();
     failed += run_layout_tests();
+    failed += run_order_tests();
+    failed += run_program_tests();
     failed += run_record_tests();
     failed += run_text_tests();
     failed += run_time_tests();

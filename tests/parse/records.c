@@ -97,7 +97,7 @@ TEST(pieces_of_a_container_line_make_one_row)
            OUT_ROW("a bc") OUT_ROW("d"));
 }
 
-TEST(pieces_of_different_streams_are_not_mixed)
+TEST(a_piece_does_not_continue_the_other_stream)
 {
     EXPECT(CRI("stdout P a") CRI("stderr F b") CRI("stdout F c"),
            OUT_ROW("a") "<" T "|||||b|{\"stream\":\"stderr\"}>" OUT_ROW("c"));
@@ -108,6 +108,24 @@ TEST(a_trace_in_a_container_log_joins_its_record)
     EXPECT(DOCKER("stdout", "failed\\n") DOCKER("stdout", "a.BadException\\n")
                DOCKER("stdout", "\\u0009at a.B.c(B.java:1)\\n") DOCKER("stdout", "next\\n"),
            OUT_ROW("failed\na.BadException\n\tat a.B.c(B.java:1)") OUT_ROW("next"));
+}
+
+TEST(a_character_that_the_runtime_cut_in_two_is_whole)
+{
+    EXPECT(CRI("stdout P caf\xC3") CRI("stdout F \xA9\xFF"),
+           "<" T "|||||caf\xC3\xA9\xEF\xBF\xBD|{\"stream\":\"stdout\",\"_escaped\":3}>");
+}
+
+TEST(a_pattern_can_say_where_records_start)
+{
+    EXPECT_WITH("before\nit\n" FAILED "\nstray\n\npanic: no" NEXT,
+                "<|||||before\nit|><" T "|error||||failed\nstray\n\npanic: no|>" NEXT_ROW,
+                .record_start = "^\\d{4}-");
+    EXPECT_WITH("{\n  \"msg\": \"a\"\n}\n{\"msg\":\"b\"}", "<|||||a|><|||||b|>",
+                .record_start = "^\\{", .format = "json");
+    EXPECT_WITH(CRI("stdout F > a") CRI("stdout F b") CRI("stdout F > c"),
+                OUT_ROW("> a\nb") OUT_ROW("> c"), .record_start = "^>");
+    EXPECT_WITH("", "--record-start: missing closing parenthesis at offset 1", .record_start = "(");
 }
 
 int run_record_tests(void)
@@ -122,8 +140,10 @@ int run_record_tests(void)
         cmocka_unit_test(container_lines_are_unwrapped),
         cmocka_unit_test(what_a_container_wrote_gives_the_level_and_the_fields),
         cmocka_unit_test(pieces_of_a_container_line_make_one_row),
-        cmocka_unit_test(pieces_of_different_streams_are_not_mixed),
+        cmocka_unit_test(a_piece_does_not_continue_the_other_stream),
         cmocka_unit_test(a_trace_in_a_container_log_joins_its_record),
+        cmocka_unit_test(a_character_that_the_runtime_cut_in_two_is_whole),
+        cmocka_unit_test(a_pattern_can_say_where_records_start),
     };
     return cmocka_run_group_tests_name("records", tests, NULL, NULL);
 }

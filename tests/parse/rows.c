@@ -72,6 +72,10 @@ static void print_row(void *out, logs_text record, const logs_row *row)
     fputc('|', out);
     print_text(out, row->message, '|');
     print_text(out, row->fields, '>');
+    static const char *const doubts[] = {"?form", "?order", "?zone", "?repeated", "?scale"};
+    for (size_t i = 0; i < LOGS_COUNT(doubts); i++)
+        if ((row->doubts | (row->repeat_s != 0 ? LOGS_DOUBT_REPEATED_HOUR : 0U)) & 1U << i)
+            fputs(doubts[i], out);
 }
 
 char *rows_print(logs_parse_options options, logs_text file, int64_t modified_s)

@@ -13,8 +13,9 @@ typedef void rows_visitor(void *context, logs_text record, const logs_row *row);
 void rows_each(logs_parser *parser, logs_text file, int64_t modified_s, rows_visitor *visit,
                void *context);
 
-/* Each row as <time|level|host|app|pid|message|fields>, and each reject as <raw!cause>. The zone is
- * UTC unless `options` names one. The caller frees the result. */
+/* Each row as <time|level|host|app|pid|message|fields>, and each reject as <raw!cause>. A row's
+ * doubts follow it, as in ?zone. The zone is UTC unless `options` names one. The caller frees the
+ * result. */
 char *rows_print(logs_parse_options options, logs_text file, int64_t modified_s);
 
 /* Aborts, naming the condition, unless it holds. */

@@ -7,8 +7,9 @@ if(NOT LOGS_PARSE_NEEDS_FOUND)
   return()
 endif()
 
-add_library(logs-parse STATIC access.c ../base/buffer.c clock.c container.c entry.c json.c layout.c
-  level.c logfmt.c parse.c pattern.c server_error.c timestamp.c syslog.c text.c trace.c)
+add_library(logs-parse STATIC ../base/buffer.c access.c audit.c clock.c container.c entry.c
+  format_table.c json.c keys.c layout.c level.c logfmt.c order.c parse.c pattern.c repeats.c
+  server_error.c syslog.c text.c time_format.c timestamp.c trace.c zone.c)
 belay_target(logs-parse)
 target_include_directories(logs-parse PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(logs-parse PUBLIC PkgConfig::LOGS_PARSE_NEEDS)

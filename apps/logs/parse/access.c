@@ -72,7 +72,8 @@ const char *logs_read_access(logs_entry *entry, logs_text line)
 {
     if (!take_client(&line, entry))
         return "it does not start with a client, an identity and a user";
-    if (!logs_take_timestamp(&line, &entry->timestamp) || !logs_take(&line, LOGS_TEXT("] ")))
+    if (!logs_entry_take_timestamp(entry, &line, &entry->timestamp) ||
+        !logs_take(&line, LOGS_TEXT("] ")))
         return "it has no valid timestamp";
     if (!logs_take_quoted(&line, &entry->message) || !logs_take_char(&line, ' '))
         return "it has no quoted request";

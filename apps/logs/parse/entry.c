@@ -1,7 +1,7 @@
-/* Writes an entry's fields, and knows which keys of structured logs stand for columns. */
+/* An entry's buffers, its fields and its message. The columns are filled in keys.c. */
 #include "entry.h"
 
-#include "text.h"
+#include "time_format.h"
 
 #include <json_tokener.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 bool logs_entry_init(logs_entry *entry)
 {
     *entry = (logs_entry){.tokener = json_tokener_new()};
+    logs_entry_index_keys(entry);
     if (entry->tokener)
         json_tokener_set_flags(entry->tokener, JSON_TOKENER_STRICT);
     return entry->tokener != NULL;
@@ -30,6 +31,23 @@ bool logs_entry_take_failure(logs_entry *entry)
     for (size_t i = 0; failed && i < LOGS_BUFFER_COUNT; i++)
         entry->buffers[i].failed = false;
     return failed;
+}
+
+bool logs_entry_take_timestamp(logs_entry *entry, logs_text *text, logs_timestamp *timestamp)
+{
+    if (entry->search.at != text->data) {
+        logs_text rest = *text;
+        if (!entry->time_format ||
+            !logs_take_formatted_timestamp(&rest, entry->time_format, &entry->search.found))
+            logs_take_timestamp(&rest, &entry->search.found);
+        entry->search.at = text->data;
+        entry->search.size = text->size - rest.size;
+    }
+    if (entry->search.size == 0)
+        return false;
+    *timestamp = entry->search.found;
+    logs_take_size(text, entry->search.size);
+    return true;
 }
 
 static bytes *add_key(logs_entry *entry, logs_text key)
@@ -90,130 +108,4 @@ void logs_entry_add_trace(logs_entry *entry, logs_text line, logs_text trace)
         logs_buffer_add(joined, logs_take_line(&trace));
     }
     entry->message = logs_buffer_text(joined);
-}
-
-/* == Keys that stand for columns == */
-
-typedef enum column { TIME, LEVEL, HOST, APP, PID, MESSAGE } column;
-
-typedef struct known_key {
-    logs_text name;
-    column column;
-    bool also_field; /* The column is only an approximation of its meaning. */
-} known_key;
-
-#define KEY(name, column)                                                                          \
-    {                                                                                              \
-        LOGS_TEXT_INIT(name), column, false                                                        \
-    }
-#define LOOSE_KEY(name, column)                                                                    \
-    {                                                                                              \
-        LOGS_TEXT_INIT(name), column, true                                                         \
-    }
-
-static const known_key known_keys[] = {
-    KEY("time", TIME),
-    KEY("level", LEVEL),
-    KEY("msg", MESSAGE),
-    KEY("message", MESSAGE),
-    KEY("ts", TIME),
-    KEY("timestamp", TIME),
-    KEY("host", HOST),
-    KEY("hostname", HOST),
-    KEY("app", APP),
-    KEY("pid", PID),
-    KEY("@timestamp", TIME),
-    KEY("@t", TIME),
-    KEY("t", TIME),
-    KEY("datetime", TIME),
-    KEY("asctime", TIME),
-    KEY("severity", LEVEL),
-    KEY("lvl", LEVEL),
-    KEY("levelname", LEVEL),
-    KEY("loglevel", LEVEL),
-    KEY("log.level", LEVEL),
-    KEY("@l", LEVEL),
-    KEY("@level", LEVEL),
-    KEY("@message", MESSAGE),
-    KEY("@m", MESSAGE),
-    LOOSE_KEY("application", APP),
-    LOOSE_KEY("service", APP),
-    LOOSE_KEY("program", APP),
-    /* journalctl -o json */
-    KEY("__REALTIME_TIMESTAMP", TIME),
-    KEY("PRIORITY", LEVEL),
-    KEY("_HOSTNAME", HOST),
-    KEY("SYSLOG_IDENTIFIER", APP),
-    KEY("_PID", PID),
-    KEY("MESSAGE", MESSAGE),
-};
-
-/* The first letter may be a capital, as in .NET's logs. */
-static const known_key *find_key(logs_text key)
-{
-    char first = logs_at(key, 0);
-    char lower = logs_to_lower(first);
-    for (const known_key *known = known_keys; known < known_keys + LOGS_COUNT(known_keys); known++)
-        if (known->name.size == key.size &&
-            (known->name.data[0] == lower || known->name.data[0] == first) &&
-            memcmp(known->name.data + 1, key.data + 1, key.size - 1) == 0)
-            return known;
-    return NULL;
-}
-
-static bool fill_text(logs_entry *entry, logs_text *text, logs_buffer_id id, logs_text value)
-{
-    if (text->data)
-        return false;
-    if (value.data == entry->buffers[LOGS_BUFFER_VALUE].data) {
-        logs_buffer_add(logs_entry_buffer(entry, id), value);
-        value = logs_buffer_text(&entry->buffers[id]);
-    }
-    *text = value;
-    return true;
-}
-
-static bool fill_level(logs_entry *entry, logs_text value)
-{
-    int number;
-    if (entry->level != LOGS_LEVEL_NONE)
-        return false;
-    if (logs_is_number(value, &number))
-        entry->level = logs_level_of_number(number);
-    else if (value.size == 1)
-        entry->level = logs_level_of_letter(value.data[0]);
-    else
-        entry->level = logs_level_of_word(logs_trim(value));
-    return entry->level != LOGS_LEVEL_NONE;
-}
-
-static bool fill(logs_entry *entry, column which, logs_text value)
-{
-    switch (which) {
-    case TIME:
-        return entry->timestamp.form == LOGS_TIMESTAMP_NONE &&
-               logs_is_timestamp(value, &entry->timestamp);
-    case LEVEL:
-        return fill_level(entry, value);
-    case HOST:
-        return fill_text(entry, &entry->host, LOGS_BUFFER_HOST, value);
-    case APP:
-        return fill_text(entry, &entry->app, LOGS_BUFFER_APP, value);
-    case PID:
-        return entry->pid < 0 && logs_is_number(value, &entry->pid);
-    case MESSAGE:
-        return fill_text(entry, &entry->message, LOGS_BUFFER_MESSAGE, value);
-    }
-    return false;
-}
-
-bool logs_entry_offer(logs_entry *entry, logs_text key, logs_text value)
-{
-    const known_key *known = find_key(key);
-    return known && fill(entry, known->column, value) && !known->also_field;
-}
-
-bool logs_entry_is_column(logs_text key)
-{
-    return find_key(key) != NULL;
 }

@@ -16,8 +16,15 @@ logs_reader logs_read_apache_error;
 logs_reader logs_read_nginx_error;
 logs_reader logs_read_json;
 logs_reader logs_read_logfmt;
+logs_reader logs_read_table;
 logs_reader logs_read_layout;
 logs_reader logs_read_glog;
 logs_reader logs_read_crash;
+
+/* Whether the message of a syslog record is logfmt. If not, the entry may hold a part of it. */
+bool logs_read_logfmt_message(logs_entry *entry, logs_text message);
+
+/* Adds the pairs that follow the header of a Linux audit record. */
+void logs_add_audit_fields(logs_entry *entry, logs_text message);
 
 #endif

@@ -1,6 +1,7 @@
 /* JSON lines. Members are located in place and copied to the fields as written, because a tree per
- * line is several times slower, and would clamp integers past 64 bits. json-c decodes the escapes
- * in strings and says what is wrong with a bad line. */
+ * line is several times slower, and would clamp integers past 64 bits. json-c says what is wrong
+ * with a bad line. It does not decode strings, because it turns some valid surrogate pairs into
+ * U+FFFD. */
 #include "json.h"
 
 #include "formats.h"
@@ -129,7 +130,7 @@ bool logs_json_each(logs_text line, logs_json_visitor *visit, void *context)
             logs_json_value key;
             logs_json_value value;
             if (!take_value(&line, &key) || key.text.data[0] != '"' || !take_mark(&line, ':') ||
-                !take_value(&line, &value) || !visit(context, &key, &value))
+                !take_value(&line, &value) || (visit && !visit(context, &key, &value)))
                 return false;
         } while (take_mark(&line, ','));
         if (!logs_take_char(&line, '}'))
@@ -139,16 +140,50 @@ bool logs_json_each(logs_text line, logs_json_visitor *visit, void *context)
     return line.size == 0;
 }
 
-static json_object *parse(logs_entry *entry, logs_text text)
-{
-    json_tokener_reset(entry->tokener);
-    int size = text.size < INT_MAX ? (int)text.size : INT_MAX;
-    return json_tokener_parse_ex(entry->tokener, text.data, size);
-}
-
 static bool is_valid_string(logs_text text)
 {
     return take_string(&text, &(logs_json_value){0});
+}
+
+/* Takes four hexadecimal digits. */
+static uint32_t take_code_unit(logs_text *text)
+{
+    logs_text digits = logs_take_size(text, 4);
+    uint32_t unit = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        char c = logs_to_lower(digits.data[i]);
+        unit = unit * 16 + (uint32_t)(logs_is_digit(c) ? c - '0' : c - 'a' + 10);
+    }
+    return unit;
+}
+
+/* Takes what follows \u. NUL and half of a surrogate pair give U+FFFD. */
+static uint32_t take_code_point(logs_text *text)
+{
+    uint32_t high = take_code_unit(text);
+    if (high != 0 && (high & 0xF800) != 0xD800)
+        return high;
+    logs_text rest = *text;
+    uint32_t low = logs_take(&rest, LOGS_TEXT("\\u")) ? take_code_unit(&rest) : 0;
+    if ((high & 0xFC00) != 0xD800 || (low & 0xFC00) != 0xDC00)
+        return 0xFFFD;
+    *text = rest;
+    return 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF);
+}
+
+/* `inside` is what a valid string has between its quotes. */
+static void add_unescaped(bytes *out, logs_text inside)
+{
+    static const char letters[] = "bfnrt";
+    static const char controls[] = "\b\f\n\r\t";
+    while (logs_buffer_add(out, logs_take_until(&inside, '\\')), inside.size > 0) {
+        logs_text escaped = logs_take_size(&inside, 1);
+        const char *letter = strchr(letters, escaped.data[0]);
+        if (escaped.data[0] == 'u')
+            logs_text_add_character(out, take_code_point(&inside));
+        else
+            logs_buffer_add(out, letter ? (logs_text){&controls[letter - letters], 1} : escaped);
+    }
 }
 
 /* A string with escapes that JSON lacks, as logfmt's may have, is left as written. */
@@ -156,20 +191,15 @@ logs_text logs_json_decode(logs_entry *entry, const logs_json_value *value, logs
 {
     if (value->text.data[0] != '"')
         return value->text;
-    json_object *string = value->escapes ? parse(entry, value->text) : NULL;
-    /* json-c has no error for running out of memory, but no other reason to refuse valid JSON. */
-    if (!string && value->escapes && is_valid_string(value->text))
-        entry->buffers[id].failed = true;
-    if (!string)
-        return (logs_text){value->text.data + 1, value->text.size - 2};
+    logs_text inside = {value->text.data + 1, value->text.size - 2};
+    if (!value->escapes || !is_valid_string(value->text))
+        return inside;
     bytes *decoded = logs_entry_buffer(entry, id);
-    logs_text_add_repaired(decoded, (logs_text){json_object_get_string(string),
-                                                (size_t)json_object_get_string_len(string)});
-    json_object_put(string);
+    add_unescaped(decoded, inside);
     return logs_buffer_text(decoded);
 }
 
-/* Copies valid JSON, with each doubtful string and number written as a safe string. */
+/* Copies valid JSON, with each string and number that jsonb may refuse written as a safe string. */
 static void add_rewritten(logs_entry *entry, bytes *fields, logs_text json)
 {
     while (json.size > 0) {
@@ -193,13 +223,44 @@ void logs_json_add(logs_entry *entry, logs_text key, const logs_json_value *valu
         logs_buffer_add(fields, value->text);
 }
 
+typedef struct object_reader {
+    logs_entry *entry;
+    bool mongodb; /* The time came as MongoDB writes it, so the key "s" is the level. */
+} object_reader;
+
+static bool note_date(void *date, const logs_json_value *key, const logs_json_value *value)
+{
+    *(logs_json_value *)date = *value;
+    return logs_equal(key->text, LOGS_TEXT("\"$date\""));
+}
+
+/* MongoDB writes {"t":{"$date":"2024-03-09T14:05:07.123+00:00"},"s":"E",...}. */
+static bool offer_mongodb(object_reader *reader, logs_text name, const logs_json_value *value)
+{
+    logs_entry *entry = reader->entry;
+    logs_json_value date = {0};
+    if (name.data[0] == 't' && logs_json_each(value->text, note_date, &date) && date.text.data) {
+        reader->mongodb =
+            logs_entry_offer(entry, name, logs_json_decode(entry, &date, LOGS_BUFFER_VALUE));
+        return reader->mongodb;
+    }
+    if (name.data[0] != 's' || !reader->mongodb || entry->level != LOGS_LEVEL_NONE)
+        return false;
+    logs_text severity = logs_json_decode(entry, value, LOGS_BUFFER_VALUE);
+    entry->level = logs_level_of_spelling(severity, LOGS_MONGODB_LEVELS);
+    return entry->level != LOGS_LEVEL_NONE;
+}
+
 static bool add_member(void *context, const logs_json_value *key, const logs_json_value *value)
 {
-    logs_entry *entry = context;
+    object_reader *reader = context;
+    logs_entry *entry = reader->entry;
     logs_text name = logs_json_decode(entry, key, LOGS_BUFFER_KEY);
     char first = value->text.data[0];
+    if (name.size == 1 && offer_mongodb(reader, name, value))
+        return true;
     if ((first != '"' && !logs_is_digit(first)) ||
-        (value->escapes && !logs_entry_is_column(name)) ||
+        (value->escapes && !logs_entry_is_column(entry, name)) ||
         !logs_entry_offer(entry, name, logs_json_decode(entry, value, LOGS_BUFFER_VALUE)))
         logs_json_add(entry, name, value);
     return true;
@@ -207,7 +268,9 @@ static bool add_member(void *context, const logs_json_value *key, const logs_jso
 
 static const char *explain(logs_entry *entry, logs_text line)
 {
-    json_object_put(parse(entry, line));
+    json_tokener_reset(entry->tokener);
+    int size = line.size < INT_MAX ? (int)line.size : INT_MAX;
+    json_object_put(json_tokener_parse_ex(entry->tokener, line.data, size));
     enum json_tokener_error error = json_tokener_get_error(entry->tokener);
     if (error == json_tokener_continue)
         return "it ends before its closing brace";
@@ -216,8 +279,10 @@ static const char *explain(logs_entry *entry, logs_text line)
 
 const char *logs_read_json(logs_entry *entry, logs_text line)
 {
-    if (logs_json_each(line, add_member, entry))
+    if (logs_json_each(line, add_member, &(object_reader){.entry = entry})) {
+        logs_entry_end_offers(entry);
         return NULL;
+    }
     if (!entry->expected || logs_at(logs_trim(line), 0) != '{')
         return "it is not an object";
     return explain(entry, line);

@@ -14,7 +14,7 @@ typedef struct logs_json_value {
 typedef bool logs_json_visitor(void *context, const logs_json_value *key,
                                const logs_json_value *value);
 
-/* Whether `line` is one valid object and `visit` accepted each of its members. */
+/* Whether `line` is one valid object and `visit`, unless NULL, accepted each of its members. */
 bool logs_json_each(logs_text line, logs_json_visitor *visit, void *context);
 
 /* What a string says, or any other value as written. The result may be in the buffer `id`. */

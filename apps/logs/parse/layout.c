@@ -187,12 +187,12 @@ static void take_after_level(header *head, const logs_timestamp *timestamp)
 }
 
 /* A timestamp, in brackets or not. A time of day alone is taken but gives no time. */
-static bool take_timestamp(header *head, logs_timestamp *timestamp)
+static bool take_timestamp(header *head, logs_entry *entry)
 {
     logs_text rest = head->rest;
     logs_timestamp found = {0};
     bool bracketed = logs_take_char(&rest, '[');
-    if (!logs_take_timestamp(&rest, &found) && !logs_take_time_of_day(&rest))
+    if (!logs_entry_take_timestamp(entry, &rest, &found) && !logs_take_time_of_day(&rest))
         return false;
     if (bracketed && !logs_take_char(&rest, ']') && !logs_is_blank(logs_at(rest, 0)))
         return false;
@@ -200,7 +200,7 @@ static bool take_timestamp(header *head, logs_timestamp *timestamp)
         return false;
     head->separated = take_separator(&rest);
     head->rest = rest;
-    *timestamp = found;
+    entry->timestamp = found;
     return true;
 }
 
@@ -242,7 +242,7 @@ static bool take_colon_header(header *head)
 }
 
 /* Python's default, "WARNING:app.db:text", and "WARN [thread] TIMESTAMP text". */
-static bool take_level_first(header *head, logs_timestamp *timestamp)
+static bool take_level_first(header *head, logs_entry *entry)
 {
     if (!take_level(head, false))
         return false;
@@ -250,9 +250,9 @@ static bool take_level_first(header *head, logs_timestamp *timestamp)
         head->logger = logs_take_while(&head->rest, is_logger);
         return head->logger.size > 0 && logs_take_char(&head->rest, ':');
     }
-    if (!take_timestamp(head, timestamp) && !(take_tag(head) && take_timestamp(head, timestamp)))
+    if (!take_timestamp(head, entry) && !(take_tag(head) && take_timestamp(head, entry)))
         return false;
-    take_after_level(head, timestamp);
+    take_after_level(head, &entry->timestamp);
     return true;
 }
 
@@ -290,9 +290,9 @@ const char *logs_read_layout(logs_entry *entry, logs_text line)
 {
     header head = {.rest = line, .pid = -1};
     logs_timestamp *timestamp = &entry->timestamp;
-    bool known = take_timestamp(&head, timestamp) ? take_after_timestamp(&head, timestamp) ||
-                                                        timestamp->form != LOGS_TIMESTAMP_NONE
-                                                  : take_level_first(&head, timestamp);
+    bool known = take_timestamp(&head, entry) ? take_after_timestamp(&head, timestamp) ||
+                                                    timestamp->form != LOGS_TIMESTAMP_NONE
+                                              : take_level_first(&head, entry);
     if (!known)
         return "it does not start with a valid timestamp";
     fill(entry, &head);

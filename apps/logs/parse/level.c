@@ -1,7 +1,7 @@
 /* The spellings of each level. */
 #include "level.h"
 
-enum { LONGEST_SPELLING = 15 };
+enum { SHORTEST_SPELLING = 3, LONGEST_SPELLING = 15 };
 
 /* The common ones come first. */
 static const struct {
@@ -39,10 +39,21 @@ logs_text logs_level_name(logs_level level)
     return names[level];
 }
 
+/* A compiler reduces the loop to a constant. */
+static bool is_initial(char c)
+{
+    uint32_t initials = 0;
+#pragma GCC unroll 64
+    for (size_t i = 0; i < LOGS_COUNT(spellings); i++)
+        initials |= UINT32_C(1) << (spellings[i].word[0] & 31);
+    return initials >> (c & 31) & 1;
+}
+
 logs_level logs_level_of_word(logs_text word)
 {
     char lower[LONGEST_SPELLING + 1] = {0};
-    if (word.size > LONGEST_SPELLING)
+    /* Most words that are asked about are no level, and many show it by their first letter. */
+    if (word.size > LONGEST_SPELLING || word.size < SHORTEST_SPELLING || !is_initial(word.data[0]))
         return LOGS_LEVEL_NONE;
     for (size_t i = 0; i < word.size; i++) {
         if (!logs_is_letter(word.data[i]))
@@ -64,15 +75,39 @@ logs_level logs_level_of_letter(char letter)
     return found ? levels[found - letters] : LOGS_LEVEL_NONE;
 }
 
-logs_level logs_level_of_number(int number)
+logs_level logs_level_of_spelling(logs_text spelling, const char *own)
 {
-    static const char severities[] = "FFFEW-ID";
-    static const char tens[] = "-TDIWEF";
-    if (number == 5)
-        return LOGS_LEVEL_NOTICE;
-    if (number >= 0 && number <= 7)
-        return logs_level_of_letter(severities[number]);
-    if (number >= 10 && number <= 60 && number % 10 == 0)
-        return logs_level_of_letter(tens[number / 10]);
+    for (logs_text rest = {own, own ? strlen(own) : 0}; rest.size > 0;) {
+        logs_text theirs = logs_take_until(&rest, '=');
+        logs_text ours = logs_take_until(&rest, ' ');
+        if (logs_equal(spelling, theirs))
+            return logs_level_of_word(ours);
+    }
+    return spelling.size == 1 ? logs_level_of_letter(spelling.data[0])
+                              : logs_level_of_word(logs_trim(spelling));
+}
+
+logs_level logs_level_of_number(int number, unsigned scales)
+{
+    /* Each scale's levels for 0, `step`, twice `step` and so on. N is notice, and - is none. */
+    static const struct {
+        logs_scale scale;
+        int step;
+        logs_text letters;
+    } all[] = {
+        {LOGS_SCALE_PYTHON, 10, LOGS_TEXT_INIT("-DIWEF")},
+        {LOGS_SCALE_PINO, 10, LOGS_TEXT_INIT("-TDIWEF")},
+        {LOGS_SCALE_MONOLOG, 50, LOGS_TEXT_INIT("--D-INW-E-FFF")},
+        {LOGS_SCALE_NEXTCLOUD, 1, LOGS_TEXT_INIT("DIWEF")},
+        {LOGS_SCALE_SYSLOG, 1, LOGS_TEXT_INIT("FFFEWNID")},
+    };
+    for (size_t i = 0; i < LOGS_COUNT(all); i++) {
+        if (!(scales & all[i].scale) || number % all[i].step != 0)
+            continue;
+        char letter = logs_at(all[i].letters, (size_t)(number / all[i].step));
+        logs_level level = letter == 'N' ? LOGS_LEVEL_NOTICE : logs_level_of_letter(letter);
+        if (level != LOGS_LEVEL_NONE)
+            return level;
+    }
     return LOGS_LEVEL_NONE;
 }

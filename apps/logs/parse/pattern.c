@@ -17,6 +17,8 @@ struct logs_pattern {
     PCRE2_SPTR names;       /* Each entry is a group's number in two bytes, and then its name. */
     uint32_t name_count;
     uint32_t name_entry_size;
+    logs_text subject; /* Of the last match. */
+    size_t groups;     /* One more than the highest group that took part in it. */
     char failure[128];
 };
 
@@ -26,7 +28,7 @@ static const char *describe(logs_pattern *pattern, int code)
     return pattern->failure;
 }
 
-static bool compile(logs_pattern *pattern, const char *source, char *error)
+static bool compile(logs_pattern *pattern, const char *name, const char *source, char *error)
 {
     int code;
     PCRE2_SIZE offset;
@@ -35,17 +37,14 @@ static bool compile(logs_pattern *pattern, const char *source, char *error)
         pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED,
                       PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | PCRE2_DUPNAMES, &code, &offset, NULL);
     if (!pattern->code) {
-        (void)snprintf(error, LOGS_PARSE_ERROR_SIZE, "--pattern: %s at offset %zu",
+        (void)snprintf(error, LOGS_PARSE_ERROR_SIZE, "%s: %s at offset %zu", name,
                        describe(pattern, code), (size_t)offset);
         return false;
     }
     pcre2_pattern_info(pattern->code, PCRE2_INFO_NAMETABLE, (void *)&pattern->names);
     pcre2_pattern_info(pattern->code, PCRE2_INFO_NAMECOUNT, &pattern->name_count);
     pcre2_pattern_info(pattern->code, PCRE2_INFO_NAMEENTRYSIZE, &pattern->name_entry_size);
-    if (pattern->name_count == 0)
-        (void)snprintf(error, LOGS_PARSE_ERROR_SIZE,
-                       "--pattern: there is no named group, such as (?<message>.*)");
-    return pattern->name_count > 0;
+    return true;
 }
 
 static bool prepare(logs_pattern *pattern)
@@ -63,11 +62,12 @@ static bool prepare(logs_pattern *pattern)
     return pattern->stack != NULL;
 }
 
-logs_pattern *logs_pattern_new(const char *source, char error[LOGS_PARSE_ERROR_SIZE])
+logs_pattern *logs_pattern_new(const char *name, const char *source,
+                               char error[LOGS_PARSE_ERROR_SIZE])
 {
-    (void)snprintf(error, LOGS_PARSE_ERROR_SIZE, "--pattern: out of memory");
+    (void)snprintf(error, LOGS_PARSE_ERROR_SIZE, "%s: out of memory", name);
     logs_pattern *pattern = calloc(1, sizeof *pattern);
-    if (pattern && compile(pattern, source, error) && prepare(pattern))
+    if (pattern && compile(pattern, name, source, error) && prepare(pattern))
         return pattern;
     logs_pattern_free(pattern);
     return NULL;
@@ -84,23 +84,45 @@ void logs_pattern_free(logs_pattern *pattern)
     free(pattern);
 }
 
-const char *logs_pattern_read(logs_pattern *pattern, logs_entry *entry, logs_text line)
+bool logs_pattern_has_named_group(const logs_pattern *pattern)
 {
-    int groups = pcre2_match(pattern->code, (PCRE2_SPTR)line.data, line.size, 0, PCRE2_NO_UTF_CHECK,
-                             pattern->match, pattern->limits);
+    return pattern->name_count > 0;
+}
+
+const char *logs_pattern_match(logs_pattern *pattern, logs_text text)
+{
+    PCRE2_SPTR subject = (PCRE2_SPTR)text.data;
+    int groups = pattern->stack ? pcre2_jit_match(pattern->code, subject, text.size, 0, 0,
+                                                  pattern->match, pattern->limits)
+                                : pcre2_match(pattern->code, subject, text.size, 0,
+                                              PCRE2_NO_UTF_CHECK, pattern->match, pattern->limits);
     if (groups < 0)
-        return describe(pattern, groups);
+        return groups == PCRE2_ERROR_NOMATCH ? "no match" : describe(pattern, groups);
+    pattern->subject = text;
+    pattern->groups = (size_t)groups;
+    return NULL;
+}
+
+bool logs_pattern_next_group(const logs_pattern *pattern, size_t *cursor, logs_text *name,
+                             logs_text *value)
+{
     const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(pattern->match);
-    for (size_t i = 0; i < pattern->name_count; i++) {
-        PCRE2_SPTR named = pattern->names + i * pattern->name_entry_size;
+    while (*cursor < pattern->name_count) {
+        PCRE2_SPTR named = pattern->names + (*cursor)++ * pattern->name_entry_size;
         size_t group = (size_t)named[0] << 8 | named[1];
         size_t start = bounds[2 * group];
-        if (group >= (size_t)groups || start == PCRE2_UNSET)
+        if (group >= pattern->groups || start == PCRE2_UNSET)
             continue;
-        logs_text key = {(const char *)named + 2, strlen((const char *)named + 2)};
-        logs_text value = {line.data + start, bounds[2 * group + 1] - start};
-        if (!logs_entry_offer(entry, key, value))
-            logs_entry_add(entry, key, value);
+        *name = (logs_text){(const char *)named + 2, strlen((const char *)named + 2)};
+        *value = (logs_text){pattern->subject.data + start, bounds[2 * group + 1] - start};
+        return true;
     }
-    return NULL;
+    return false;
+}
+
+logs_text logs_pattern_rest(const logs_pattern *pattern)
+{
+    logs_text rest = pattern->subject;
+    logs_take_size(&rest, pcre2_get_ovector_pointer(pattern->match)[1]);
+    return rest;
 }

@@ -19,7 +19,8 @@ const char *logs_read_apache_error(logs_entry *entry, logs_text line)
 {
     logs_text inside;
     if (!logs_take_char(&line, '[') || !logs_is_upper(logs_at(line, 0)) ||
-        !logs_take_timestamp(&line, &entry->timestamp) || !logs_take(&line, LOGS_TEXT("] ")))
+        !logs_entry_take_timestamp(entry, &line, &entry->timestamp) ||
+        !logs_take(&line, LOGS_TEXT("] ")))
         return "it does not start with a valid timestamp in brackets";
     if (!logs_take_bracketed(&line, &inside) || !read_apache_level(entry, inside))
         return "it has no level";
@@ -67,7 +68,7 @@ static void add_nginx_context(logs_entry *entry, logs_text message)
 const char *logs_read_nginx_error(logs_entry *entry, logs_text line)
 {
     logs_text level;
-    if (logs_at(line, 4) != '/' || !logs_take_timestamp(&line, &entry->timestamp))
+    if (logs_at(line, 4) != '/' || !logs_entry_take_timestamp(entry, &line, &entry->timestamp))
         return "it does not start with a valid timestamp";
     if (logs_take_blanks(&line) && logs_take_bracketed(&line, &level))
         entry->level = logs_level_of_word(level);

@@ -2,7 +2,7 @@
  * the old timestamp or an ISO one). */
 #include "formats.h"
 
-#include "text.h"
+#include "repeats.h"
 
 enum { HIGHEST_PRIORITY = 191, LONGEST_SPACED_TAG = 48 };
 
@@ -19,9 +19,66 @@ static bool take_priority(logs_text *line, logs_entry *entry)
         return false;
     const char *facility = facilities[priority / 8];
     logs_entry_add(entry, LOGS_TEXT("facility"), (logs_text){facility, strlen(facility)});
-    entry->level = logs_level_of_number(priority % 8);
+    entry->level = logs_level_of_number(priority % 8, LOGS_SCALE_SYSLOG);
     *line = rest;
     return true;
+}
+
+/* JSON may follow the marker of the Common Event Expression, which rsyslog looks for. */
+static logs_text without_marker(logs_text message)
+{
+    logs_take(&message, LOGS_TEXT("@cee:"));
+    logs_take_blanks(&message);
+    return message;
+}
+
+static bool is_before_equals(char c)
+{
+    return logs_is_visible(c) && c != '=';
+}
+
+static bool starts_with_pair(logs_text text)
+{
+    logs_take_while(&text, is_before_equals);
+    return logs_at(text, 0) == '=';
+}
+
+/* A message in JSON or logfmt gives the level, the text and further fields. Of the other columns it
+ * fills only those that the header left empty. `text` is `message` without a marker. */
+static void read_structured(logs_entry *entry, logs_text message, logs_text text)
+{
+    bool json = logs_at(text, 0) == '{';
+    logs_level level = entry->level;
+    logs_timestamp_form form = entry->timestamp.form;
+    logs_text host = entry->host;
+    logs_text app = entry->app;
+    int pid = entry->pid;
+    size_t fields_size = entry->buffers[LOGS_BUFFER_FIELDS].size;
+    entry->level = LOGS_LEVEL_NONE;
+    if (json ? logs_read_json(entry, text) == NULL : logs_read_logfmt_message(entry, text)) {
+        entry->level = entry->level != LOGS_LEVEL_NONE ? entry->level : level;
+        entry->message = entry->message.data ? entry->message : message;
+        entry->repeats |= fields_size > 0;
+        return;
+    }
+    entry->level = level;
+    entry->timestamp.form = form;
+    entry->host = host;
+    entry->app = app;
+    entry->pid = pid;
+    entry->message = message;
+    entry->level_number = -1;
+    entry->unread_time = false;
+    entry->buffers[LOGS_BUFFER_FIELDS].size = fields_size;
+}
+
+static inline void read_message(logs_entry *entry, logs_text message)
+{
+    logs_text text = without_marker(message);
+    if (logs_at(text, 0) == '{' || starts_with_pair(text))
+        read_structured(entry, message, text);
+    else
+        entry->message = message;
 }
 
 /* == RFC 3164 == */
@@ -137,12 +194,14 @@ const char *logs_read_rfc3164(logs_entry *entry, logs_text line)
     bool sure = take_priority(&line, entry) || entry->expected;
     if (entry->level != LOGS_LEVEL_NONE)
         logs_take_char(&line, ' ');
-    if (!logs_take_timestamp(&line, &entry->timestamp) || !logs_take_blanks(&line))
+    if (!logs_entry_take_timestamp(entry, &line, &entry->timestamp) || !logs_take_blanks(&line))
         return "it does not start with a valid timestamp";
     take_host(&line, entry);
     take_tag(&line, entry);
-    entry->message = line;
-    return sure || is_convincing(entry) ? NULL : "it has no host and tag";
+    if (!sure && !is_convincing(entry))
+        return "it has no host and tag";
+    read_message(entry, line);
+    return NULL;
 }
 
 /* == RFC 5424 == */
@@ -175,10 +234,13 @@ static logs_text decode_parameter(logs_entry *entry, logs_text value)
 }
 
 /* What follows the bracket of [id name="value" ...], which becomes "id":{"name":"value",...}. */
-static bool take_data_element(logs_text *line, logs_entry *entry)
+static bool take_data_element(logs_text *line, logs_entry *entry, logs_seen_keys *ids)
 {
     logs_text id = logs_take_while(line, is_data_name);
     bytes *fields = logs_entry_add_key(entry, id);
+    size_t start = fields->size;
+    logs_seen_keys names = {0};
+    logs_seen_keys_add(ids, id);
     logs_buffer_add(fields, LOGS_TEXT("{"));
     for (bool first = true; logs_take_char(line, ' '); first = false) {
         logs_text name = logs_take_while(line, is_data_name);
@@ -187,10 +249,13 @@ static bool take_data_element(logs_text *line, logs_entry *entry)
             return false;
         if (!first)
             logs_buffer_add(fields, LOGS_TEXT(","));
+        logs_seen_keys_add(&names, name);
         logs_text_add_json(fields, name);
         logs_buffer_add(fields, LOGS_TEXT(":"));
         logs_text_add_json(fields, logs_has(value, '\\') ? decode_parameter(entry, value) : value);
     }
+    if (names.may_repeat)
+        logs_gather_repeats(entry, start);
     logs_buffer_add(fields, LOGS_TEXT("}"));
     return id.size > 0 && logs_take_char(line, ']');
 }
@@ -199,9 +264,11 @@ static bool take_data(logs_text *line, logs_entry *entry)
 {
     if (logs_at(*line, 0) != '[')
         return logs_take_char(line, '-');
+    logs_seen_keys ids = {0};
     while (logs_take_char(line, '['))
-        if (!take_data_element(line, entry))
+        if (!take_data_element(line, entry, &ids))
             return false;
+    entry->repeats = ids.may_repeat;
     return true;
 }
 
@@ -225,6 +292,6 @@ const char *logs_read_rfc5424(logs_entry *entry, logs_text line)
     if (!take_data(&line, entry) || !(logs_take_char(&line, ' ') || line.size == 0))
         return "its structured data is malformed";
     logs_take(&line, LOGS_TEXT("\xEF\xBB\xBF"));
-    entry->message = line;
+    read_message(entry, line);
     return NULL;
 }

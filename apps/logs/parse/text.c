@@ -1,10 +1,13 @@
 /* UTF-8 as RFC 3629 and PostgreSQL define it: no overlong forms, no surrogates, nothing past
- * U+10FFFF. Every byte of every log passes through here, so ASCII goes eight bytes at a time. */
+ * U+10FFFF. Every byte of every log passes through here, so ASCII is checked many bytes at a time.
+ */
 #include "text.h"
 
 #include <endian.h>
 
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+typedef unsigned char byte_block __attribute__((vector_size(16)));
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -30,6 +33,22 @@ static uint64_t any_equal(uint64_t word, unsigned byte)
 static bool is_ascii_without_nul(uint64_t word)
 {
     return (((word - EACH_BYTE(1)) | word) & EACH_BYTE(0x80)) == 0;
+}
+
+/* The same for a text of at least one block. Its last block may overlap the one before. */
+static bool is_all_ascii(const char *text, size_t size)
+{
+    byte_block high = {0};
+    byte_block block;
+    for (size_t at = 0; at + sizeof block < size; at += sizeof block) {
+        memcpy(&block, text + at, sizeof block);
+        high |= block | (block - 1);
+    }
+    memcpy(&block, text + size - sizeof block, sizeof block);
+    high |= block | (block - 1);
+    uint64_t words[2];
+    memcpy(words, &high, sizeof words);
+    return ((words[0] | words[1]) & EACH_BYTE(0x80)) == 0;
 }
 
 /* The size of the character that `text` starts with; 0 if that is NUL or no character. */
@@ -72,6 +91,8 @@ size_t logs_text_count_invalid(const char *raw, size_t size)
 {
     logs_text rest = {raw, size};
     size_t count = 0;
+    if (size >= sizeof(byte_block) && is_all_ascii(raw, size))
+        return 0;
     for (; take_valid(&rest), rest.size > 0; count++)
         logs_take_size(&rest, 1);
     return count;
@@ -112,6 +133,17 @@ void logs_text_add_repaired(bytes *out, logs_text raw)
         logs_take_size(&raw, 1);
         logs_buffer_add(out, LOGS_TEXT("\xEF\xBF\xBD"));
     }
+}
+
+void logs_text_add_character(bytes *out, uint32_t code_point)
+{
+    static const unsigned char leads[] = {0x00, 0xC0, 0xE0, 0xF0};
+    size_t more = (size_t)(code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    char encoded[4];
+    for (size_t i = more; i > 0; i--, code_point >>= 6)
+        encoded[i] = (char)(0x80 | (code_point & 0x3F));
+    encoded[0] = (char)(leads[more] | code_point);
+    logs_buffer_add(out, (logs_text){encoded, more + 1});
 }
 
 static bool is_colour_parameter(char c)
@@ -168,12 +200,15 @@ static void add_json_escape(bytes *out, char c)
 
 void logs_text_add_json(bytes *out, logs_text text)
 {
-    logs_buffer_add(out, LOGS_TEXT("\""));
-    for (;;) {
-        logs_buffer_add(out, logs_take_json_plain(&text));
-        if (text.size == 0)
-            break;
+    logs_text plain = logs_take_json_plain(&text);
+    if (!bytes_heap_reserve(out, plain.size + 1))
+        return;
+    out->data[out->size] = '"';
+    memcpy(out->data + out->size + 1, plain.data, plain.size);
+    out->size += plain.size + 1;
+    while (text.size > 0) {
         add_json_escape(out, logs_take_size(&text, 1).data[0]);
+        logs_buffer_add(out, logs_take_json_plain(&text));
     }
     logs_buffer_add(out, LOGS_TEXT("\""));
 }

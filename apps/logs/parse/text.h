@@ -26,6 +26,9 @@ void logs_text_add_repaired(bytes *out, logs_text raw);
 /* Adds `text` without a terminal's colour codes: ESC, '[', digits and semicolons, and 'm'. */
 void logs_text_add_uncoloured(bytes *out, logs_text text);
 
+/* Adds a Unicode scalar value as UTF-8. */
+void logs_text_add_character(bytes *out, uint32_t code_point);
+
 /* Adds valid text as a JSON string. */
 void logs_text_add_json(bytes *out, logs_text text);
 

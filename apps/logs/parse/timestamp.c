@@ -1,6 +1,9 @@
-/* The grammar of timestamps. The static functions may consume text and then fail: the public ones
- * work on copies. */
+/* The grammar of timestamps. The functions for parts of a timestamp may consume text and then fail,
+ * so those for a whole one work on copies. */
 #include "timestamp.h"
+
+#include "level.h"
+#include "zone.h"
 
 int logs_days_in_month(int year, int month)
 {
@@ -10,7 +13,7 @@ int logs_days_in_month(int year, int month)
     return days[month - 1];
 }
 
-static bool exists(const logs_timestamp *timestamp)
+bool logs_date_exists(const logs_timestamp *timestamp)
 {
     return timestamp->month >= 1 && timestamp->month <= 12 && timestamp->day >= 1 &&
            timestamp->day <= logs_days_in_month(timestamp->year, timestamp->month);
@@ -40,16 +43,31 @@ static bool take_year(logs_text *text, logs_timestamp *timestamp)
     return logs_take_number(text, 4, 4, &timestamp->year) && timestamp->year > 0;
 }
 
+bool logs_take_microseconds(logs_text *text, logs_timestamp *timestamp)
+{
+    static const int scales[] = {0, 100000, 10000, 1000, 100, 10, 1};
+    logs_text rest = *text;
+    int digits;
+    if (!logs_take_number(&rest, 1, 6, &digits))
+        return false;
+    timestamp->microsecond = digits * scales[text->size - rest.size];
+    logs_take_while(&rest, logs_is_digit);
+    *text = rest;
+    return true;
+}
+
+/* After a colon, only three digits are a fraction: 14:05:07:123. */
 static void take_fraction(logs_text *text, logs_timestamp *timestamp)
 {
     char mark = logs_at(*text, 0);
-    if ((mark != '.' && mark != ',') || !logs_is_digit(logs_at(*text, 1)))
+    if (!logs_is_digit(logs_at(*text, 1)))
         return;
-    logs_take_size(text, 1);
-    logs_text digits = logs_take_while(text, logs_is_digit);
-    for (size_t i = 0; i < 6; i++)
-        timestamp->microsecond =
-            timestamp->microsecond * 10 + (i < digits.size ? digits.data[i] - '0' : 0);
+    if (mark == '.' || mark == ',' ||
+        (mark == ':' && logs_is_digit(logs_at(*text, 2)) && logs_is_digit(logs_at(*text, 3)) &&
+         logs_at(*text, 4) != '.' && !logs_is_digit(logs_at(*text, 4)))) {
+        logs_take_size(text, 1);
+        logs_take_microseconds(text, timestamp);
+    }
 }
 
 static bool take_time(logs_text *text, logs_timestamp *timestamp)
@@ -68,20 +86,31 @@ static bool is_alphanumeric(char c)
 }
 
 /* Takes `word` unless it is only the start of a longer one. */
-static bool take_whole(logs_text *text, logs_text word)
+static inline bool take_whole(logs_text *text, logs_text word)
 {
     return logs_starts(*text, word) && !is_alphanumeric(logs_at(*text, word.size)) &&
            logs_take(text, word);
 }
 
+bool logs_take_half_day(logs_text *text, int *hour)
+{
+    char half = logs_to_lower(logs_at(*text, 0));
+    if ((half != 'a' && half != 'p') || logs_to_lower(logs_at(*text, 1)) != 'm' || *hour > 12 ||
+        is_alphanumeric(logs_at(*text, 2)))
+        return false;
+    logs_take_size(text, 2);
+    *hour = *hour % 12 + (half == 'p' ? 12 : 0);
+    return true;
+}
+
+/* Since version 20, Java writes a narrow no-break space before AM and PM. */
 static void take_half_day(logs_text *text, logs_timestamp *timestamp)
 {
-    if (timestamp->hour < 1 || timestamp->hour > 12)
-        return;
-    if (take_whole(text, LOGS_TEXT(" AM")))
-        timestamp->hour %= 12;
-    else if (take_whole(text, LOGS_TEXT(" PM")))
-        timestamp->hour = timestamp->hour % 12 + 12;
+    logs_text rest = *text;
+    if (!logs_take_char(&rest, ' '))
+        logs_take(&rest, LOGS_TEXT("\xE2\x80\xAF"));
+    if (timestamp->hour >= 1 && logs_take_half_day(&rest, &timestamp->hour))
+        *text = rest;
 }
 
 bool logs_take_offset(logs_text *text, int *offset_s)
@@ -90,7 +119,9 @@ bool logs_take_offset(logs_text *text, int *offset_s)
     int hours;
     int minutes = 0;
     bool west = logs_take_char(&rest, '-');
-    if ((!west && !logs_take_char(&rest, '+')) || !logs_take_number(&rest, 2, 2, &hours))
+    if (!west && !logs_take_char(&rest, '+'))
+        return false;
+    if (!logs_take_number(&rest, 1, 2, &hours))
         return false;
     if (logs_is_digit(logs_at(rest, 1)))
         logs_take_char(&rest, ':');
@@ -102,23 +133,104 @@ bool logs_take_offset(logs_text *text, int *offset_s)
     return true;
 }
 
-/* Of the abbreviations only UTC and GMT are taken: the others each name several zones. */
+static bool is_zone_name(char c)
+{
+    return is_alphanumeric(c) || c == '/' || c == '_' || c == '-' || c == '+';
+}
+
+/* An abbreviation or a name. */
+static bool take_zone_name(logs_text *text, logs_timestamp *timestamp)
+{
+    logs_text rest = *text;
+    logs_text word = logs_take_while(&rest, logs_is_letter);
+    char next = logs_at(rest, 0);
+    if (next == '/' && logs_zone_is_area(word)) {
+        timestamp->zone = LOGS_ZONE_NAME;
+        timestamp->zone_name = logs_take_while(text, is_zone_name);
+        return true;
+    }
+    if (is_zone_name(next) || next == '.' || next == '=' || !logs_zone_is_abbreviation(word))
+        return false;
+    timestamp->zone = LOGS_ZONE_ABBREVIATION;
+    timestamp->zone_name = logs_take_size(text, word.size);
+    return true;
+}
+
+/* Go repeats an offset as an abbreviation, and Java as a name in brackets. */
+static void skip_second_zone(logs_text *text)
+{
+    logs_text rest = *text;
+    logs_timestamp ignored = {0};
+    bool bracketed = logs_take_char(&rest, '[');
+    if ((bracketed || logs_take_char(&rest, ' ')) && logs_is_upper(logs_at(rest, 0)) &&
+        (take_whole(&rest, LOGS_TEXT("UTC")) || take_zone_name(&rest, &ignored)) &&
+        (!bracketed || logs_take_char(&rest, ']')))
+        *text = rest;
+}
+
+/* "UTC+8" is east of Greenwich, as Java, JavaScript and people write it. Only the variable TZ has
+ * the other sign, and no program prints a zone in that form. */
+bool logs_take_zone(logs_text *text, logs_timestamp *timestamp)
+{
+    bool utc = take_whole(text, LOGS_TEXT("Z")) || take_whole(text, LOGS_TEXT("UTC")) ||
+               take_whole(text, LOGS_TEXT("GMT")) || take_whole(text, LOGS_TEXT("z"));
+    char sign = logs_at(*text, 0);
+    if ((sign == '+' || sign == '-') && logs_take_offset(text, &timestamp->offset_s))
+        timestamp->zone = LOGS_ZONE_OFFSET;
+    else if (utc)
+        timestamp->zone = LOGS_ZONE_UTC;
+    else
+        return logs_is_upper(logs_at(*text, 0)) && take_zone_name(text, timestamp);
+    if (logs_at(*text, 0) == '[' ||
+        (timestamp->zone == LOGS_ZONE_OFFSET && logs_is_upper(logs_at(*text, 1))))
+        skip_second_zone(text);
+    return true;
+}
+
+/* After a space, a signed number may also start the message, as in "-10 degrees". It is an offset
+ * if some zone has it, and it has minutes or a leading zero or is followed by no sentence. */
+static bool is_offset_after_space(logs_text text)
+{
+    logs_text rest = text;
+    int offset_s;
+    if (!logs_take_offset(&rest, &offset_s) || offset_s % 900 != 0 || offset_s < -12 * 3600 ||
+        offset_s > 14 * 3600 || (logs_at(rest, 0) == '.' && logs_is_digit(logs_at(rest, 1))))
+        return false;
+    size_t size = text.size - rest.size;
+    if (size >= 5 || (size == 3 && text.data[1] == '0'))
+        return true;
+    logs_take_blanks(&rest);
+    logs_text word = logs_take_while(&(logs_text){rest.data, rest.size}, logs_is_upper);
+    return size == 3 && (rest.size == 0 || logs_has(LOGS_TEXT("[]:|"), rest.data[0]) ||
+                         logs_level_of_spelling(word, LOGS_POSTGRESQL_LEVELS) != LOGS_LEVEL_NONE);
+}
+
+/* Whether `text`, which follows the seconds directly or after a space, may start with a zone. */
+static bool may_be_zone(logs_text text, bool after_space)
+{
+    char first = logs_at(text, 0);
+    if (first != '+' && first != '-')
+        return logs_is_upper(first) || (!after_space && first == 'z');
+    if (after_space)
+        return is_offset_after_space(text);
+    return first == '+' || logs_at(text, 2) == ':' || logs_is_digit(logs_at(text, 2));
+}
+
 static void take_zone(logs_text *text, logs_timestamp *timestamp)
 {
     logs_text rest = *text;
-    bool apart = logs_take_char(&rest, ' ');
-    if ((!apart && logs_take_char(&rest, 'Z')) || take_whole(&rest, LOGS_TEXT("UTC")) ||
-        take_whole(&rest, LOGS_TEXT("GMT"))) {
-        timestamp->zone = LOGS_ZONE_UTC;
+    bool after_space = logs_take_char(&rest, ' ');
+    if (may_be_zone(rest, after_space) && logs_take_zone(&rest, timestamp))
         *text = rest;
-        apart = false;
-    }
-    /* After a space, "-10" is more likely the start of the message. */
-    bool plausible = !apart || logs_is_digit(logs_at(rest, 4));
-    if (plausible && logs_take_offset(&rest, &timestamp->offset_s)) {
-        timestamp->zone = LOGS_ZONE_OFFSET;
-        *text = rest;
-    }
+}
+
+void logs_take_after_seconds(logs_text *text, logs_timestamp *timestamp)
+{
+    if (timestamp->zone != LOGS_ZONE_NONE)
+        return;
+    take_fraction(text, timestamp);
+    take_half_day(text, timestamp);
+    take_zone(text, timestamp);
 }
 
 static bool take_zoned_time(logs_text *text, logs_timestamp *timestamp)
@@ -231,7 +343,7 @@ static bool attempt(bool (*take)(logs_text *, logs_timestamp *), logs_text *text
 {
     logs_text rest = *text;
     logs_timestamp found = {0};
-    if (!take(&rest, &found) || !exists(&found))
+    if (!take(&rest, &found) || !logs_date_exists(&found))
         return false;
     *text = rest;
     *timestamp = found;
@@ -259,7 +371,7 @@ bool logs_take_time_of_day(logs_text *text)
 
 /* The count of digits tells the unit: ten for seconds since 2001, and three more for each finer
  * one. A shorter number under a key such as "time" is a duration. */
-static bool take_epoch(logs_text *text, logs_timestamp *timestamp)
+bool logs_take_epoch(logs_text *text, logs_timestamp *timestamp)
 {
     logs_text whole = logs_take_while(text, logs_is_digit);
     logs_text fraction = LOGS_TEXT("");
@@ -286,11 +398,16 @@ static bool take_epoch(logs_text *text, logs_timestamp *timestamp)
 bool logs_is_timestamp(logs_text text, logs_timestamp *timestamp)
 {
     logs_timestamp found;
-    if (!logs_take_timestamp(&text, &found) && !take_epoch(&text, &found))
+    if (!logs_take_timestamp(&text, &found) && !logs_take_epoch(&text, &found))
         return false;
-    /* Go's time.String() repeats the offset as an abbreviation. */
-    if (found.zone == LOGS_ZONE_OFFSET && logs_take_blanks(&text))
-        logs_take_while(&text, logs_is_upper);
+    /* After an offset, Go's time.String() adds the zone's abbreviation and a monotonic reading. */
+    if (found.zone == LOGS_ZONE_OFFSET && logs_take_blanks(&text)) {
+        if (!logs_take_offset(&text, &(int){0}))
+            logs_take_while(&text, logs_is_upper);
+        logs_take_blanks(&text);
+        if (logs_take(&text, LOGS_TEXT("m=")))
+            logs_take_word(&text);
+    }
     if (text.size > 0)
         return false;
     *timestamp = found;

@@ -12,7 +12,9 @@ typedef enum place {
     PYTHON_FRAMES,
     PYTHON_RAISED,  /* After the exception that ends a traceback. */
     PYTHON_CHAINED, /* After the sentence that announces another. */
-    GO_FRAMES
+    GO_FRAMES,
+    PHP_FRAMES,
+    JUL_HEADER /* After the line that java.util.logging writes above the level and the text. */
 } place;
 
 /* A record's first line. After a timestamp, text without one is much more likely to belong. */
@@ -35,7 +37,8 @@ logs_level logs_trace_crash_level(logs_text line)
     return LOGS_LEVEL_NONE;
 }
 
-/* A glance, as every line gets it: 2024-, 24/, 09-Mar or 14:05, perhaps after a bracket. */
+/* A rough test, because every line gets it: 2024-, 24/, 09-Mar or 14:05, perhaps after a bracket.
+ */
 static bool starts_with_timestamp(logs_text line)
 {
     logs_take_char(&line, '[');
@@ -68,7 +71,9 @@ static logs_text thrown_name(logs_text line)
 static bool is_java_thrown(logs_text line)
 {
     logs_text name = thrown_name(line);
-    const char *dot = name.size > 0 ? memrchr(name.data, '.', name.size - 1) : NULL;
+    if (name.size == 0)
+        return false;
+    const char *dot = memrchr(name.data, '.', name.size - 1);
     return logs_trace_is_exception(name) ||
            (dot && logs_is_upper(dot[1]) &&
             logs_has((logs_text){name.data, (size_t)(dot - name.data)}, '.'));
@@ -113,6 +118,46 @@ static bool is_python_chain(logs_text line)
            logs_starts(line, LOGS_TEXT("The above exception was the direct cause"));
 }
 
+static bool is_php_trace(logs_text line)
+{
+    return logs_equal(line, LOGS_TEXT("[stacktrace]")) ||
+           logs_equal(line, LOGS_TEXT("Stack trace:")) ||
+           logs_starts(line, LOGS_TEXT("[previous exception] "));
+}
+
+/* "#0 /srv/Cart.php(41): pay()", or the end of the JSON in which Monolog writes a trace. */
+static bool is_php_frame(logs_text line)
+{
+    return (logs_at(line, 0) == '#' && logs_is_digit(logs_at(line, 1))) ||
+           logs_starts(line, LOGS_TEXT("\"}"));
+}
+
+/* "Mar 09, 2024 2:05:07 PM org.shop.Cart pay" */
+static bool is_jul_header(logs_text line)
+{
+    logs_timestamp timestamp;
+    return (logs_at(line, 6) == ',' || logs_at(line, 5) == ',') && logs_is_upper(line.data[0]) &&
+           logs_take_timestamp(&line, &timestamp) && timestamp.year != 0;
+}
+
+/* "SEVERE: text" */
+static bool is_jul_text(logs_text line)
+{
+    logs_text word = logs_take_while(&line, logs_is_upper);
+    return word.size > 1 && logs_at(line, 0) == ':' &&
+           logs_level_of_spelling(word, LOGS_JUL_LEVELS) != LOGS_LEVEL_NONE;
+}
+
+logs_text logs_trace_header(logs_text record)
+{
+    logs_text rest = record;
+    logs_text first = logs_take_line(&rest);
+    if (rest.size == 0 || !is_jul_header(first) || !is_jul_text(rest))
+        return first;
+    logs_text second = logs_take_line(&rest);
+    return (logs_text){first.data, (size_t)(second.data + second.size - first.data)};
+}
+
 /* The functions below return the next place, or CLOSED if the line does not belong. */
 
 /* `text` is what follows the indentation, if anything does. */
@@ -123,7 +168,7 @@ static place after_indented(place at, head first, logs_text text)
     bool java_frame = logs_starts(text, LOGS_TEXT("at "));
     if (at == JAVA_THROWN && java_frame)
         return JAVA_FRAMES;
-    if (at != HEAD)
+    if (at != HEAD && at != JUL_HEADER)
         return at;
     if (java_frame && (first != UNTIMED || logs_has(text, '(') || logs_has(text, ':')))
         return JAVA_FRAMES;
@@ -135,11 +180,15 @@ static place after_indented(place at, head first, logs_text text)
 
 static place after_head(head first, logs_text line)
 {
+    if (logs_is_digit(line.data[0]) || line.data[0] == '<' || line.data[0] == '{')
+        return CLOSED;
     if (logs_starts(line, PYTHON_TRACEBACK) ||
         logs_starts(line, LOGS_TEXT("Stack (most recent call last):")))
         return PYTHON_FRAMES;
     if (is_goroutine(line) || (first == TIMED_WITH_TABS && is_go_function(line, first)))
         return GO_FRAMES;
+    if (first != UNTIMED && is_php_trace(line))
+        return PHP_FRAMES;
     return is_java_cause(line) || is_java_thrown(line) ? JAVA_THROWN : CLOSED;
 }
 
@@ -160,6 +209,10 @@ static place after_unindented(place at, head first, logs_text line)
         return is_python_chain(line) ? PYTHON_CHAINED : CLOSED;
     case PYTHON_CHAINED:
         return logs_starts(line, PYTHON_TRACEBACK) ? PYTHON_FRAMES : CLOSED;
+    case PHP_FRAMES:
+        return is_php_trace(line) || is_php_frame(line) ? at : CLOSED;
+    case JUL_HEADER:
+        return is_jul_text(line) ? HEAD : after_head(first, line);
     case GO_FRAMES:
         return is_go_trace(line, first) ? at : CLOSED;
     }
@@ -183,20 +236,23 @@ static place first_place(logs_text line)
 {
     if (line.size == 0 || line.data[0] == '{') /* JSON carries its traces inside. */
         return CLOSED;
-    logs_level crash = logs_trace_crash_level(line);
-    if (crash == LOGS_LEVEL_FATAL || is_goroutine(line))
+    if (logs_is_lower(line.data[0]) &&
+        (logs_trace_crash_level(line) == LOGS_LEVEL_FATAL || is_goroutine(line)))
         return GO_FRAMES;
     if (logs_starts(line, PYTHON_TRACEBACK))
         return PYTHON_FRAMES;
     return HEAD;
 }
 
-void logs_trace_start(logs_join *join, logs_text line)
+void logs_trace_start(logs_join *join, logs_text line, bool timed)
 {
     enum { LONGEST_TIMESTAMP = 36 };
     join->head = UNTIMED;
     join->trace = (uint8_t)first_place(line);
-    if (starts_with_timestamp(line)) {
+    if (is_jul_header(line)) {
+        join->head = TIMED;
+        join->trace = JUL_HEADER;
+    } else if (timed || starts_with_timestamp(line)) {
         logs_text timestamp = {line.data,
                                line.size < LONGEST_TIMESTAMP ? line.size : LONGEST_TIMESTAMP};
         join->head = logs_has(timestamp, '\t') ? TIMED_WITH_TABS : TIMED;

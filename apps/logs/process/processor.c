@@ -1,5 +1,5 @@
 /* The LogProcessor: makes rows of chunks. It runs in a process of its own, as it reads bytes that
- * anybody may have written, and it keeps nothing between chunks, so a restart loses nothing. */
+ * anybody may have written, and it keeps no text between chunks, so a restart loses nothing. */
 #include "pipeline.h"
 #include "process/records.h"
 

@@ -1,30 +1,44 @@
 #include "process/records.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     ROWS_MAX = 8192, /* with EXTRAS_MAX, bounds a part however short or odd the lines are */
     EXTRAS_MAX = MIB,
+    UNBROKEN_MIN = 64 * KIB, /* a file that starts with so much and no newline has none */
     HOLE_MIN = 16, /* so many NULs in a row are no text: a truncation or a crash left them */
 };
+
+/* The lines of a record that have been taken so far. */
+typedef struct record {
+    logs_join join;
+    const char *start; /* NULL if there is no record */
+    const char *end;
+    logs_text text; /* up to its last line that is not blank */
+    bytes *copy;
+    bool copied;     /* `text` is in `copy` */
+    bool in_prelude; /* it began in the file before */
+} record;
 
 /* One pass over a chunk. Pointers are into the window. */
 typedef struct pass {
     belay_ctx *ctx;
     workspace *space;
     const chunk *chunk;
+    const char *file, *real_path;
     const char *window, *end;
     const char *at;   /* all before it is taken */
     const char *hole; /* the next one, or `end` */
+    const char *nul;  /* no NUL lies between `at` and it */
     part head;
 
-    logs_join join;
-    const char *record_start; /* NULL if no record is open */
-    const char *record_end;
-    logs_text text;  /* the open record's, up to its last line that is not blank */
-    bool copied;     /* `text` is in the workspace's `record` */
-    bool in_prelude; /* the open record began in the file before */
+    record open;      /* the one that the last line went to */
+    record suspended; /* a container's cut line, while the other stream writes */
+    bool interleaved; /* a record has been suspended */
+    bool no_newlines;
+    bool years_found;
 } pass;
 
 static uint64_t position_of(const pass *p, const char *at)
@@ -143,93 +157,183 @@ static void add_reject(pass *p, const char *start, const char *end, const char *
     rejected.raw.size -= line_end_size(rejected.raw);
     rejected.escaped = logs_text_count_invalid(rejected.raw.data, rejected.raw.size);
     if (rejected.escaped > 0) {
-        p->space->record.size = 0;
-        char *escaped = bytes_reserve(p->ctx, &p->space->record, 4 * rejected.raw.size);
+        p->open.copy->size = 0;
+        char *escaped = bytes_reserve(p->ctx, p->open.copy, 4 * rejected.raw.size);
         rejected.raw.size = logs_text_escape(rejected.raw.data, rejected.raw.size, escaped);
         rejected.raw.data = escaped;
     }
     add_row(p, start, end, &rejected);
 }
 
-static void close_record(pass *p)
+static void parse_record(pass *p, const record *r, logs_row *parsed)
+{
+    int64_t modified_s = (int64_t)(p->chunk->from.modified_ns / 1000000000);
+    if (p->years_found)
+        modified_s = years_modified_s(&p->space->years, r->start, modified_s);
+    logs_parsed outcome =
+        logs_parser_parse(p->space->parser, r->text.data, r->text.size, modified_s, parsed);
+    if (outcome == LOGS_PARSED_NO_MEMORY)
+        THROW(p->ctx, "memory", "out of memory for a record of %zu bytes", r->text.size);
+    if (outcome == LOGS_PARSED_ROW)
+        parsed->cause.data = NULL;
+}
+
+static void add_record(pass *p, const record *r)
+{
+    logs_row parsed;
+    parse_record(p, r, &parsed);
+    if (parsed.lacks_year && !p->years_found) {
+        logs_text window = {p->window, (size_t)(p->end - p->window)};
+        years_find(p->ctx, &p->space->years, p->chunk, p->real_path, window, r->start);
+        p->years_found = true;
+        parse_record(p, r, &parsed);
+    }
+    if (parsed.doubts != 0 || parsed.repeat_s != 0)
+        doubts_note(p->ctx, &p->space->doubts, &parsed, p->head.row_count, p->file,
+                    position_of(p, r->start));
+    if (r->in_prelude)
+        p->head.prelude = p->chunk->prelude;
+    add_row(p, r->start, r->end, &parsed);
+}
+
+/* Whether the record is one that an earlier part stored while another was suspended. */
+static bool is_stored(const pass *p, const record *r)
+{
+    return p->interleaved && position_of(p, r->start) > p->chunk->from.last &&
+           position_of(p, r->end) <= p->chunk->from.position;
+}
+
+static void close_record(pass *p, record *r)
 {
     /* A blank line is no record, and a prelude that nothing continued is stored already. */
-    if (p->record_start && p->record_end > p->record_start) {
-        logs_row parsed;
-        int64_t modified_s = (int64_t)(p->chunk->from.modified_ns / 1000000000);
-        logs_parsed outcome =
-            logs_parser_parse(p->space->parser, p->text.data, p->text.size, modified_s, &parsed);
-        if (outcome == LOGS_PARSED_NO_MEMORY)
-            THROW(p->ctx, "memory", "out of memory for a record of %zu bytes", p->text.size);
-        if (outcome == LOGS_PARSED_ROW)
-            parsed.cause.data = NULL;
-        if (p->in_prelude)
-            p->head.prelude = p->chunk->prelude;
-        add_row(p, p->record_start, p->record_end, &parsed);
-    }
-    p->record_start = NULL;
-    p->in_prelude = false;
+    if (r->start && r->end > r->start && !is_stored(p, r))
+        add_record(p, r);
+    r->start = NULL;
+    r->in_prelude = false;
+    r->join = (logs_join){0};
+}
+
+static void close_records(pass *p)
+{
+    close_record(p, &p->suspended);
+    close_record(p, &p->open);
 }
 
 /* == Lines == */
 
 static void extend_record(pass *p, logs_text line, size_t end_size)
 {
-    size_t size = (size_t)(line.data + line.size - p->text.data);
-    if (p->copied) {
-        bytes_append(p->ctx, &p->space->record, line.data, line.size);
-        p->text.data = p->space->record.data;
-        size = p->space->record.size;
+    record *r = &p->open;
+    size_t size = (size_t)(line.data + line.size - r->text.data);
+    if (r->copied) {
+        bytes_append(p->ctx, r->copy, line.data, line.size);
+        r->text.data = r->copy->data;
+        size = r->copy->size;
     }
     if (line.size > end_size)
-        p->text.size = size - end_size;
+        r->text.size = size - end_size;
 }
 
-/* Takes the line from `at` to `end`, which includes its line end. */
-static void take_line(pass *p, const char *end)
+/* Whether a line that starts a record with the state `next` came between a cut line's pieces. */
+static bool interrupts(logs_join open, logs_join next)
 {
-    logs_text line = decode(p, p->at, end);
-    size_t end_size = line_end_size(line);
-    if (p->record_start && end - p->record_start > RECORD_MAX)
-        p->join = (logs_join){0};
-    bool continues =
-        logs_parser_continues(p->space->parser, &p->join, line.data, line.size - end_size);
-    if (!continues || !p->record_start) {
-        close_record(p);
-        p->record_start = p->record_end = p->at;
-        p->copied = *p->chunk->encoding.name != '\0';
-        p->text = (logs_text){line.data, 0};
-        p->space->record.size = 0;
+    return open.partial && next.stream != 0 && next.stream != open.stream;
+}
+
+/* Makes the open record the suspended one, and the reverse. A suspended record's text is a copy, as
+ * its next line will not follow it in the window. */
+static void swap_records(pass *p)
+{
+    record *r = &p->open;
+    if (r->start && !r->copied) {
+        bytes_append(p->ctx, r->copy, r->text.data, (size_t)(p->at - r->text.data));
+        r->text.data = r->copy->data;
+        r->copied = true;
     }
+    record other = p->suspended;
+    p->suspended = *r;
+    *r = other;
+    p->interleaved = true;
+}
+
+/* Finds the record for a line that does not continue the open one. `next` is the line's state. */
+static void change_record(pass *p, logs_text line, logs_join next)
+{
+    record *r = &p->open;
+    bool suspends = interrupts(r->join, next) && r->start && r->end > r->start;
+    if (!suspends)
+        close_record(p, r);
+    if (p->suspended.start && p->suspended.join.stream == next.stream) {
+        swap_records(p);
+        r->join.partial = next.partial;
+        return;
+    }
+    if (p->suspended.start && (suspends || next.stream == 0))
+        close_record(p, &p->suspended);
+    if (suspends)
+        swap_records(p);
+    r->join = next;
+    r->start = r->end = p->at;
+    r->copied = *p->chunk->encoding.name != '\0';
+    r->text = (logs_text){line.data, 0};
+    r->copy->size = 0;
+}
+
+/* Closes the record if the line that ends at `end` would make it too long. It also does if the
+ * record is stored and cannot be replaced, which only the one that the chunk starts with can. */
+static void close_if_complete(pass *p, record *r, const char *end)
+{
+    const mark *from = &p->chunk->from;
+    if (r->start && (end - r->start > RECORD_MAX ||
+                     (p->interleaved && position_of(p, p->at) == from->position &&
+                      position_of(p, r->start) != from->last)))
+        close_record(p, r);
+}
+
+/* Takes the line from `at` to `end`, which includes its line end: a NUL, if `nul_ended`. */
+static void take_line(pass *p, const char *end, bool nul_ended)
+{
+    logs_text line = decode(p, p->at, end - nul_ended);
+    size_t end_size = line_end_size(line);
+    close_if_complete(p, &p->suspended, end);
+    close_if_complete(p, &p->open, end);
+    logs_join next = p->open.join;
+    if (logs_parser_continues(p->space->parser, &next, line.data, line.size - end_size))
+        p->open.join = next;
+    else
+        change_record(p, line, next);
     extend_record(p, line, end_size);
     if (line.size > end_size)
-        p->record_end = end - end_size * p->chunk->encoding.width;
+        p->open.end = end - nul_ended - end_size * p->chunk->encoding.width;
+    if (nul_ended)
+        p->open.join = (logs_join){0};
     p->at = end;
 }
 
 /* Opens the last record of the file before, so that this file's first lines can continue it. */
 static void take_prelude(pass *p, const char *at)
 {
-    p->copied = p->in_prelude = true;
-    p->record_start = p->record_end = p->window;
-    p->space->record.size = 0;
+    record *r = &p->open;
+    r->copied = r->in_prelude = true;
+    r->start = r->end = p->window;
+    r->copy->size = 0;
     for (const char *end; at < p->window; at = end) {
         end = encoding_line_end(&p->chunk->encoding, at, p->window);
-        if (!end) {
-            p->join = (logs_join){0};
+        logs_text line = decode(p, at, end ? end : at);
+        size_t end_size = line_end_size(line);
+        logs_join next = r->join;
+        bool belongs =
+            logs_parser_continues(p->space->parser, &next, line.data, line.size - end_size) ||
+            r->copy->size == 0;
+        if (!end || !(belongs || interrupts(r->join, next))) {
+            r->join = (logs_join){0};
             return;
         }
-        logs_text line = decode(p, at, end);
-        logs_parser_continues(p->space->parser, &p->join, line.data,
-                              line.size - line_end_size(line));
-        extend_record(p, line, line_end_size(line));
+        if (belongs) {
+            r->join = next;
+            extend_record(p, line, end_size);
+        }
     }
-}
-
-static void break_record(pass *p)
-{
-    close_record(p);
-    p->join = (logs_join){0};
 }
 
 static void find_hole(pass *p)
@@ -237,6 +341,7 @@ static void find_hole(pass *p)
     static const char nuls[HOLE_MIN];
     size_t width = p->chunk->encoding.width;
     const char *nul = memchr(p->at, 0, (size_t)(p->end - p->at));
+    p->nul = nul && width == 1 ? nul : p->end;
     const char *hole = nul ? memmem(nul, (size_t)(p->end - nul), nuls, sizeof nuls) : NULL;
     p->hole = hole ? p->at + ((size_t)(hole - p->at) + width - 1) / width * width : p->end;
 }
@@ -252,11 +357,51 @@ static bool skip_hole(pass *p)
     size -= whole ? 0 : LESSER(size, HOLE_MIN);
     size -= size % p->chunk->encoding.width;
     if (size > 0)
-        break_record(p);
+        close_records(p);
     p->head.nuls += size;
     p->at += size;
     find_hole(p);
     return whole;
+}
+
+/* Whether the window shows a file that has only NULs between its lines. */
+static bool has_no_newlines(const pass *p)
+{
+    size_t size = (size_t)(p->end - p->window);
+    return (p->chunk->final ? p->end[-1] == '\0' : size >= UNBROKEN_MIN) &&
+           !memchr(p->window, '\n', size);
+}
+
+/* Whether `nul` ends the line at `at`. It does if one ended the line before, or the text says so.
+ */
+static bool ends_line(const pass *p, const char *nul)
+{
+    size_t before = (size_t)(p->at - p->window);
+    logs_text line = {p->at, (size_t)(nul - p->at)};
+    logs_text rest = {nul + 1, (size_t)(p->end - nul - 1)};
+    if (before >= 2 && p->at[-1] == '\0' && p->at[-2] != '\0')
+        return true;
+    if (line.size == 0 && rest.size == 0)
+        return p->chunk->final;
+    return logs_nul_ends_record(line, rest) || (p->no_newlines && line.size > 0);
+}
+
+/* Just past the end of the line at `at`, or NULL if none comes before the next hole. */
+static const char *find_line_end(pass *p, bool *nul_ended)
+{
+    for (const char *from = p->at;; from = p->nul + 1) {
+        if (p->nul < from) {
+            const char *nul = memchr(from, 0, (size_t)(p->end - from));
+            p->nul = nul ? nul : p->end;
+        }
+        const char *end = encoding_line_end(&p->chunk->encoding, from, LESSER(p->nul, p->hole));
+        if (end || p->nul >= p->hole)
+            return end;
+        if (ends_line(p, p->nul)) {
+            *nul_ended = true;
+            return p->nul + 1;
+        }
+    }
 }
 
 /* Takes a line or a hole. False if that needs more than the window has. */
@@ -264,13 +409,14 @@ static bool take_next(pass *p)
 {
     if (p->at == p->hole)
         return skip_hole(p);
-    const char *end = encoding_line_end(&p->chunk->encoding, p->at, p->hole);
+    bool nul_ended = false;
+    const char *end = find_line_end(p, &nul_ended);
     bool whole = end || p->hole < p->end || p->chunk->final;
     if (!end)
         end = whole ? p->hole : p->end - (size_t)(p->end - p->at) % p->chunk->encoding.width;
 
     if (p->head.to.skipping || end - p->at > RECORD_MAX) {
-        break_record(p);
+        close_records(p);
         if (!p->head.to.skipping)
             add_reject(p, p->at, p->at + RECORD_MAX, "line longer than 1 MiB; this is its start");
         p->head.to.skipping = !whole;
@@ -279,7 +425,7 @@ static bool take_next(pass *p)
         add_reject(p, p->at, end, p->chunk->blame);
         p->at = end;
     } else if (whole) {
-        take_line(p, end);
+        take_line(p, end, nul_ended);
     }
     return whole;
 }
@@ -289,12 +435,79 @@ static bool is_full(const pass *p)
     return p->head.row_count >= ROWS_MAX || p->space->extras.size >= EXTRAS_MAX;
 }
 
-static const part *assemble(pass *p, const char *names)
+/* Takes the lines before `stop`, or as many as a part may have. */
+static void take_lines(pass *p, const char *prelude, const char *stop)
+{
+    const chunk *c = p->chunk;
+    workspace *space = p->space;
+    p->head = (part){.from = c->from.position, .to = c->from, .base = c->base, .stream = c->stream};
+    p->open = (record){.copy = &space->copies[0]};
+    p->suspended = (record){.copy = &space->copies[1]};
+    p->interleaved = p->years_found = false;
+    years_reset(&space->years);
+    doubts_reset(&space->doubts);
+    space->part.size = space->extras.size = 0;
+    bytes_append(p->ctx, &space->part, &p->head, sizeof p->head);
+
+    p->at = p->window + ((*c->blame ? c->from.position : c->from.last) - c->base);
+    if (c->prelude_size > 0 && !*c->blame)
+        take_prelude(p, prelude);
+    find_hole(p);
+    p->no_newlines = p->nul < p->hole && position_of(p, p->at) == 0 && has_no_newlines(p);
+    for (bool more = true; more && p->at < stop;)
+        more = take_next(p) && !(is_full(p) && position_of(p, p->at) > c->from.position);
+}
+
+/* Only one record of a part can grow later. So if both of a container's streams end in a cut line,
+ * the part should stop before the later one, which this returns. Otherwise it returns NULL. */
+static const char *second_cut_line(const pass *p)
+{
+    const chunk *c = p->chunk;
+    if (!p->suspended.start || !p->open.join.partial || c->final || c->piece)
+        return NULL;
+    const char *later = GREATER(p->open.start, p->suspended.start);
+    uint64_t position = position_of(p, later);
+    bool may_wait = position == c->from.position && p->end - later <= RECORD_MAX;
+    return position > c->from.position || may_wait ? later : NULL;
+}
+
+/* Where the next chunk is to start: at the record that is most likely to grow. */
+static const char *resumption(const pass *p)
+{
+    bool line_is_whole = p->at[-1] == '\n' || p->chunk->encoding.width > 1;
+    if (p->suspended.start && line_is_whole)
+        return p->suspended.start;
+    return p->open.start ? p->open.start : p->at;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const row *a = left;
+    const row *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static void finish_rows(pass *p)
+{
+    part_draft draft = {
+        .chunk = p->chunk,
+        .file = p->file,
+        .rows = (row *)(p->space->part.data + sizeof p->head),
+        .row_count = p->head.row_count,
+        .extras = p->space->extras.data,
+        .window_size = (size_t)(p->end - p->window),
+    };
+    doubts_resolve(p->ctx, &p->space->doubts, &draft);
+    if (p->interleaved)
+        qsort(draft.rows, draft.row_count, sizeof *draft.rows, by_start);
+}
+
+static const part *assemble(pass *p)
 {
     static const char padding[8];
     bytes *out = &p->space->part;
-    p->head.file = place_name(p, names);
-    p->head.real_path = place_name(p, names + strlen(names) + 1);
+    p->head.file = place_name(p, p->file);
+    p->head.real_path = place_name(p, p->real_path);
     bytes_append(p->ctx, out, p->window, (size_t)(p->end - p->window));
     bytes_append(p->ctx, out, p->space->extras.data, p->space->extras.size);
     bytes_append(p->ctx, out, padding, -out->size % sizeof padding);
@@ -306,31 +519,28 @@ const part *records_make_part(belay_ctx *ctx, workspace *space, const belay_msg 
 {
     const chunk *c = msg->data;
     const char *prelude = msg->buffer->data;
+    const char *file = (const char *)(c + 1);
     pass p = {
         .ctx = ctx,
         .space = space,
         .chunk = c,
+        .file = file,
+        .real_path = file + strlen(file) + 1,
         .window = prelude + c->prelude_size,
         .end = prelude + msg->buffer->size,
-        .head = {.from = c->from.position, .to = c->from, .base = c->base, .stream = c->stream},
     };
     choose_decoder(ctx, space, &c->encoding);
-    space->part.size = space->extras.size = 0;
-    bytes_append(ctx, &space->part, &p.head, sizeof p.head);
+    take_lines(&p, prelude, p.end);
+    const char *stop = second_cut_line(&p);
+    if (stop)
+        take_lines(&p, prelude, stop);
 
-    p.at = p.window + ((*c->blame ? c->from.position : c->from.last) - c->base);
-    if (c->prelude_size > 0 && !*c->blame)
-        take_prelude(&p, prelude);
-    find_hole(&p);
-    for (bool more = true; more && p.at < p.end;)
-        more = take_next(&p) && !(is_full(&p) && position_of(&p, p.at) > c->from.position);
-
-    /* It is less if an earlier run stored a last line without its newline, which is still missing.
-     */
+    /* It is less if an earlier run stored a last line whose newline is still missing. */
     if (position_of(&p, p.at) > c->from.position) {
         mark_advance(&p.head.to, position_of(&p, p.at), p.window, c->base);
-        p.head.to.last = position_of(&p, p.record_start ? p.record_start : p.at);
-        close_record(&p);
+        p.head.to.last = position_of(&p, resumption(&p));
+        close_records(&p);
+        finish_rows(&p);
     }
-    return assemble(&p, (const char *)(c + 1));
+    return assemble(&p);
 }
