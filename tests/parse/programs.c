@@ -33,6 +33,7 @@ TEST(postgresql_is_read_with_the_usual_prefixes)
 
 TEST(mysql_has_a_thread_and_no_pid)
 {
+    EXPECT_IN("mysql", "240309 14:05:07 [Warning] old", "<" T "|warn||||old|>");
     EXPECT_IN("mysql", "2024-03-09T14:05:07.000000Z 0 [System] [MY-010116] [Server] up",
               "<" T
               "|info||||up|{\"code\":\"MY-010116\",\"subsystem\":\"Server\",\"thread\":\"0\"}>");
@@ -66,8 +67,7 @@ TEST(auditd_gives_its_pairs_and_does_not_take_the_peer_for_the_host)
     EXPECT_IN("auditd",
               "node=web1 type=USER_AUTH msg=audit(1709993107.123:42): pid=7 msg='acct=\"a b\" "
               "hostname=peer res=failed'\x1dUID=\"root\"",
-              "<" MS
-              "||web1||7|pid=7 msg='acct=\"a b\" hostname=peer "
+              "<" MS "||web1||7|pid=7 msg='acct=\"a b\" hostname=peer "
               "res=failed'\x1dUID=\"root\"|{\"serial\":\"42\",\"type\":\"USER_AUTH\",\"acct\":\"a "
               "b\",\"hostname\":\"peer\",\"res\":\"failed\",\"UID\":\"root\"}>");
     EXPECT_IN("auditd", "type=AVC msg=audit(1709993107.123:42): avc:  denied  { read } for  pid=7",
@@ -115,7 +115,7 @@ TEST(the_two_lines_of_java_util_logging_are_one_record)
               "a.B.c(B.java:1)\n"
               "Mar 9, 2024 2:05:07\xE2\x80\xAFPM shop\nCONFIG: up",
               "<" T "|error||||no\na.BadException\n\tat "
-                    "a.B.c(B.java:1)|{\"logger\":\"a.Cart\",\"method\":\"pay\"}>"
+              "a.B.c(B.java:1)|{\"logger\":\"a.Cart\",\"method\":\"pay\"}>"
               "<" T "|info||||up|{\"logger\":\"shop\"}>");
 }
 

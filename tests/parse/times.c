@@ -103,13 +103,21 @@ TEST(an_unknown_zone_is_refused)
 
 #define EXPECT_UTC(zone, timestamp) EXPECT_IN(zone, timestamp, "2024-03-09T14:05:07")
 #define EXPECT_DOUBT(zone, timestamp, doubt)                                                       \
-    EXPECT_WITH(timestamp " x", ROW("") doubt, .timezone = (zone))
+    EXPECT_WITH(timestamp " x", ROW("") "?" #doubt, .timezone = (zone))
 
 TEST(a_zone_is_read_as_an_offset_however_it_is_written)
 {
     EXPECT_UTC("UTC", "2024-03-09 22:05:07 UTC+8");
     EXPECT_UTC("UTC", "2024-03-09 19:35:07 GMT+5:30");
     EXPECT_UTC("UTC", "2024-03-09 11:05:07 -03");
+    EXPECT_UTC("UTC", "2024-03-09 22:05:07 GMT +08:00");
+    EXPECT_UTC("UTC", "2024-03-09 22:05:07 (UTC+8)");
+    EXPECT_UTC("+09:00", "2024-03-09 2:05:07 p.m. [UTC]");
+    EXPECT_UTC("UTC", "2024-03-09 09:05:07 EST5EDT");
+    EXPECT_UTC("UTC", "[09-Mar-2024 23:05:07 Japan]");
+    EXPECT_UTC("UTC", "Mar  9 15:05:07 CET 2024");
+    EXPECT("Mar  9 15:05:07 +0100 h a: x\nMar  9 15:05:07 CET: a: x\nMar  9 14:05:07 CET a: x",
+           "<" T "||h|a||x|><" T "|||a||x|><" T "||CET|a||x|>");
     EXPECT_UTC("UTC", "2024-03-09 15:05:07:000 +0100 CET");
     EXPECT_UTC("UTC", "2024-03-09T15:05:07+01:00[Europe/Berlin]");
     EXPECT_UTC("+09:00", "2024-03-09 2:05:07 pm Z");
@@ -123,7 +131,7 @@ TEST(a_zone_is_read_by_name_and_leaves_the_local_one_alone)
                 "2024-03-10 15:05:07 x",
                 ROW(T) ROW(T) ROW("2024-03-10T14:05:07.000000Z"), .timezone = "Europe/Berlin");
     EXPECT_TIME("\"2024-03-09 15:05:07 Europe\\/Berlin\"", T);
-    EXPECT_DOUBT("UTC", "2024-03-09 14:05:07 Europe/Atlantis", "?zone");
+    EXPECT_DOUBT("UTC", "2024-03-09 14:05:07 Europe/Atlantis", zone);
 }
 
 TEST(an_abbreviation_is_read_if_it_has_one_meaning_or_is_the_local_one)
@@ -136,14 +144,15 @@ TEST(an_abbreviation_is_read_if_it_has_one_meaning_or_is_the_local_one)
     EXPECT_IN("America/Chicago", "2024-11-03 01:30:00 CDT", "2024-11-03T06:30:00");
     EXPECT_IN("America/Chicago", "2024-11-03 01:30:00 CST", "2024-11-03T07:30:00");
     EXPECT_IN("Europe/Dublin", "2024-10-27 01:30:00 IST", "2024-10-27T00:30:00");
-    EXPECT_DOUBT("Europe/Berlin", "2024-03-09 14:05:07 CST", "?zone");
-    EXPECT_DOUBT("Europe/Berlin", "2024-03-09 14:05:07 IST", "?zone");
+    EXPECT("2024-03-09 14:05:07 LINT [7] LOG:  x", "<|info|||7|x|>?zone");
+    EXPECT_DOUBT("Europe/Berlin", "2024-03-09 14:05:07 CST", zone);
+    EXPECT_DOUBT("Europe/Berlin", "2024-03-09 14:05:07 IST", zone);
 }
 
 TEST(a_short_date_that_fits_better_in_another_order_gives_no_time)
 {
-    EXPECT_DOUBT("UTC", "03/09/24 14:05:07", "?order");
-    EXPECT_DOUBT("UTC", "09/03/24 14:05:07", "?order");
+    EXPECT_DOUBT("UTC", "03/09/24 14:05:07", order);
+    EXPECT_DOUBT("UTC", "09/03/24 14:05:07", order);
     EXPECT_IN("UTC", "17/06/09 14:05:07", "2017-06-09T14:05:07");
 }
 

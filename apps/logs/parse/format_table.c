@@ -55,6 +55,13 @@ static const row rows[LOGS_TABLE_ROWS] = {
      .pattern = "^ (?<thread>\\d+) \\[(?<level>System|Note|Warning|ERROR)\\] "
                 "(?:\\[(?<code>MY-\\d+)\\] )?(?:\\[(?<subsystem>\\w+)\\] )?",
      .levels = "System=info Note=info"},
+    /* 240309 14:05:07 [ERROR] text, as MySQL wrote before 5.6. */
+    {.name = "mysql",
+     .openers = " ",
+     .pattern = "^(?<time>\\d{6} [ \\d]\\d:\\d\\d:\\d\\d) (?:\\[(?<level>Note|Warning|ERROR)\\] "
+                "|(?=mysqld_safe |InnoDB: ))",
+     .time_format = "%y%m%d %H:%M:%S",
+     .levels = "Note=info"},
     /* 2024-03-09T14:05:07.123+0000 E  STORAGE  [conn7] text, as MongoDB wrote before 4.4. */
     {.name = "mongodb",
      .after_timestamp = true,

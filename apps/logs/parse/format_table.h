@@ -4,7 +4,7 @@
 
 #include "entry.h"
 
-enum { LOGS_TABLE_ROWS = 15 };
+enum { LOGS_TABLE_ROWS = 16 };
 
 typedef struct logs_format_table {
     uint16_t rows_by_opener[2][128]; /* Sets of rows, by `after_timestamp` and opener. */

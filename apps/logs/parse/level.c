@@ -23,6 +23,7 @@ static const struct {
     {"dbug", LOGS_LEVEL_DEBUG},       {"fine", LOGS_LEVEL_DEBUG},
     {"finer", LOGS_LEVEL_TRACE},      {"finest", LOGS_LEVEL_TRACE},
     {"verbose", LOGS_LEVEL_TRACE},    {"trc", LOGS_LEVEL_TRACE},
+    {"vrb", LOGS_LEVEL_TRACE},
 };
 
 logs_text logs_level_name(logs_level level)

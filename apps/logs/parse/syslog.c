@@ -189,12 +189,21 @@ static bool is_convincing(const logs_entry *entry)
             logs_equal(entry->app, LOGS_TEXT("kernel")));
 }
 
+/* The blanks after the timestamp. Network devices write a colon after its zone. */
+static bool take_gap(logs_text *line, const logs_entry *entry)
+{
+    if (entry->timestamp.form == LOGS_TIMESTAMP_MONTH_NAME &&
+        entry->timestamp.zone != LOGS_ZONE_NONE)
+        logs_take_char(line, ':');
+    return logs_take_blanks(line);
+}
+
 const char *logs_read_rfc3164(logs_entry *entry, logs_text line)
 {
     bool sure = take_priority(&line, entry) || entry->expected;
     if (entry->level != LOGS_LEVEL_NONE)
         logs_take_char(&line, ' ');
-    if (!logs_entry_take_timestamp(entry, &line, &entry->timestamp) || !logs_take_blanks(&line))
+    if (!logs_entry_take_timestamp(entry, &line, &entry->timestamp) || !take_gap(&line, entry))
         return "it does not start with a valid timestamp";
     take_host(&line, entry);
     take_tag(&line, entry);

@@ -95,10 +95,13 @@ static inline bool take_whole(logs_text *text, logs_text word)
 bool logs_take_half_day(logs_text *text, int *hour)
 {
     char half = logs_to_lower(logs_at(*text, 0));
-    if ((half != 'a' && half != 'p') || logs_to_lower(logs_at(*text, 1)) != 'm' || *hour > 12 ||
-        is_alphanumeric(logs_at(*text, 2)))
+    if ((half != 'a' && half != 'p') || *hour > 12)
         return false;
-    logs_take_size(text, 2);
+    logs_text rest = {text->data + 1, text->size - 1};
+    if (!take_whole(&rest, LOGS_TEXT("M")) && !take_whole(&rest, LOGS_TEXT("m")) &&
+        !take_whole(&rest, LOGS_TEXT(".m.")))
+        return false;
+    *text = rest;
     *hour = *hour % 12 + (half == 'p' ? 12 : 0);
     return true;
 }
@@ -138,18 +141,30 @@ static bool is_zone_name(char c)
     return is_alphanumeric(c) || c == '/' || c == '_' || c == '-' || c == '+';
 }
 
-/* An abbreviation or a name. */
+/* An abbreviation that is in no table still shows by its place in PostgreSQL's "LINT [42]". */
+static bool is_unlisted_abbreviation(logs_text word, logs_text rest)
+{
+    return word.size >= 3 && word.size <= 5 && logs_ends(word, LOGS_TEXT("T")) &&
+           logs_take(&rest, LOGS_TEXT(" [")) && logs_take_while(&rest, logs_is_digit).size > 0 &&
+           logs_at(rest, 0) == ']' && logs_level_of_word(word) == LOGS_LEVEL_NONE;
+}
+
+/* An abbreviation or a name. A name of one word, such as Japan, must be the end of a bracket or of
+ * the text, unless it has a digit as EST5EDT does. */
 static bool take_zone_name(logs_text *text, logs_timestamp *timestamp)
 {
     logs_text rest = *text;
     logs_text word = logs_take_while(&rest, logs_is_letter);
     char next = logs_at(rest, 0);
-    if (next == '/' && logs_zone_is_area(word)) {
+    bool posix =
+        logs_is_digit(next) && logs_is_upper(logs_at(rest, 1)) && logs_zone_is_abbreviation(word);
+    if (posix || ((next == '/' || next == ']' || rest.size == 0) && logs_zone_starts_name(word))) {
         timestamp->zone = LOGS_ZONE_NAME;
         timestamp->zone_name = logs_take_while(text, is_zone_name);
         return true;
     }
-    if (is_zone_name(next) || next == '.' || next == '=' || !logs_zone_is_abbreviation(word))
+    if (is_zone_name(next) || next == '.' || next == '=' ||
+        !(logs_zone_is_abbreviation(word) || is_unlisted_abbreviation(word, rest)))
         return false;
     timestamp->zone = LOGS_ZONE_ABBREVIATION;
     timestamp->zone_name = logs_take_size(text, word.size);
@@ -168,25 +183,6 @@ static void skip_second_zone(logs_text *text)
         *text = rest;
 }
 
-/* "UTC+8" is east of Greenwich, as Java, JavaScript and people write it. Only the variable TZ has
- * the other sign, and no program prints a zone in that form. */
-bool logs_take_zone(logs_text *text, logs_timestamp *timestamp)
-{
-    bool utc = take_whole(text, LOGS_TEXT("Z")) || take_whole(text, LOGS_TEXT("UTC")) ||
-               take_whole(text, LOGS_TEXT("GMT")) || take_whole(text, LOGS_TEXT("z"));
-    char sign = logs_at(*text, 0);
-    if ((sign == '+' || sign == '-') && logs_take_offset(text, &timestamp->offset_s))
-        timestamp->zone = LOGS_ZONE_OFFSET;
-    else if (utc)
-        timestamp->zone = LOGS_ZONE_UTC;
-    else
-        return logs_is_upper(logs_at(*text, 0)) && take_zone_name(text, timestamp);
-    if (logs_at(*text, 0) == '[' ||
-        (timestamp->zone == LOGS_ZONE_OFFSET && logs_is_upper(logs_at(*text, 1))))
-        skip_second_zone(text);
-    return true;
-}
-
 /* After a space, a signed number may also start the message, as in "-10 degrees". It is an offset
  * if some zone has it, and it has minutes or a leading zero or is followed by no sentence. */
 static bool is_offset_after_space(logs_text text)
@@ -200,9 +196,42 @@ static bool is_offset_after_space(logs_text text)
     if (size >= 5 || (size == 3 && text.data[1] == '0'))
         return true;
     logs_take_blanks(&rest);
-    logs_text word = logs_take_while(&(logs_text){rest.data, rest.size}, logs_is_upper);
-    return size == 3 && (rest.size == 0 || logs_has(LOGS_TEXT("[]:|"), rest.data[0]) ||
-                         logs_level_of_spelling(word, LOGS_POSTGRESQL_LEVELS) != LOGS_LEVEL_NONE);
+    if (rest.size == 0 || logs_has(LOGS_TEXT("[])|:"), rest.data[0]))
+        return size == 3 || text.data[0] == '+';
+    logs_text word = logs_take_while(&rest, logs_is_upper);
+    return word.size > 1 && (size == 3 || text.data[0] == '+') &&
+           logs_level_of_spelling(word, LOGS_POSTGRESQL_LEVELS) != LOGS_LEVEL_NONE;
+}
+
+/* Takes UTC or GMT, and the space in "UTC +8". */
+static bool take_utc(logs_text *text)
+{
+    if (!take_whole(text, LOGS_TEXT("UTC")) && !take_whole(text, LOGS_TEXT("GMT")) &&
+        !take_whole(text, LOGS_TEXT("utc")))
+        return false;
+    logs_text rest = *text;
+    if (logs_take_char(&rest, ' ') && is_offset_after_space(rest))
+        *text = rest;
+    return true;
+}
+
+/* "UTC+8" is east of Greenwich, as Java, JavaScript and people write it. Only the variable TZ has
+ * the other sign, and no program prints a zone in that form. */
+bool logs_take_zone(logs_text *text, logs_timestamp *timestamp)
+{
+    bool utc =
+        take_whole(text, LOGS_TEXT("Z")) || take_utc(text) || take_whole(text, LOGS_TEXT("z"));
+    char sign = logs_at(*text, 0);
+    if ((sign == '+' || sign == '-') && logs_take_offset(text, &timestamp->offset_s))
+        timestamp->zone = LOGS_ZONE_OFFSET;
+    else if (utc)
+        timestamp->zone = LOGS_ZONE_UTC;
+    else
+        return logs_is_upper(logs_at(*text, 0)) && take_zone_name(text, timestamp);
+    if (logs_at(*text, 0) == '[' ||
+        (timestamp->zone == LOGS_ZONE_OFFSET && logs_is_upper(logs_at(*text, 1))))
+        skip_second_zone(text);
+    return true;
 }
 
 /* Whether `text`, which follows the seconds directly or after a space, may start with a zone. */
@@ -210,17 +239,33 @@ static bool may_be_zone(logs_text text, bool after_space)
 {
     char first = logs_at(text, 0);
     if (first != '+' && first != '-')
-        return logs_is_upper(first) || (!after_space && first == 'z');
+        return logs_is_upper(first) || first == (after_space ? 'u' : 'z');
     if (after_space)
         return is_offset_after_space(text);
     return first == '+' || logs_at(text, 2) == ':' || logs_is_digit(logs_at(text, 2));
+}
+
+/* "(CET)" or "[UTC]". An abbreviation in square brackets is more likely a tag. */
+static bool take_enclosed_zone(logs_text *text, logs_timestamp *timestamp)
+{
+    char closer = logs_take_size(text, 1).data[0] == '(' ? ')' : ']';
+    logs_timestamp found = *timestamp;
+    if (!logs_is_upper(logs_at(*text, 0)) || !logs_take_zone(text, &found) ||
+        !logs_take_char(text, closer) || (closer == ']' && found.zone == LOGS_ZONE_ABBREVIATION))
+        return false;
+    *timestamp = found;
+    return true;
 }
 
 static void take_zone(logs_text *text, logs_timestamp *timestamp)
 {
     logs_text rest = *text;
     bool after_space = logs_take_char(&rest, ' ');
-    if (may_be_zone(rest, after_space) && logs_take_zone(&rest, timestamp))
+    if (logs_at(rest, 1) == '+' || logs_at(rest, 1) == '-')
+        logs_take_char(&rest, ' ');
+    bool enclosed = logs_at(rest, 0) == '(' || logs_at(rest, 0) == '[';
+    if (enclosed ? take_enclosed_zone(&rest, timestamp)
+                 : may_be_zone(rest, after_space) && logs_take_zone(&rest, timestamp))
         *text = rest;
 }
 
@@ -286,6 +331,26 @@ static bool take_day_first(logs_text *text, logs_timestamp *timestamp)
            take_zoned_time(text, timestamp);
 }
 
+/* After syslog's time comes a host, unless it is a zone or a year as network devices and date(1)
+ * write them: "+0100", "CET:", "CET 2024" or "2024". */
+static void take_zone_and_year(logs_text *text, logs_timestamp *timestamp)
+{
+    enum { FIRST_YEAR = 1970, LAST_YEAR = 2099 };
+    logs_text rest = *text;
+    logs_timestamp found = *timestamp;
+    take_zone(&rest, &found);
+    if (found.zone == LOGS_ZONE_OFFSET ||
+        (found.zone != LOGS_ZONE_NONE && logs_at(rest, 0) == ':')) {
+        *text = rest;
+        *timestamp = found;
+    }
+    if (logs_take_char(&rest, ' ') && take_year(&rest, &found) && found.year >= FIRST_YEAR &&
+        found.year <= LAST_YEAR && !is_zone_name(logs_at(rest, 0)) && logs_at(rest, 0) != '.') {
+        *text = rest;
+        *timestamp = found;
+    }
+}
+
 /* What follows the month in "Mar  9 14:05:07" or "Mar 09, 2024 2:05:07 PM". */
 static bool take_after_month(logs_text *text, logs_timestamp *timestamp)
 {
@@ -298,7 +363,11 @@ static bool take_after_month(logs_text *text, logs_timestamp *timestamp)
     if (logs_is_digit(logs_at(*text, 2)))
         return take_year(text, timestamp) && logs_take_blanks(text) &&
                take_zoned_time(text, timestamp);
-    return take_time(text, timestamp);
+    if (!take_time(text, timestamp))
+        return false;
+    if (!logs_is_lower(logs_at(*text, 1)))
+        take_zone_and_year(text, timestamp);
+    return true;
 }
 
 /* "Sat Mar  9 14:05:07 2024" or "Sat, 09 Mar 2024 14:05:07 GMT". */

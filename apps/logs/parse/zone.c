@@ -87,13 +87,15 @@ static bool is_named(logs_text word, const char *name)
     return logs_equal(word, (logs_text){name, strlen(name)});
 }
 
-bool logs_zone_is_area(logs_text word)
+bool logs_zone_starts_name(logs_text word)
 {
     static const char *const areas[] = {
-        "Africa", "America", "Antarctica", "Arctic", "Asia",   "Atlantic", "Australia", "Brazil",
-        "Canada", "Chile",   "Etc",        "Europe", "Indian", "Mexico",   "Pacific",   "US"};
+        "Africa", "America", "Antarctica", "Arctic", "Asia",     "Atlantic", "Australia", "Brazil",
+        "Canada", "Chile",   "Etc",        "Europe", "Indian",   "Mexico",   "Pacific",   "US",
+        "Cuba",   "Egypt",   "Eire",       "GB",     "Hongkong", "Iceland",  "Iran",      "Israel",
+        "Japan",  "NZ",      "PRC",        "Poland", "Portugal", "ROK",      "Singapore", "Turkey"};
     for (size_t i = 0; i < LOGS_COUNT(areas); i++)
-        if (is_named(word, areas[i]))
+        if (word.data[0] == areas[i][0] && is_named(word, areas[i]))
             return true;
     return false;
 }

@@ -29,8 +29,8 @@ bool logs_zone_select(const char *name);
 logs_zone_offsets logs_zone_local_offsets(int64_t midnight_s);
 bool logs_zone_named_offsets(const char *name, int64_t midnight_s, logs_zone_offsets *offsets);
 
-/* Whether `word` is the first part of zone names, as Europe is. */
-bool logs_zone_is_area(logs_text word);
+/* Whether `word` is the first part of zone names, as Europe is, or all of one, as Japan is. */
+bool logs_zone_starts_name(logs_text word);
 
 /* Whether `word` is in use as the abbreviation of a zone. */
 bool logs_zone_is_abbreviation(logs_text word);
