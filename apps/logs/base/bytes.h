@@ -5,7 +5,7 @@
 #ifndef LOGS_BYTES_H
 #define LOGS_BYTES_H
 
-#include "base/buffer.h"
+#include "base/byte_array.h"
 
 #include <belay.h>
 

@@ -7,7 +7,7 @@ if(NOT LOGS_PARSE_NEEDS_FOUND)
   return()
 endif()
 
-add_library(logs-parse STATIC ../base/buffer.c access.c audit.c clock.c container.c entry.c
+add_library(logs-parse STATIC ../base/byte_array.c access.c audit.c clock.c container.c entry.c
   format_table.c json.c keys.c layout.c level.c logfmt.c order.c parse.c pattern.c repeats.c
   server_error.c syslog.c text.c time_format.c timestamp.c trace.c zone.c)
 belay_target(logs-parse)

@@ -2,7 +2,7 @@
 #ifndef LOGS_TEXT_H
 #define LOGS_TEXT_H
 
-#include "base/buffer.h"
+#include "base/byte_array.h"
 #include "scan.h"
 
 /* Appends to a buffer on the heap. */

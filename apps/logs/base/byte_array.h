@@ -3,8 +3,8 @@
  * The functions here keep a buffer on the C heap, and record a lack of memory in `failed`, which
  * the caller checks once after a series of calls. Those in bytes.h keep it in an actor's instance,
  * and fail the turn. A buffer is used with one set or the other. */
-#ifndef LOGS_BUFFER_H
-#define LOGS_BUFFER_H
+#ifndef LOGS_BYTE_ARRAY_H
+#define LOGS_BYTE_ARRAY_H
 
 #include <stdbool.h>
 #include <stddef.h>

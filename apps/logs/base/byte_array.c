@@ -1,5 +1,5 @@
 /* How a buffer grows, and its memory on the C heap. */
-#include "base/buffer.h"
+#include "base/byte_array.h"
 
 #include <stdint.h>
 #include <stdlib.h>
