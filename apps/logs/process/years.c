@@ -109,10 +109,12 @@ static logs_years walk_to_window(lookahead *ahead, const chunk *c)
 {
     year_finder *finder = ahead->finder;
     survey *known = map_get(&finder->surveys, c->from.source);
-    if (!known || ahead->position < known->origin || ahead->position >= known->end) {
+    logs_years start = logs_years_start((int64_t)(c->from.modified_ns / 1000000000));
+    if (!known || ahead->position < known->origin || ahead->position >= known->end ||
+        start.modified_day > known->states[0].modified_day) {
         forget(ahead->ctx, finder, c->from.source);
         if (ahead->fd < 0)
-            return logs_years_start((int64_t)(c->from.modified_ns / 1000000000));
+            return start;
         limit_surveys(ahead->ctx, finder);
         known = make_survey(ahead);
         map_put(ahead->ctx, &finder->surveys, c->from.source, known);
