@@ -39,9 +39,9 @@ typedef enum belay_state {
 typedef enum belay_health {
     BELAY_HEALTH_OK,
     BELAY_HEALTH_RECOVERED, /* it failed within the last minute, and runs again */
-    BELAY_HEALTH_FAILING,   /* it failed, and does not run yet */
-    BELAY_HEALTH_LOOPING,   /* it was in a restart loop within the last minute */
-    BELAY_HEALTH_STUCK,     /* its callback has held a shared worker for `stuck_ms` */
+    BELAY_HEALTH_FAILING,   /* it failed, and does not run yet or is still retrying the message */
+    BELAY_HEALTH_LOOPING, /* it, or those at its path, were in a restart loop in the last minute */
+    BELAY_HEALTH_STUCK,   /* its callback has held a shared worker for `stuck_ms` */
 } belay_health;
 
 /* Names in lower case, such as "backing-off", "looping" and "own-thread". */
@@ -82,6 +82,8 @@ typedef struct belay_tree {
     uint64_t mailbox_messages;
     uint64_t mailbox_bytes;
     uint64_t mailbox_messages_max; /* in any one mailbox */
+    uint64_t match_count;          /* the actors that `path_contains` matches; without it, all */
+
 } belay_tree;
 
 /* Where a limit bites, the actors that are kept are those that lead to the worst health, then to
@@ -90,6 +92,12 @@ typedef struct belay_tree_options {
     belay_ref top;         /* default: the root */
     uint32_t max_children; /* of each actor; default 20 */
     uint32_t max_actors;   /* default 1000 */
+
+    /* Shows only the actors that have this text, in any case, in the last 255 bytes of their path,
+     * and their ancestors. Those whose path ends with it are kept first, and "/a/" gives /a with
+     * all below it. */
+    const char *path_contains;
+
 } belay_tree_options;
 
 BELAY_API belay_err belay_inspect_tree_sized(size_t options_size, belay_system *system,
@@ -135,6 +143,9 @@ typedef struct belay_group {
     uint64_t count;
     uint64_t first_ns; /* times are those of belay_now_ns() */
     uint64_t last_ns;
+    uint64_t restarts; /* those of the failures that ended in a restart or a replacement */
+    bool looping;      /* those restarts made a restart loop within the last minute */
+
 } belay_group;
 
 /* One failure, and all that was decided about it. */
@@ -161,8 +172,9 @@ typedef struct belay_tally {
     uint64_t restarts; /* those of the failures that ended in a restart or a replacement */
 } belay_tally;
 
-/* A system keeps the 128 groups that failed last. Each keeps its first incident, the last 4 that
- * escalated or spent a budget, and the last 8 others. So a restart loop pushes out only itself. */
+/* A system keeps 128 groups: those that are looping, then those that have just caused a restart,
+ * then those that failed last. Each keeps its first incident, the last 4 that escalated or spent a
+ * budget, and the last 8 others. So a restart loop pushes out only itself. */
 typedef struct belay_history {
     uint64_t now_ns;
     const belay_incident *incidents;

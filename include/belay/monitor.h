@@ -3,6 +3,7 @@
  *   /               the supervision tree, restart rates and failures, as one live page
  *   /metrics        for Prometheus
  *   /healthz        200 while the system runs, 503 once it has stopped
+ *   /readyz         200 from when the tree has started until it drains or stops, otherwise 503
  *   /tree.json, /tree.txt, /tree.dot, /failures.json
  *
  * It shows names and failure texts, never the contents of messages, and has no authentication.

@@ -113,6 +113,9 @@ static void push_group(copier *c, const belay__group *from)
         .count = 1 + from->severe_count + from->routine_count,
         .first_ns = first->time_ns,
         .last_ns = from->last_ns,
+        .restarts = from->restarts,
+        .looping = belay__group_is_looping(from, c->result->now_ns),
+
     };
     c->result->groups = group;
     for (size_t i = 0; i < BELAY__ENTRIES; i++)
@@ -136,15 +139,17 @@ static int compare_entries(const void *a, const void *b)
     return compare(((const sorted_entry *)a)->entry->id, ((const sorted_entry *)b)->entry->id);
 }
 
-static void copy_groups(copier *c, belay__lock *lock, const belay__failure_table *table,
+static void copy_groups(copier *c, belay_system *system, const belay__failure_table *table,
                         size_t max_incidents)
 {
+    belay__lock *lock = &system->history.lock;
     for (size_t i = 0; i < c->group_count; i++) {
         belay__lock_take(lock);
         c->groups[i] = memcpy(&c->copies[i], table->groups[i], sizeof c->copies[i]);
         belay__lock_drop(lock);
     }
-    qsort(c->groups, c->group_count, sizeof *c->groups, compare_groups);
+    /* The clock is read after the copies, so that no failure is later. */
+    c->qsort(c->groups, c->group_count, sizeof *c->groups, compare_groups);
     for (size_t i = 0; i < c->group_count; i++)
         push_group(c, c->groups[i]);
 
@@ -172,7 +177,7 @@ belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
         c->result = result;
         c->group_count = group_count;
         c->entry_count = 0;
-        copy_groups(c, &from->lock, table, max_incidents);
+        copy_groups(c, system, table, max_incidents);
         result->kinds =
             copy_count_table(result, &from->lock, table ? &table->kinds : NULL, &from->other_kinds);
         result->actors = copy_count_table(result, &from->lock, table ? &table->actors : NULL,

@@ -1,7 +1,14 @@
 /* See scan.h. */
 #include "inspect/scan.h"
 
+#include "cell/names.h"
+
 enum { BACKLOG_MESSAGES = 100 };
+
+/* Ranks go by health, and within one health by what else makes an actor worth showing. Above them
+ * all is an actor whose path ends with the text that is searched for. */
+enum { RANK_HIDDEN, RANK_FIRST, RANKS_PER_HEALTH = 4 };
+enum { RANK_EXACT_MATCH = RANK_FIRST + (BELAY_HEALTH_STUCK + 1) * RANKS_PER_HEALTH };
 
 /* == One cell == */
 
@@ -47,8 +54,10 @@ static belay_health health_of(const belay__cell *cell, belay__life life, uint64_
     return life.phase == BELAY__RUNNING ? BELAY_HEALTH_RECOVERED : BELAY_HEALTH_FAILING;
 }
 
-void belay__cell_describe(const belay__cell *cell, uint64_t now_ns, belay_actor_info *info)
+void belay__scan_describe(const belay__scan *scan, const belay__cell *cell, belay_actor_info *info)
 {
+    uint64_t now_ns = scan->now_ns;
+
     const belay__extra *extra = cell->extra;
     belay__life life = belay__cell_life(cell);
     uint64_t usage = belay__load_relaxed(cell->usage);
@@ -57,7 +66,8 @@ void belay__cell_describe(const belay__cell *cell, uint64_t now_ns, belay_actor_
         extra && life.phase == BELAY__BACKOFF ? belay__load_relaxed(extra->backoff_until_ns) : 0;
 
     info->state = state_of(life, extra);
-    info->health = health_of(cell, life, now_ns);
+    info->health =
+        belay__trouble_health(scan->trouble, scan->system, cell, health_of(cell, life, now_ns));
     info->mailbox_messages = belay__usage_count(usage) + belay__usage_count(cell->inbox_usage);
     info->mailbox_bytes = belay__usage_bytes(usage) + belay__usage_bytes(cell->inbox_usage);
     info->handled = belay__load_relaxed(cell->handled);
@@ -69,10 +79,23 @@ void belay__cell_describe(const belay__cell *cell, uint64_t now_ns, belay_actor_
 
 /* == The pass == */
 
-static uint8_t rank_of(const belay_actor_info *info, bool named)
+static uint8_t rank_of(const belay__scan *scan, const belay__cell *cell,
+                       const belay_actor_info *info)
 {
-    unsigned interest = info->mailbox_messages >= BACKLOG_MESSAGES ? 3 : info->failures ? 2 : named;
-    return (uint8_t)(info->health * BELAY__RANKS_PER_HEALTH + interest);
+    if (scan->path_contains) {
+        char path[BELAY__PATH_BYTES + 1];
+        size_t size = belay__path_write(scan->system, cell, path, BELAY__PATH_BYTES);
+        size_t wanted = strlen(scan->path_contains);
+        if (wanted <= size && strcasecmp(path + size - wanted, scan->path_contains) == 0)
+            return RANK_EXACT_MATCH;
+        memcpy(path + size, "/", sizeof "/");
+        if (!strcasestr(path, scan->path_contains))
+            return RANK_HIDDEN;
+    }
+    unsigned interest = info->mailbox_messages >= BACKLOG_MESSAGES ? 3
+                        : info->failures                           ? 2
+                                                                   : cell->named;
+    return (uint8_t)(RANK_FIRST + info->health * RANKS_PER_HEALTH + interest);
 }
 
 static void add_to_totals(belay_tree *tree, const belay_actor_info *info)
@@ -85,8 +108,7 @@ static void add_to_totals(belay_tree *tree, const belay_actor_info *info)
         tree->mailbox_messages_max = info->mailbox_messages;
 }
 
-static belay__row scan_cell(belay_system *system, belay__cell *cell, uint64_t now_ns,
-                            belay_tree *tree)
+static belay__row scan_cell(const belay__scan *scan, belay__cell *cell, belay_tree *tree)
 {
     belay__row row = {
         .first_child = BELAY__NO_CELL, .next_sibling = BELAY__NO_CELL, .subtree_size = 1};
@@ -95,11 +117,14 @@ static belay__row scan_cell(belay_system *system, belay__cell *cell, uint64_t no
     belay__lock_take(&cell->lock);
     if (belay__cell_is_actor(cell)) {
         belay_actor_info info;
-        belay__cell_describe(cell, now_ns, &info);
+        belay__scan_describe(scan, cell, &info);
         row.ref = belay__cell_ref(cell);
-        row.rank = rank_of(&info, cell->named);
+        row.health = (uint8_t)info.health;
+        row.rank = rank_of(scan, cell, &info);
         if (cell->parent != BELAY__NO_CELL) {
-            row.parent = belay__cell_ref(belay__cell_at(system, cell->parent));
+            row.parent = belay__cell_ref(belay__cell_at(scan->system, cell->parent));
+            tree->match_count += row.rank != RANK_HIDDEN;
+
             add_to_totals(tree, &info);
         }
     }
@@ -114,16 +139,21 @@ belay__row *belay__scan_find(const belay__scan *scan, belay_ref ref)
     return found ? &scan->rows[index] : NULL;
 }
 
-bool belay__scan_take(belay_system *system, belay__scan *scan, belay_tree *tree)
+bool belay__scan_take(belay__scan *scan, belay_tree *tree)
 {
+    belay_system *system = scan->system;
+
     /* Acquire: pairs with the release that publishes a new chunk, in table.c. */
     scan->size = atomic_load_explicit(&system->table.size, memory_order_acquire);
     scan->now_ns = belay__now(system);
     scan->rows = belay__malloc(belay__allocator_of(system), scan->size * sizeof *scan->rows);
-    if (!scan->rows)
+    scan->trouble = belay__malloc(belay__allocator_of(system), sizeof *scan->trouble);
+    if (!scan->rows || !scan->trouble)
         return false;
+    belay__trouble_read(scan->trouble, system, scan->now_ns);
+
     for (uint32_t i = 0; i < scan->size; i++)
-        scan->rows[i] = scan_cell(system, belay__cell_at(system, i), scan->now_ns, tree);
+        scan->rows[i] = scan_cell(scan, belay__cell_at(system, i), tree);
 
     /* Cells may be reused during the pass. Matching whole refs leaves out the few actors whose
      * parent was missed, and rules out cycles. */
@@ -137,6 +167,12 @@ bool belay__scan_take(belay_system *system, belay__scan *scan, belay_tree *tree)
     return true;
 }
 
+void belay__scan_free(belay__scan *scan)
+{
+    belay__free(belay__allocator_of(scan->system), scan->rows);
+    belay__free(belay__allocator_of(scan->system), scan->trouble);
+}
+
 /* == Choosing == */
 
 static belay__row *first_leaf(const belay__scan *scan, belay__row *row)
@@ -146,8 +182,8 @@ static belay__row *first_leaf(const belay__scan *scan, belay__row *row)
     return row;
 }
 
-/* Adds the size and rank of each subtree to its parent's, and returns the set of ranks that occur.
- * It follows the rows' links and does not recurse, because a tree may have any depth. */
+/* Adds the size, health and rank of each subtree to its parent's, and returns the set of ranks that
+ * occur. It follows the rows' links and does not recurse, because a tree may have any depth. */
 static uint32_t aggregate(const belay__scan *scan, belay__row *top)
 {
     uint32_t ranks = 0;
@@ -155,6 +191,7 @@ static uint32_t aggregate(const belay__scan *scan, belay__row *top)
         belay__row *parent = belay__scan_find(scan, row->parent);
         ranks |= UINT32_C(1) << row->rank;
         parent->subtree_size += row->subtree_size;
+        parent->health = parent->health > row->health ? parent->health : row->health;
         parent->rank = parent->rank > row->rank ? parent->rank : row->rank;
         belay__row *sibling = belay__row_next(scan, row);
         row = sibling ? first_leaf(scan, sibling) : parent;
@@ -167,13 +204,12 @@ typedef struct choice {
     uint32_t children; /* chosen so far */
 } choice;
 
-bool belay__scan_choose(belay_system *system, const belay__scan *scan, belay__row *top,
-                        const belay_tree_options *options)
+bool belay__scan_choose(const belay__scan *scan, belay__row *top, const belay_tree_options *options)
 {
     uint32_t ranks = aggregate(scan, top);
     uint32_t room =
         options->max_actors < top->subtree_size ? options->max_actors : top->subtree_size;
-    choice *choices = belay__malloc(belay__allocator_of(system), room * sizeof *choices);
+    choice *choices = belay__malloc(belay__allocator_of(scan->system), room * sizeof *choices);
     if (!choices)
         return false;
     top->chosen = true;
@@ -182,7 +218,7 @@ bool belay__scan_choose(belay_system *system, const belay__scan *scan, belay__ro
 
     /* Actors are chosen from the highest rank down, and breadth first within a rank. A parent ranks
      * no lower than its children, so it is always chosen before them. */
-    for (int rank = top->rank; rank >= 0; rank--) {
+    for (int rank = top->rank; rank > RANK_HIDDEN; rank--) {
         for (choice *at = choices; ranks >> rank & 1 && at < choices + count; at++) {
             for (belay__row *child = belay__row_child(scan, at->row); child;
                  child = belay__row_next(scan, child)) {
@@ -196,6 +232,6 @@ bool belay__scan_choose(belay_system *system, const belay__scan *scan, belay__ro
             }
         }
     }
-    belay__free(belay__allocator_of(system), choices);
+    belay__free(belay__allocator_of(scan->system), choices);
     return true;
 }

@@ -11,10 +11,9 @@
 enum { CHILDREN_DEFAULT = 20, ACTORS_DEFAULT = 1000, PATH_BYTES = 4096 };
 
 typedef struct builder {
-    belay_system *system;
+
     belay__scan scan;
     belay_tree *tree;
-
 } builder;
 
 typedef struct node {
@@ -27,12 +26,12 @@ static BELAY__NOINLINE bool describe(builder *b, const belay__row *row, node *to
 {
     char path[PATH_BYTES];
     size_t path_size = 0;
-    belay__cell *cell = belay__cell_find(b->system, row->ref);
+    belay__cell *cell = belay__cell_find(b->scan.system, row->ref);
     belay__lock_take(&cell->lock);
     if (belay__key_is(belay__cell_key(cell), row->ref)) {
-        belay__cell_describe(cell, b->scan.now_ns, &to->info);
+        belay__scan_describe(&b->scan, cell, &to->info);
         to->info.placement = cell->spec->props.placement;
-        path_size = belay__path_write(b->system, cell, path, sizeof path);
+        path_size = belay__path_write(b->scan.system, cell, path, sizeof path);
     }
     belay__lock_drop(&cell->lock);
     if (!path_size)
@@ -61,7 +60,7 @@ static size_t count_folded(const builder *b, node *parent)
     size_t chosen = 0;
     for (belay__row *child = belay__row_child(&b->scan, parent->row); child;
          child = belay__row_next(&b->scan, child)) {
-        belay_health health = child->rank / BELAY__RANKS_PER_HEALTH;
+        belay_health health = child->health;
         if (child->chosen) {
             chosen++;
             continue;
@@ -102,12 +101,12 @@ static void list_subtree(builder *b, node *top)
 
 static belay_err build(builder *b, const belay_tree_options *options)
 {
-    if (!belay__scan_take(b->system, &b->scan, b->tree))
+    if (!belay__scan_take(&b->scan, b->tree))
         return belay__no_memory();
-    belay_ref ref = options->top.id ? options->top : b->system->root;
+    belay_ref ref = options->top.id ? options->top : b->scan.system->root;
     belay__row *row = belay__scan_find(&b->scan, ref);
     node *top = belay__result_add(b->tree, sizeof *top);
-    if (!top || (row && !belay__scan_choose(b->system, &b->scan, row, options)))
+    if (!top || (row && !belay__scan_choose(&b->scan, row, options)))
         return belay__no_memory();
     if (row && describe(b, row, top))
         list_subtree(b, top);
@@ -128,12 +127,13 @@ belay_err belay_inspect_tree_sized(size_t options_size, belay_system *system,
     ours.max_actors = ours.max_actors ? ours.max_actors : ACTORS_DEFAULT;
 
     const belay__allocator *allocator = belay__allocator_of(system);
-    builder b = {.system = system, .tree = belay__result_create(allocator, sizeof *b.tree)};
+    builder b = {.scan = {.system = system, .path_contains = ours.path_contains},
+                 .tree = belay__result_create(allocator, sizeof *b.tree)};
     if (!b.tree)
         return belay__no_memory();
 
     belay_err err = build(&b, &ours);
-    belay__free(allocator, b.scan.rows);
+    belay__scan_free(&b.scan);
     if (err)
         belay_inspect_free(b.tree);
     else if (!(err = belay__result_check(b.tree)))

@@ -5,9 +5,14 @@ if(NOT TARGET belay-monitor)
   return()
 endif()
 
-add_custom_command(OUTPUT ${page} DEPENDS embed.cmake page.html page.css page.js
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${page} -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
-  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
+# The scripts share one scope. Each uses only those before it, and main.js lists the panels.
+set(scripts dom.js format.js state.js data.js tree_model.js summary.js rates.js tree.js actor.js
+  failures.js main.js)
+list(TRANSFORM scripts PREPEND page/ OUTPUT_VARIABLE script_files)
+add_custom_command(OUTPUT ${page} DEPENDS embed.cmake page/page.html page/style.css ${script_files}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${page} "-DSCRIPTS=${scripts}"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/page VERBATIM)
 target_include_directories(belay-monitor PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 if(BELAY_INSTALL)

@@ -2,8 +2,8 @@
 #include "monitor/monitor.h"
 
 #include "base/error.h"
-#include "os/thread.h"
 #include "base/escape.h"
+#include "os/thread.h"
 
 #include <json.h>
 #include <math.h>
@@ -119,6 +119,7 @@ belay_err belay__write_tree_json(const belay__visit *visit)
     document doc = {.root = json_object_new_object()};
     put_count(&doc, doc.root, "age_ms", (belay__clock_ns() - kept->taken_ns) / BELAY__NS_PER_MS);
     put_count(&doc, doc.root, "actor_count", tree->actor_count);
+    put_count(&doc, doc.root, "match_count", tree->match_count);
     put_count(&doc, doc.root, "mailbox_messages", tree->mailbox_messages);
     put_count(&doc, doc.root, "mailbox_bytes", tree->mailbox_bytes);
     json_object *counts = put(&doc, doc.root, "health", json_object_new_object());
@@ -181,6 +182,8 @@ static void put_group(document *doc, json_object *list, const belay_group *group
     put_count(doc, to, "id", group->id);
     put_place(doc, to, group->path, group);
     put_count(doc, to, "count", group->count);
+    put_count(doc, to, "restarts", group->restarts);
+    put_flag(doc, to, "looping", group->looping);
     put_time(doc, to, "first_ms", group->first_ns);
     put_time(doc, to, "last_ms", group->last_ns);
 }
@@ -196,6 +199,7 @@ belay_err belay__write_failures_json(const belay__visit *visit)
     document doc = {.root = json_object_new_object(),
                     .origin_ms = (int64_t)wall.tv_sec * 1000 + wall.tv_nsec / 1000000 -
                                  (int64_t)(history->now_ns / BELAY__NS_PER_MS)};
+    put_count(&doc, doc.root, "run", visit->monitor->run);
     put_time(&doc, doc.root, "now_ms", history->now_ns);
     json_object *groups = put(&doc, doc.root, "groups", json_object_new_array());
     for (const belay_group *group = history->groups; group; group = group->next)

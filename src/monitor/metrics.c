@@ -1,5 +1,5 @@
 /* /metrics, in the text format of Prometheus. No label has more values than the history has
- * tallies, however many actors and kinds there are. */
+ * counts, however many actors and kinds there are. */
 #include "monitor/monitor.h"
 
 #include "base/escape.h"
@@ -23,7 +23,8 @@
     X(ACTOR_RESTARTS, "belay_actor_restarts_total", COUNTER,                                       \
       "Failures that ended in a restart, by the actor that failed first.")                         \
     X(DEAD_LETTERS, "belay_dead_letters_total", COUNTER, "Messages accepted but never handled.")   \
-    X(REFUSALS, "belay_refusals_total", COUNTER, "Sends that a full mailbox refused.")
+    X(REFUSALS, "belay_refusals_total", COUNTER, "Sends that a full mailbox refused.")             \
+    X(LOG_DROPS, "belay_log_entries_dropped_total", COUNTER, "Log entries that were left out.")
 
 #define AS_INDEX(index, name, type, help) index,
 #define AS_METRIC(index, name, type, help) {name, help, BELAY_##type, .label = NULL},
@@ -86,6 +87,8 @@ static void write_counters(FILE *out, const belay_counters *counters)
     write_single(out, SPENT, counters->budgets_spent);
     write_single(out, DEAD_LETTERS, counters->dead_letters);
     write_single(out, REFUSALS, counters->refusals);
+    write_single(out, LOG_DROPS, counters->log_entries_dropped);
+
     write_head(out, &built_ins[DECISIONS]);
     for (belay_decision decision = BELAY_RESUME; decision <= BELAY_REPLACE; decision++)
         write_count(out, DECISIONS, "decision", belay_decision_name(decision),

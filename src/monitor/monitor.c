@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { CONNECTIONS_MAX = 256, IDLE_SECONDS = 20, STARVED_PAUSE_MS = 100 };
@@ -33,24 +34,49 @@ static uint64_t keep_ns(uint64_t cost_ns)
 
 static bool same_options(belay_tree_options a, belay_tree_options b)
 {
-    return a.top.id == b.top.id && a.max_children == b.max_children && a.max_actors == b.max_actors;
+    return a.top.id == b.top.id && a.max_children == b.max_children &&
+           a.max_actors == b.max_actors &&
+           strcmp(a.path_contains ? a.path_contains : "", b.path_contains ? b.path_contains : "") ==
+               0;
+}
+
+/* The slot that has these options, or else the one with the oldest snapshot, but for the first. */
+static belay__kept_tree *slot_for(belay_monitor *monitor, belay_tree_options options)
+{
+    belay__kept_tree *oldest = &monitor->trees[1];
+    for (size_t i = 0; i < BELAY__KEPT_TREES; i++) {
+        belay__kept_tree *slot = &monitor->trees[i];
+        if (same_options(slot->options, options))
+            return slot;
+        if (i > 0 && slot->taken_ns < oldest->taken_ns)
+            oldest = slot;
+    }
+    return oldest;
+}
+
+static void forget_tree(belay__kept_tree *kept)
+{
+    belay_inspect_free(kept->tree);
+    free((char *)kept->options.path_contains);
 }
 
 belay_err belay__monitor_tree(const belay__visit *visit, const belay__kept_tree **kept)
 {
-    belay_monitor *monitor = visit->monitor;
-    bool whole = same_options(visit->tree, (belay_tree_options){0});
-    belay__kept_tree *slot = whole ? &monitor->whole : &monitor->part;
-    uint64_t now_ns = belay__clock_ns();
-    if (now_ns >= slot->expires_ns || !same_options(slot->options, visit->tree)) {
-        const belay_tree *tree;
+    belay__kept_tree *slot = slot_for(visit->monitor, visit->tree);
+    belay__kept_tree fresh = {.options = visit->tree, .taken_ns = belay__clock_ns()};
+    if (fresh.taken_ns >= slot->expires_ns || !same_options(slot->options, visit->tree)) {
+        const char *text = visit->tree.path_contains;
+        if (text && !(fresh.options.path_contains = strdup(text)))
+            return belay__no_memory();
         uint64_t began_ns = thread_cpu_ns();
-        belay_err err = belay_inspect_tree(monitor->system, &visit->tree, &tree);
-        if (err)
+        belay_err err = belay_inspect_tree(visit->monitor->system, &visit->tree, &fresh.tree);
+        if (err) {
+            forget_tree(&fresh);
             return err;
-        uint64_t expires_ns = now_ns + keep_ns(thread_cpu_ns() - began_ns);
-        belay_inspect_free(slot->tree);
-        *slot = (belay__kept_tree){tree, visit->tree, now_ns, expires_ns};
+        }
+        fresh.expires_ns = fresh.taken_ns + keep_ns(thread_cpu_ns() - began_ns);
+        forget_tree(slot);
+        *slot = fresh;
     }
     *kept = slot;
     return BELAY_OK;
@@ -88,20 +114,32 @@ static void *serve(void *arg)
     return NULL;
 }
 
+/* The inode of an open socket, which tells it from any later file with the same descriptor. */
+static ino_t socket_identity(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
 static belay_err open_daemon(belay_monitor *monitor, const char *address)
 {
     int fd;
     belay_err err = belay__address_listen(address ? address : "0", &monitor->address, &fd);
     if (err)
         return err;
+    ino_t identity = socket_identity(fd);
     monitor->daemon =
+
         MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, belay__monitor_answer, monitor,
                          MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
                          MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (monitor->daemon)
         return BELAY_OK;
     err = belay__system_error("cannot start the HTTP server");
-    close(fd);
+    /* After a failed start, some versions of libmicrohttpd have closed the socket and some have
+     * not. */
+    if (socket_identity(fd) == identity)
+        close(fd);
     return err;
 }
 
@@ -119,6 +157,9 @@ static belay_err open_monitor(belay_monitor *monitor, const belay_monitor_option
     belay_err err = belay__own_metrics_copy(monitor, options, metric_size);
     if (!err)
         err = open_daemon(monitor, options->address);
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    monitor->run = (uint64_t)wall.tv_sec * 1000000 + (uint64_t)wall.tv_nsec / 1000;
     monitor->began_ns = belay__clock_ns();
     return err ? err : belay__thread_start(&monitor->thread, serve, monitor);
 }
@@ -129,8 +170,9 @@ static void free_monitor(belay_monitor *monitor)
         MHD_stop_daemon(monitor->daemon);
     if (monitor->stop_fd >= 0)
         close(monitor->stop_fd);
-    belay_inspect_free(monitor->whole.tree);
-    belay_inspect_free(monitor->part.tree);
+    for (size_t i = 0; i < BELAY__KEPT_TREES; i++)
+        forget_tree(&monitor->trees[i]);
+
     belay__own_metrics_free(monitor);
     if (monitor->locale)
         freelocale(monitor->locale);

@@ -13,11 +13,13 @@
 #include <pthread.h>
 
 enum { BELAY__SAMPLES = 301 }; /* one a second: the ends of five minutes of rates */
+enum { BELAY__KEPT_TREES = 4 };
 
 /* A snapshot, which is kept for as long as it would be wasteful to take another. */
 typedef struct belay__kept_tree {
     const belay_tree *tree;
-    belay_tree_options options;
+    belay_tree_options options; /* with its own copy of `path_contains` */
+
     uint64_t taken_ns;
     uint64_t expires_ns;
 } belay__kept_tree;
@@ -35,7 +37,10 @@ struct belay_monitor {
     locale_t locale;
     int stop_fd;
 
-    belay__kept_tree whole, part; /* with the default options, and with the latest others */
+    belay__kept_tree trees[BELAY__KEPT_TREES]; /* the first has the default options */
+    bool has_started;                          /* /readyz has seen the whole tree started */
+    uint64_t run; /* the Unix time of its start in microseconds, which tells runs apart */
+
     uint64_t began_ns;
     uint64_t sample_count;
     belay_counters samples[BELAY__SAMPLES]; /* a ring */

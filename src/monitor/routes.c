@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "cell/system.h"
+#include "inspect/readiness.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,6 +29,20 @@ static belay_err write_health(const belay__visit *visit)
         return belay__error(BELAY_ESTOPPED, "the system has stopped");
     fputs("ok\n", visit->out);
     return BELAY_OK;
+}
+
+/* Once the tree has started, later starts and restarts are supervision's business too. */
+static belay_err write_readiness(const belay__visit *visit)
+{
+    belay_monitor *monitor = visit->monitor;
+    if (!belay__load_relaxed(monitor->system->ended)) {
+        monitor->has_started = monitor->has_started || belay__tree_has_started(monitor->system);
+        if (!monitor->has_started)
+            return belay__error(BELAY_ESTOPPED, "the tree has not started yet");
+        if (belay__tree_is_ending(monitor->system))
+            return belay__error(BELAY_ESTOPPED, "the tree is draining or stopping");
+    }
+    return write_health(visit);
 }
 
 static belay_err print_tree(const belay__visit *visit,
@@ -69,6 +84,7 @@ static const route routes[] = {
     {"/", "text/html; charset=utf-8", write_page},
     {"/metrics", "text/plain; version=0.0.4; charset=utf-8", belay__write_metrics},
     {"/healthz", TEXT, write_health},
+    {"/readyz", TEXT, write_readiness},
     {"/tree.json", JSON, belay__write_tree_json},
     {"/tree.txt", TEXT, write_tree_text},
     {"/tree.dot", TEXT, write_tree_dot},
@@ -107,7 +123,9 @@ static belay_err read_parameters(struct MHD_Connection *connection, belay__visit
         !read_number(connection, "actors", SHOWN_MAX, &actors) ||
         !read_number(connection, "limit", UINT32_MAX, &limit))
         return BELAY_EINVAL;
-    visit->tree = (belay_tree_options){{top}, (uint32_t)children, (uint32_t)actors};
+    const char *find = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "find");
+    visit->tree = (belay_tree_options){
+        {top}, (uint32_t)children, (uint32_t)actors, find && *find ? find : NULL};
     visit->max_incidents = (size_t)limit;
     return BELAY_OK;
 }

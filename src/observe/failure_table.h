@@ -4,6 +4,7 @@
 #define BELAY_OBSERVE_FAILURE_TABLE_H
 
 #include "observe/incident.h"
+#include "rules/failure_rate.h"
 
 enum { BELAY__GROUPS_MAX = 128, BELAY__COUNTED_NAMES_MAX = 64 };
 
@@ -17,14 +18,29 @@ typedef struct belay__history_entry {
     belay__incident incident; /* a copy, whose refcount is not used */
 } belay__history_entry;
 
+/* An actor that was told to retry a message. It has not succeeded while `handled` stays the same.
+ */
+typedef struct belay__retrying {
+    belay_ref actor;
+    uint64_t handled;
+} belay__retrying;
+
 typedef struct belay__group {
     belay__counts *kind_counts, *actor_counts;
     belay_ref last_actor;
     uint64_t last_id, last_ns;
     uint64_t severe_count, routine_count; /* the first incident is neither */
+    uint64_t restarts;                    /* failures that ended in a restart or a replacement */
+    belay__failure_rate rate;             /* of those */
+    belay__retrying retrying;             /* after the latest failure; or zero */
     char path[BELAY__PATH_BYTES];
     belay__history_entry entries[BELAY__ENTRIES];
 } belay__group;
+
+static inline bool belay__group_is_looping(const belay__group *group, uint64_t now_ns)
+{
+    return now_ns < belay__load_relaxed(group->rate.looping_until_ns);
+}
 
 /* Counts by name. Names are added and never changed, so those below `count` may be read without
  * the lock. */

@@ -101,33 +101,43 @@ static bool grow(belay__history *history, const belay__allocator *allocator)
     return true;
 }
 
-/* Returns the index for a new group: the next free one, or else that of the group whose last
- * failure is the oldest. */
-static size_t choose_slot(belay__failure_table *table)
+/* A loop matters more than a recent restart, and that more than failures that were resumed. */
+static int importance(const belay__group *group, uint64_t now_ns)
+{
+    return belay__group_is_looping(group, now_ns) ? 2 : now_ns < group->rate.minute_ends_ns;
+}
+
+/* Returns the index for a new group: the next free one, or else that of the least important group,
+ * and among equals of the one whose last failure is the oldest. */
+static size_t choose_slot(belay__failure_table *table, uint64_t now_ns)
 {
     if (table->group_count < BELAY__GROUPS_MAX) {
         table->groups[table->group_count] = table->spare;
         table->spare = NULL;
         return table->group_count++;
     }
-    size_t oldest = 0;
-    for (size_t i = 1; i < BELAY__GROUPS_MAX; i++)
-        if (table->groups[i]->last_id < table->groups[oldest]->last_id)
-            oldest = i;
-    return oldest;
+    size_t least = 0;
+    for (size_t i = 1; i < BELAY__GROUPS_MAX; i++) {
+        const belay__group *group = table->groups[i], *other = table->groups[least];
+        int difference = importance(group, now_ns) - importance(other, now_ns);
+        if (difference < 0 || (difference == 0 && group->last_id < other->last_id))
+            least = i;
+    }
+    return least;
 }
 
-static belay__group *open_group(belay__history *history, const group_key *key)
+static belay__group *open_group(belay__history *history, const group_key *key, uint64_t now_ns)
 {
     belay__failure_table *table = history->table;
-    size_t index = choose_slot(table);
+    size_t index = choose_slot(table, now_ns);
     belay__group *group = table->groups[index];
     table->hashes[index] = key->hash;
     group->kind_counts =
         counts_of(&table->kinds, key->failure->kind, key->kind_hash, &history->other_kinds);
     group->actor_counts =
         counts_of(&table->actors, key->path, key->path_hash, &history->other_actors);
-    group->last_ns = group->severe_count = group->routine_count = 0;
+    group->last_ns = group->severe_count = group->routine_count = group->restarts = 0;
+    group->rate = (belay__failure_rate){0};
     memcpy(group->path, key->path, strlen(key->path) + 1);
     for (size_t i = 0; i < BELAY__ENTRIES; i++)
         group->entries[i].id = 0;
@@ -135,7 +145,8 @@ static belay__group *open_group(belay__history *history, const group_key *key)
 }
 
 /* Finds or opens the incident's group. NULL if memory has run out. */
-static BELAY__NOINLINE belay__group *group_of(belay_system *system, belay__incident *incident)
+static BELAY__NOINLINE belay__group *group_of(belay_system *system, belay__incident *incident,
+                                              uint64_t now_ns)
 {
     belay__history *history = &system->history;
     group_key key;
@@ -144,7 +155,7 @@ static BELAY__NOINLINE belay__group *group_of(belay_system *system, belay__incid
     while (!(group = find_group(history->table, &key)) && !has_room(history->table))
         if (!grow(history, belay__allocator_of(system)))
             return NULL;
-    group = group ? group : open_group(history, &key);
+    group = group ? group : open_group(history, &key, now_ns);
     group->last_actor = incident->actor;
     return history->table->latest = group;
 }
@@ -216,7 +227,7 @@ void belay__history_record(belay_system *system, belay__incident *incident, cons
     belay__group *group = history->table ? history->table->latest : NULL;
     if (!group || group->last_actor.id != incident->actor.id ||
         !fails_alike(group, &incident->failure))
-        group = group_of(system, incident);
+        group = group_of(system, incident, time_ns);
 
     uint64_t id = ++history->failures;
     bool severe = count_steps(history, incident, kept);
@@ -229,6 +240,13 @@ void belay__history_record(belay_system *system, belay__incident *incident, cons
         entry->id = group->last_id = id;
         entry->incident.time_ns = time_ns;
         group->last_ns = group->last_ns > time_ns ? group->last_ns : time_ns;
+        bool retried = kept && incident->steps[kept - 1].retry;
+        group->retrying =
+            retried ? (belay__retrying){incident->actor, incident->handled} : (belay__retrying){0};
+        if (restarted) {
+            group->restarts++;
+            belay__failure_rate_restart(&group->rate, time_ns);
+        }
     }
     belay__lock_drop(&history->lock);
 }

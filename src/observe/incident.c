@@ -50,6 +50,7 @@ belay__incident *belay__incident_create(belay__runner *r, const belay__envelope 
     incident->levels_up = 0;
     incident->actor = belay__cell_ref(r->cell);
     incident->time_ns = belay__roughly_now(r->system);
+    incident->handled = belay__load_relaxed(r->cell->handled);
     incident->failure = r->ctx.failure;
     incident->path[0] = '\0';
     return incident;

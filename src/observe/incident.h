@@ -30,6 +30,8 @@ struct belay__incident {
     uint32_t levels_up;  /* how many levels it has escalated so far */
     belay_ref actor;
     uint64_t time_ns;
+    uint64_t handled; /* by the actor, before it failed */
+
     belay_failure failure;
     char path[BELAY__PATH_BYTES]; /* empty until somebody needs it */
     belay__step steps[BELAY__STEPS_MAX];

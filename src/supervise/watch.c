@@ -267,6 +267,14 @@ void belay__drain_start(belay__runner *r, belay__watch *entry)
     belay__direct_unlock(r, target, BELAY__DIRECTIVE_DRAIN);
 }
 
+bool belay__cell_is_draining(const belay__cell *cell)
+{
+    for (const belay__watch *entry = cell->watchers; entry; entry = entry->next)
+        if (entry->on_death == end_drain)
+            return true;
+    return false;
+}
+
 void belay__drain_abort(belay__runner *r, belay__watch *entry)
 {
     end_drain(r, entry, NULL);

@@ -32,4 +32,7 @@ belay_err belay__drain_prepare(belay__runner *r, belay_ref target, uint64_t time
 void belay__drain_start(belay__runner *r, belay__watch *drain);
 void belay__drain_abort(belay__runner *r, belay__watch *drain);
 
+/* Whether belay_drain() was called for the actor in a locked cell. */
+bool belay__cell_is_draining(const belay__cell *cell);
+
 #endif

@@ -271,6 +271,45 @@ static void lack_of_memory_at_any_point_is_an_error(void **state)
     assert_string_equal(r->history->incidents->path, "/a/b/c/leaf");
 }
 
+static void a_search_shows_the_matches_and_their_ancestors(void **state)
+{
+    rig *r = *state;
+    belay_ref p = rig_spawn(r, RIG_TOP, "p", RIG_PLAIN);
+    rig_fail_times(r, rig_spawn(r, p, "job-10", RIG_PLAIN), "db", 1);
+    rig_spawn(r, p, "job-1", RIG_PLAIN);
+    rig_spawn(r, p, "job-2", RIG_PLAIN);
+    assert_int_equal(rig_tree(r, (belay_tree_options){.path_contains = "JOB-1"})->match_count, 2);
+    assert_non_null(rig_find(r, "/p/job-10"));
+    assert_null(rig_find(r, "/p/job-2"));
+
+    rig_tree(r, (belay_tree_options){.path_contains = "job-1", .max_children = 1});
+    assert_non_null(rig_find(r, "/p/job-1"));
+    assert_int_equal(rig_find(r, "/p")->folded_health, BELAY_HEALTH_RECOVERED);
+    assert_null(rig_tree(r, (belay_tree_options){.path_contains = "nothing"})->actors->next);
+}
+
+static void a_loop_outlasts_its_actors_and_a_flood_of_resumed_failures(void **state)
+{
+    static const belay_rule resume[] = {{.decision = BELAY_RESUME}};
+    rig *r = *state;
+    belay_ref noisy = rig_spawn(r, RIG_TOP, "noisy",
+                                (belay_props){.wrapper = &(belay_strategy){BELAY_RULES(resume)}});
+    for (int round = 0; round < BELAY_LOOP_RESTARTS; round++) {
+        belay_ref child = rig_spawn(r, RIG_TOP, "child", RIG_PLAIN);
+        assert_int_equal(rig_look(r, "/child")->health, BELAY_HEALTH_OK);
+        rig_fail_times(r, child, "db", 1);
+        rig_tell(r, child, BELAY_POISON);
+        for (int line = 1; line <= 200; line++)
+            rig_fail(r, noisy, "input", line, "routine");
+    }
+    rig_spawn(r, RIG_TOP, "child", RIG_PLAIN);
+    rig_spawn(r, noisy, "child", RIG_PLAIN);
+    assert_int_equal(rig_look(r, "/child")->health, BELAY_HEALTH_LOOPING);
+    assert_int_equal(rig_look(r, "/noisy/child")->health, BELAY_HEALTH_OK);
+    rig_wait(r, 60000);
+    assert_int_equal(rig_look(r, "/child")->health, BELAY_HEALTH_OK);
+}
+
 enum { CHAIN_LENGTH = 20000 };
 
 static void extend_chain(belay_ctx *ctx, void *state, const void *args)
@@ -313,6 +352,9 @@ static void a_very_deep_tree_needs_no_deep_stack(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SEEDED(a_search_shows_the_matches_and_their_ancestors),
+        SEEDED(a_loop_outlasts_its_actors_and_a_flood_of_resumed_failures),
+
         THREADED(a_very_deep_tree_needs_no_deep_stack),
 
         SEEDED(actors_come_depth_first_and_by_name_without_outside_contexts),

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -113,8 +114,8 @@ void browser_start(void)
              member("/result/sessionId"));
     call("Runtime.enable", " ");
     call("Page.enable", " ");
-    call("Emulation.setDeviceMetricsOverride",
-         "\"width\":1400,\"height\":800,\"deviceScaleFactor\":1,\"mobile\":false");
+    call("Emulation.setFocusEmulationEnabled", "\"enabled\":true");
+    call("Emulation.setTimezoneOverride", "\"timezoneId\":\"UTC\"");
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -138,6 +139,19 @@ void browser_open(const char *url)
 {
     call("Page.navigate", "\"url\":\"%s\"", url);
     assert_string_equal(member("/result/errorText"), "");
+}
+
+void browser_reload(void)
+{
+    browser_evaluate("window.isOld = true");
+    call("Page.reload", " ");
+    browser_await("!window.isOld && document.readyState === 'complete'");
+}
+
+void browser_resize(int width, int height)
+{
+    call("Emulation.setDeviceMetricsOverride",
+         "\"width\":%d,\"height\":%d,\"deviceScaleFactor\":1,\"mobile\":false", width, height);
 }
 
 void browser_prefer(const char *colour_scheme)
@@ -168,26 +182,94 @@ const char *browser_texts(const char *selector)
     return with_elements(selector, ".map(element => element.textContent).join('|')");
 }
 
+/* Pauses before another look. False once the deadline has passed. */
+static bool may_look_again(time_t deadline)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    return time(NULL) < deadline;
+}
+
 void browser_expect(const char *selector, const char *text)
 {
     time_t deadline = time(NULL) + PATIENCE_SECONDS;
-    while (!strstr(browser_texts(selector), text) && time(NULL) < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
-    assert_contains(browser_texts(selector), text);
+    while (!strstr(browser_texts(selector), text))
+        if (!may_look_again(deadline))
+            fail_msg("expected \"%s\" in %s, which has: %s", text, selector,
+                     browser_texts(selector));
+}
+
+void browser_await(const char *expression)
+{
+    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    while (strcmp(browser_evaluate(expression), "true") != 0)
+        if (!may_look_again(deadline))
+            fail_msg("never true: %s", expression);
+}
+
+/* A place on the screen, as the parameters of a mouse event. */
+typedef struct point {
+    char members[64];
+} point;
+
+/* The point of the first element that matches which is `across` (0 to 1) of the way to its right.
+ */
+static point point_in(const char *selector, double across)
+{
+    char then[320];
+    snprintf(then, sizeof then,
+             ".slice(0, 1).map(element => {"
+             "  element.scrollIntoView({ block: 'nearest' });"
+             "  const { x, y, width, height } = element.getBoundingClientRect();"
+             "  return `\"x\":${x + 1 + (width - 2) * %f},\"y\":${y + height / 2}`;"
+             "})[0]",
+             across);
+    point result;
+    snprintf(result.members, sizeof result.members, "%s", with_elements(selector, then));
+    assert_string_not_equal(result.members, "");
+    return result;
+}
+
+static void mouse(const char *type, point at, int clicks)
+{
+    call("Input.dispatchMouseEvent", "\"type\":\"%s\",%s,\"button\":\"left\",\"clickCount\":%d",
+         type, at.members, clicks);
+}
+
+static void click(point at, int times)
+{
+    for (int clicks = 1; clicks <= times; clicks++) {
+        mouse("mousePressed", at, clicks);
+        mouse("mouseReleased", at, clicks);
+    }
 }
 
 void browser_click(const char *selector)
 {
-    char point[64];
-    snprintf(point, sizeof point, "%s",
-             with_elements(selector,
-                           ".slice(0, 1).map(element => {"
-                           "  element.scrollIntoView({ block: 'nearest' });"
-                           "  const { x, y, width, height } = element.getBoundingClientRect();"
-                           "  return `\"x\":${x + width / 2},\"y\":${y + height / 2}`;"
-                           "})[0]"));
-    assert_string_not_equal(point, "");
+    click(point_in(selector, 0.5), 1);
+}
+
+void browser_double_click(const char *selector)
+{
+    click(point_in(selector, 0.02), 2);
+}
+
+void browser_drag(const char *selector)
+{
+    point from = point_in(selector, 0), to = point_in(selector, 1);
+    mouse("mousePressed", from, 1);
+    mouse("mouseMoved", to, 0);
+    mouse("mouseReleased", to, 1);
+}
+
+void browser_press(const char *key)
+{
+    bool is_tab = strcmp(key, "Tab") == 0, is_enter = strcmp(key, "Enter") == 0;
+    const char *text = is_enter ? "\\r" : key[1] ? "" : key;
     for (int released = 0; released < 2; released++)
-        call("Input.dispatchMouseEvent", "\"type\":\"%s\",%s,\"button\":\"left\",\"clickCount\":1",
-             released ? "mouseReleased" : "mousePressed", point);
+        call("Input.dispatchKeyEvent",
+             "\"type\":\"%s\",\"key\":\"%s\",\"text\":\"%s\",\"windowsVirtualKeyCode\":%d",
+             released ? "keyUp" : "keyDown", key, text,
+             is_tab     ? '\t'
+             : is_enter ? '\r'
+                        : 0);
 }

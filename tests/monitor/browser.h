@@ -7,10 +7,15 @@ void browser_start(void);
 void browser_stop(void);
 
 void browser_open(const char *url);
+void browser_reload(void);
+void browser_resize(int width, int height);
 void browser_prefer(const char *colour_scheme);
 
 /* Waits until `text` is in browser_texts(selector). */
 void browser_expect(const char *selector, const char *text);
+
+/* Waits until a JavaScript expression is true. */
+void browser_await(const char *expression);
 
 /* The text of all elements that match, with '|' between them. Valid until the next call. */
 const char *browser_texts(const char *selector);
@@ -20,5 +25,13 @@ const char *browser_evaluate(const char *expression);
 
 /* Clicks with the mouse on the first element that matches. */
 void browser_click(const char *selector);
+
+void browser_double_click(const char *selector);
+
+/* Drags the mouse over the first element that matches, from its left edge to its right. */
+void browser_drag(const char *selector);
+
+/* Presses "Tab", "Enter", "ArrowDown", "ArrowRight", or the key of one character. */
+void browser_press(const char *key);
 
 #endif

@@ -66,7 +66,7 @@ static void many_actors_and_kinds_make_few_series(void **state)
     size_t series = 0;
     for (const char *at = s->body; (at = strstr(at, "\nbelay_")); at++)
         series++;
-    assert_int_equal(series, 18 + 3 * 65);
+    assert_int_equal(series, 19 + 3 * 65);
 }
 
 static void own_metrics_are_copied_grouped_and_read_afresh(void **state)
@@ -135,7 +135,7 @@ static void failures_come_with_their_steps_and_the_time_of_day(void **state)
     assert_string_equal(site_at(s, "/failures/1"), "(missing)");
     long long seconds = strtoll(site_at(s, "/failures/0/time_ms"), NULL, 10) / 1000;
     assert_true(llabs(time(NULL) - seconds) < 60);
-    assert_contains(site_get(s, "/failures.txt"), "restart by /a: rule 1 for any kind");
+    assert_contains(site_get(s, "/failures.txt"), "-> /a: restart (rule 1, for any kind)");
 }
 
 static void names_and_texts_stay_text(void **state)

@@ -146,6 +146,51 @@ static void health_fails_only_once_the_system_has_stopped(void **state)
     assert_contains(site_get(s, "/metrics"), "\nbelay_restarts_total 10\n");
 }
 
+static void start_slowly(belay_ctx *ctx, void *state, const void *args)
+{
+    (void)ctx, (void)state;
+    sem_wait(*(sem_t *const *)args);
+}
+
+static void readiness_lasts_from_the_start_of_the_tree_until_it_drains(void **state)
+{
+    site *s = *state;
+    rig *r = s->rig;
+    assert_int_equal(site_status(s, "/readyz"), 503);
+    belay_ref app = rig_spawn(r, RIG_TOP, "app", RIG_PLAIN);
+    sem_t *release = &r->release;
+    belay_props slow = {.start = start_slowly};
+    assert_ok(belay_spawn(r->ctx, &slow, "slow", &release, sizeof(sem_t *), NULL));
+    assert_int_equal(site_status(s, "/readyz"), 503);
+    assert_string_equal(s->body, "the tree has not started yet\n");
+    sem_post(release);
+    rig_settle(r);
+    assert_int_equal(site_status(s, "/readyz"), 200);
+
+    assert_ok(belay_spawn(r->ctx, &slow, "later", &release, sizeof(sem_t *), NULL));
+    assert_int_equal(site_status(s, "/readyz"), 200);
+    sem_post(release);
+
+    rig_tell(r, app, RIG_HOLD);
+    assert_ok(belay_drain(r->ctx, belay_system_root(r->system), BELAY_FOREVER));
+    assert_int_equal(site_status(s, "/readyz"), 503);
+    assert_string_equal(s->body, "the tree is draining or stopping\n");
+    assert_int_equal(site_status(s, "/healthz"), 200);
+}
+
+static void readiness_ends_when_the_last_top_level_actor_drains(void **state)
+{
+    site *s = *state;
+    belay_ref actors[] = {rig_spawn(s->rig, RIG_TOP, "a", RIG_PLAIN),
+                          rig_spawn(s->rig, RIG_TOP, "b", RIG_PLAIN)};
+    for (size_t i = 0; i < 2; i++) {
+        assert_int_equal(site_status(s, "/readyz"), 200);
+        rig_tell(s->rig, actors[i], RIG_HOLD);
+        assert_ok(belay_drain(s->rig->ctx, actors[i], BELAY_FOREVER));
+    }
+    assert_int_equal(site_status(s, "/readyz"), 503);
+}
+
 static double zero(void *user)
 {
     (void)user;
@@ -196,6 +241,9 @@ static void options_from_a_later_header_work_unless_they_use_it(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SERVED(readiness_lasts_from_the_start_of_the_tree_until_it_drains),
+        SERVED(readiness_ends_when_the_last_top_level_actor_drains),
+
         SERVED(it_listens_on_loopback_unless_told_otherwise),
         SERVED(a_bad_address_is_named),
         SERVED(a_port_is_taken_until_its_monitor_stops),
