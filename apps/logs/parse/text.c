@@ -3,11 +3,7 @@
  */
 #include "text.h"
 
-#include <endian.h>
-
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
-
-typedef unsigned char byte_block __attribute__((vector_size(16)));
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -18,18 +14,6 @@ static uint64_t load_word(const char *raw)
     return le64toh(word);
 }
 
-/* Not zero if any byte is below `limit`, which is at most 0x80. The lowest bit that is set lies in
- * the first such byte. */
-static uint64_t any_below(uint64_t word, unsigned limit)
-{
-    return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
-}
-
-static uint64_t any_equal(uint64_t word, unsigned byte)
-{
-    return any_below(word ^ EACH_BYTE(byte), 1);
-}
-
 static bool is_ascii_without_nul(uint64_t word)
 {
     return (((word - EACH_BYTE(1)) | word) & EACH_BYTE(0x80)) == 0;
@@ -38,8 +22,8 @@ static bool is_ascii_without_nul(uint64_t word)
 /* The same for a text of at least one block. Its last block may overlap the one before. */
 static bool is_all_ascii(const char *text, size_t size)
 {
-    byte_block high = {0};
-    byte_block block;
+    logs_byte_block high = {0};
+    logs_byte_block block;
     for (size_t at = 0; at + sizeof block < size; at += sizeof block) {
         memcpy(&block, text + at, sizeof block);
         high |= block | (block - 1);
@@ -91,7 +75,7 @@ size_t logs_text_count_invalid(const char *raw, size_t size)
 {
     logs_text rest = {raw, size};
     size_t count = 0;
-    if (size >= sizeof(byte_block) && is_all_ascii(raw, size))
+    if (size >= sizeof(logs_byte_block) && is_all_ascii(raw, size))
         return 0;
     for (; take_valid(&rest), rest.size > 0; count++)
         logs_take_size(&rest, 1);
@@ -164,25 +148,6 @@ void logs_text_add_uncoloured(bytes *out, logs_text text)
             logs_buffer_add(out, logs_take_size(&text, 1));
     }
     logs_buffer_add(out, text);
-}
-
-static bool is_json_plain(char c)
-{
-    return (unsigned char)c >= ' ' && c != '"' && c != '\\';
-}
-
-logs_text logs_take_json_plain(logs_text *text)
-{
-    logs_text rest = *text;
-    for (; rest.size >= 8; logs_take_size(&rest, 8)) {
-        uint64_t word = load_word(rest.data);
-        uint64_t stops = any_below(word, ' ') | any_equal(word, '"') | any_equal(word, '\\');
-        if (stops)
-            return logs_take_size(text,
-                                  text->size - rest.size + (size_t)__builtin_ctzll(stops) / 8);
-    }
-    logs_take_while(&rest, is_json_plain);
-    return logs_take_size(text, text->size - rest.size);
 }
 
 static void add_json_escape(bytes *out, char c)

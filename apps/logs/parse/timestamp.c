@@ -464,21 +464,31 @@ bool logs_take_epoch(logs_text *text, logs_timestamp *timestamp)
     return true;
 }
 
+/* After an offset, Go's time.String() adds the zone's abbreviation and a monotonic reading. */
+static void skip_go_suffix(logs_text *text)
+{
+    if (!logs_take_blanks(text))
+        return;
+    if (!logs_take_offset(text, &(int){0}))
+        logs_take_while(text, logs_is_upper);
+    logs_take_blanks(text);
+    if (logs_take(text, LOGS_TEXT("m=")))
+        logs_take_word(text);
+}
+
 bool logs_is_timestamp(logs_text text, logs_timestamp *timestamp)
 {
-    logs_timestamp found;
-    if (!logs_take_timestamp(&text, &found) && !logs_take_epoch(&text, &found))
-        return false;
-    /* After an offset, Go's time.String() adds the zone's abbreviation and a monotonic reading. */
-    if (found.zone == LOGS_ZONE_OFFSET && logs_take_blanks(&text)) {
-        if (!logs_take_offset(&text, &(int){0}))
-            logs_take_while(&text, logs_is_upper);
-        logs_take_blanks(&text);
-        if (logs_take(&text, LOGS_TEXT("m=")))
-            logs_take_word(&text);
+    logs_text rest = text;
+    *timestamp = (logs_timestamp){0};
+    bool found = take_any(&rest, timestamp) && logs_date_exists(timestamp);
+    if (!found) {
+        rest = text;
+        found = logs_take_epoch(&rest, timestamp);
     }
-    if (text.size > 0)
-        return false;
-    *timestamp = found;
-    return true;
+    if (found && timestamp->zone == LOGS_ZONE_OFFSET)
+        skip_go_suffix(&rest);
+    if (found && rest.size == 0)
+        return true;
+    timestamp->form = LOGS_TIMESTAMP_NONE;
+    return false;
 }

@@ -48,7 +48,8 @@ bool logs_take_time_of_day(logs_text *text);
 /* +01:00, -0530 or +01. */
 bool logs_take_offset(logs_text *text, int *offset_s);
 
-/* Whether all of `text` is a timestamp, or a count of seconds, milli-, micro- or nanoseconds. */
+/* Whether all of `text` is a timestamp, or a count of seconds, milli-, micro- or nanoseconds. If
+ * not, the timestamp's form becomes LOGS_TIMESTAMP_NONE. */
 bool logs_is_timestamp(logs_text text, logs_timestamp *timestamp);
 
 /* == Parts of a timestamp == */
