@@ -23,7 +23,8 @@ static bool take_client(logs_text *line, logs_entry *entry)
     }
     if (count < 3)
         return false;
-    /* Four words are also what a user's name with a space gives, but then the second is "-". */
+    /* Four words are a virtual host and the usual three, unless the second is "-": then the user's
+     * name has a space. */
     const logs_text *client = words;
     if (count == 4 && logs_equal(words[1], LOGS_TEXT("-")))
         words[2].size += 1 + words[3].size;

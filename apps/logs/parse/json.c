@@ -11,7 +11,7 @@
 #include <json_tokener.h>
 #include <limits.h>
 
-/* PostgreSQL's numeric type holds any number within the last two. */
+/* PostgreSQL's numeric type holds any number within LONGEST_NUMBER and LONGEST_EXPONENT digits. */
 enum { DEEPEST = 64, LONGEST_NUMBER = 1000, LONGEST_EXPONENT = 3 };
 
 static bool is_space(char c)
@@ -37,8 +37,8 @@ static bool take_escape(logs_text *text, logs_json_value *value)
     value->escapes = true;
     if (!logs_take_char(text, 'u'))
         return logs_has(LOGS_TEXT("\"\\/bfnrt"), logs_take_size(text, 1).data[0]);
-    /* NUL, a surrogate that may lack its other half, or more than ASCII, which a database whose
-     * encoding is SQL_ASCII takes only unescaped. */
+    /* PostgreSQL may refuse the escape: it is NUL, half of a surrogate pair, or not ASCII, which a
+     * database whose encoding is SQL_ASCII takes only unescaped. */
     value->needs_rewrite |= logs_starts(*text, LOGS_TEXT("0000")) ||
                             !logs_starts(*text, LOGS_TEXT("00")) || logs_at(*text, 2) > '7';
     return logs_take_while(text, is_hex).size >= 4;

@@ -7,7 +7,8 @@
 
 enum { MOST_BEFORE_LEVEL = 4, MOST_TAGS = 3 };
 
-/* What is known of a header so far. Copied to try a reading, and written back if it holds. */
+/* What has been read of a line's header. A function that may have to back out works on a copy, and
+ * writes it back on success. */
 typedef struct header {
     logs_text rest;
     logs_level level;

@@ -266,7 +266,7 @@ bool logs_nul_ends_record(logs_text line, logs_text rest)
 
 /* == Records into rows == */
 
-/* The functions below return NULL, or what is wrong. */
+/* The functions below that return a string return NULL on success, or else what is wrong. */
 
 static const char *try_readers(logs_entry *entry, const format *in, logs_text line)
 {

@@ -57,7 +57,7 @@ void logs_parser_free(logs_parser *parser);
  * any record, with a zeroed value, gives the same records. */
 typedef struct logs_join {
     bool open;      /* Private: there is a record. */
-    uint8_t trace;  /* Private: the place within a stack trace. */
+    uint8_t trace;  /* Private: the state within a stack trace. */
     uint8_t head;   /* Private: the kind of line that started the record. */
     uint8_t stream; /* Tells a container's stdout from its stderr; 0 for any other line. */
     bool partial;   /* The container runtime cut the last line: its rest is to follow. */

@@ -170,7 +170,7 @@ static void take_host(logs_text *line, logs_entry *entry)
 
 /* Whether "TIMESTAMP word word: text" is syslog, rather than a program's timestamp and a sentence.
  */
-static bool is_convincing(const logs_entry *entry)
+static bool looks_like_syslog(const logs_entry *entry)
 {
     logs_text host = entry->host;
     if (host.data && logs_is_upper(host.data[0]) && logs_level_of_word(host) != LOGS_LEVEL_NONE)
@@ -207,7 +207,7 @@ const char *logs_read_rfc3164(logs_entry *entry, logs_text line)
         return "it does not start with a valid timestamp";
     take_host(&line, entry);
     take_tag(&line, entry);
-    if (!sure && !is_convincing(entry))
+    if (!sure && !looks_like_syslog(entry))
         return "it has no host and tag";
     read_message(entry, line);
     return NULL;

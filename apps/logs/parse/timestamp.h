@@ -42,7 +42,7 @@ bool logs_take_timestamp(logs_text *text, logs_timestamp *timestamp);
 /* glog's month, day and time of day: 0309 14:05:07.123456. */
 bool logs_take_glog_timestamp(logs_text *text, logs_timestamp *timestamp);
 
-/* A time of day with no date, which says too little to be kept. */
+/* A time of day with no date, which is taken but not stored. */
 bool logs_take_time_of_day(logs_text *text);
 
 /* +01:00, -0530 or +01. */

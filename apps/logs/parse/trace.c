@@ -4,7 +4,8 @@
 
 #include "timestamp.h"
 
-typedef enum place {
+/* Where in a stack trace the last line was. */
+typedef enum trace_state {
     CLOSED,      /* Nothing can be joined. */
     HEAD,        /* After the record's first line. */
     JAVA_THROWN, /* After an exception's name, before its first frame. */
@@ -15,9 +16,10 @@ typedef enum place {
     GO_FRAMES,
     PHP_FRAMES,
     JUL_HEADER /* After the line that java.util.logging writes above the level and the text. */
-} place;
+} trace_state;
 
-/* A record's first line. After a timestamp, text without one is much more likely to belong. */
+/* The kinds of a record's first line. If it has a timestamp, a following line without one is much
+ * more likely to be part of the record. */
 typedef enum head { UNTIMED, TIMED, TIMED_WITH_TABS } head;
 
 #define PYTHON_TRACEBACK LOGS_TEXT("Traceback (most recent call last):")
@@ -158,10 +160,10 @@ logs_text logs_trace_header(logs_text record)
     return (logs_text){first.data, (size_t)(second.data + second.size - first.data)};
 }
 
-/* The functions below return the next place, or CLOSED if the line does not belong. */
+/* The functions below return the next state, or CLOSED if the line does not belong. */
 
 /* `text` is what follows the indentation, if anything does. */
-static place after_indented(place at, head first, logs_text text)
+static trace_state after_indented(trace_state at, head first, logs_text text)
 {
     if (logs_take_timestamp(&text, &(logs_timestamp){0}))
         return CLOSED;
@@ -178,7 +180,7 @@ static place after_indented(place at, head first, logs_text text)
     return first == UNTIMED ? CLOSED : HEAD;
 }
 
-static place after_head(head first, logs_text line)
+static trace_state after_head(head first, logs_text line)
 {
     if (logs_is_digit(line.data[0]) || line.data[0] == '<' || line.data[0] == '{')
         return CLOSED;
@@ -192,7 +194,7 @@ static place after_head(head first, logs_text line)
     return is_java_cause(line) || is_java_thrown(line) ? JAVA_THROWN : CLOSED;
 }
 
-static place after_unindented(place at, head first, logs_text line)
+static trace_state after_unindented(trace_state at, head first, logs_text line)
 {
     switch (at) {
     case CLOSED:
@@ -224,15 +226,16 @@ bool logs_trace_continues(logs_join *join, logs_text line)
     if (join->trace == CLOSED)
         return false;
     bool indented = logs_take_blanks(&line) || line.size == 0;
-    place next = indented ? after_indented((place)join->trace, (head)join->head, line)
-                          : after_unindented((place)join->trace, (head)join->head, line);
+    trace_state next = indented
+                           ? after_indented((trace_state)join->trace, (head)join->head, line)
+                           : after_unindented((trace_state)join->trace, (head)join->head, line);
     if (next == CLOSED)
         return false;
     join->trace = (uint8_t)next;
     return true;
 }
 
-static place first_place(logs_text line)
+static trace_state first_state(logs_text line)
 {
     if (line.size == 0 || line.data[0] == '{') /* JSON carries its traces inside. */
         return CLOSED;
@@ -248,7 +251,7 @@ void logs_trace_start(logs_join *join, logs_text line, bool timed)
 {
     enum { LONGEST_TIMESTAMP = 36 };
     join->head = UNTIMED;
-    join->trace = (uint8_t)first_place(line);
+    join->trace = (uint8_t)first_state(line);
     if (is_jul_header(line)) {
         join->head = TIMED;
         join->trace = JUL_HEADER;

@@ -6,7 +6,7 @@
 
 enum {
     BATCH_SIZE = 3 * MIB,
-    LINGER_MS = 50, /* how long a part waits for company */
+    LINGER_MS = 50, /* how long a part waits for others to share its transaction */
 };
 
 typedef struct batcher {

@@ -1,4 +1,4 @@
-/* The LogProcessor: makes rows of chunks. It runs in a process of its own, as it reads bytes that
+/* The processor turns chunks into parts. It runs in a process of its own, as it reads bytes that
  * anybody may have written, and it keeps no text between chunks, so a restart loses nothing. */
 #include "pipeline.h"
 #include "process/records.h"
@@ -33,7 +33,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         return;
     }
     const part *made = records_make_part(ctx, &p->space, msg);
-    /* An empty chunk is sent for its mark alone. */
+    /* An empty chunk has no rows, but its part carries a mark that must be stored. */
     if (made->to.position > made->from || msg->buffer->size == 0)
         must(ctx, belay_send(ctx, p->batcher, PART, made, made->size));
     must(ctx, belay_reply(ctx, TAKEN, &made->to, sizeof made->to));

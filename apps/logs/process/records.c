@@ -1,3 +1,5 @@
+/* See records.h. A hole is a run of NULs, and the prelude is the last record of the file that was
+ * rotated away before this one, which the first lines of this one may continue. */
 #include "process/records.h"
 
 #include <errno.h>
@@ -29,8 +31,8 @@ typedef struct pass {
     const chunk *chunk;
     const char *file, *real_path;
     const char *window, *end;
-    const char *at;   /* all before it is taken */
-    const char *hole; /* the next one, or `end` */
+    const char *at;   /* everything before it has been taken */
+    const char *hole; /* where the next hole starts, or `end` */
     const char *nul;  /* no NUL lies between `at` and it */
     part head;
 
@@ -346,7 +348,8 @@ static void find_hole(pass *p)
     p->hole = hole ? p->at + ((size_t)(hole - p->at) + width - 1) / width * width : p->end;
 }
 
-/* False if the hole may go on past the window. Enough of it is then left to be a hole again. */
+/* Returns false if the hole may go on past the window. Its last HOLE_MIN bytes are then left, so
+ * that the next chunk sees a hole too. */
 static bool skip_hole(pass *p)
 {
     const char *end = p->at;
@@ -404,7 +407,7 @@ static const char *find_line_end(pass *p, bool *nul_ended)
     }
 }
 
-/* Takes a line or a hole. False if that needs more than the window has. */
+/* Takes a line or a hole. Returns false if it does not end within the window. */
 static bool take_next(pass *p)
 {
     if (p->at == p->hole)
@@ -535,7 +538,8 @@ const part *records_make_part(belay_ctx *ctx, workspace *space, const belay_msg 
     if (stop)
         take_lines(&p, prelude, stop);
 
-    /* It is less if an earlier run stored a last line whose newline is still missing. */
+    /* The pass can end before the stored position, if an earlier run stored a last line whose
+     * newline is still missing. */
     if (position_of(&p, p.at) > c->from.position) {
         mark_advance(&p.head.to, position_of(&p, p.at), p.window, c->base);
         p.head.to.last = position_of(&p, resumption(&p));
