@@ -149,7 +149,8 @@ static void copy_groups(copier *c, belay_system *system, const belay__failure_ta
         belay__lock_drop(lock);
     }
     /* The clock is read after the copies, so that no failure is later. */
-    c->qsort(c->groups, c->group_count, sizeof *c->groups, compare_groups);
+    c->result->now_ns = belay__now(system);
+    qsort(c->groups, c->group_count, sizeof *c->groups, compare_groups);
     for (size_t i = 0; i < c->group_count; i++)
         push_group(c, c->groups[i]);
 
@@ -182,7 +183,6 @@ belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
             copy_count_table(result, &from->lock, table ? &table->kinds : NULL, &from->other_kinds);
         result->actors = copy_count_table(result, &from->lock, table ? &table->actors : NULL,
                                           &from->other_actors);
-        result->now_ns = belay__now(system);
     }
     belay__free(allocator, c);
     belay_err err = result ? belay__result_check(result) : belay__no_memory();
