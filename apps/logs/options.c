@@ -4,6 +4,7 @@
 
 #include <belay.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <libgen.h>
 #include <limits.h>
@@ -20,12 +21,15 @@ static const char help[] =
     "Usage: belay-logs [--db DB]... [--follow] [--format NAME | --pattern REGEX] PATH...\n"
     "Stores every line of log files in SQLite or PostgreSQL, exactly once.\n"
     "\n"
-    "A PATH is a file, a directory, a quoted glob, or - for standard input. Gzip is read\n"
-    "too. A second run adds only what is new, also after the files were rotated.\n"
+    "A PATH is a file, a directory, a quoted glob, or - for standard input. Files in\n"
+    "gzip, xz, zstd and bzip2 are read too. A second run adds only what is new, also after\n"
+    "the files were rotated.\n"
     "\n"
     "  -d, --db DB           a SQLite file (default logs.db) or a postgresql:// URL;\n"
     "                        each further one takes over while those before it are down\n"
     "  -f, --follow          keep reading as files grow, appear and rotate\n"
+    "      --from-end        pass over what the logs hold when they are first named\n"
+    "      --exclude GLOB    leave out the files and folders that match; may be repeated\n"
     "      --format NAME     reject lines that are not in this format (default auto)\n"
     "      --pattern REGEX   parse lines with PCRE2 named groups, and reject the others\n"
     "      --timezone ZONE   for times without one: UTC, +05:30, Europe/Berlin (default local)\n"
@@ -61,12 +65,16 @@ enum {
     RETRY_FOR,
     MACHINE,
     MONITOR,
-    MONITOR_HOSTS
+    MONITOR_HOSTS,
+    FROM_END,
+    EXCLUDE
 };
 
 static const struct option flags[] = {
     {"db", required_argument, NULL, 'd'},
     {"follow", no_argument, NULL, 'f'},
+    {"from-end", no_argument, NULL, FROM_END},
+    {"exclude", required_argument, NULL, EXCLUDE},
     {"format", required_argument, NULL, FORMAT},
     {"pattern", required_argument, NULL, PATTERN},
     {"timezone", required_argument, NULL, TIMEZONE},
@@ -133,6 +141,31 @@ static void set_machine(options *o, const char *name)
     memcpy(o->machine, name, size + 1);
 }
 
+/* Files are matched by their real paths, so the folders that a pattern begins with are resolved. */
+static char *resolve_folders(const char *pattern)
+{
+    char folder[PATH_MAX], real[PATH_MAX], *resolved;
+    const char *rest = memrchr(pattern, '/', strcspn(pattern, "*?["));
+    snprintf(folder, sizeof folder, "%.*s", rest ? (int)(rest - pattern) : 0, pattern);
+    if (!rest || !realpath(folder, real) || strcmp(real, "/") == 0 || strpbrk(real, "*?[\\"))
+        return NULL;
+    return asprintf(&resolved, "%s%s", real, rest) < 0 ? NULL : resolved;
+}
+
+static void add_exclusion(options *o, char *pattern)
+{
+    for (size_t size = strlen(pattern); size > 1 && pattern[size - 1] == '/';)
+        pattern[--size] = '\0';
+    if (!*pattern)
+        refuse("--exclude takes a name or a glob");
+    if (o->exclude_count + 2 > EXCLUDES_MAX)
+        refuse("--exclude can be given %d times at most", EXCLUDES_MAX / 2);
+    o->excludes[o->exclude_count++] = pattern;
+    const char *resolved = resolve_folders(pattern);
+    if (resolved)
+        o->excludes[o->exclude_count++] = resolved;
+}
+
 static void take_flag(options *o, int flag, const char *as_typed)
 {
     switch (flag) {
@@ -141,6 +174,12 @@ static void take_flag(options *o, int flag, const char *as_typed)
         break;
     case 'f':
         o->follow = true;
+        break;
+    case FROM_END:
+        o->from_end = true;
+        break;
+    case EXCLUDE:
+        add_exclusion(o, optarg);
         break;
     case 'q':
         o->quiet = true;
@@ -209,7 +248,7 @@ static void check_folder(const database *db)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", db->address);
     const char *folder = dirname(path);
-    if (access(folder, W_OK) != 0)
+    if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0)
         refuse("--db: cannot write in %s: %s", folder, strerror(errno));
 }
 

@@ -7,7 +7,7 @@
 
 enum { EXIT_PARTIAL = 1, EXIT_USAGE = 2, EXIT_BROKEN = 3 };
 
-enum { DATABASES_MAX = 8 };
+enum { DATABASES_MAX = 8, EXCLUDES_MAX = 1024 };
 
 typedef struct database {
     char *address;  /* may hold a password: never show it */
@@ -20,6 +20,8 @@ typedef struct options {
     size_t database_count;
     char *const *paths; /* "-" is standard input */
     size_t path_count;
+    const char *excludes[EXCLUDES_MAX];
+    size_t exclude_count;
     logs_parse_options parse;
     encoding encoding;
     char machine[256]; /* whose files these are, where several machines share a database */
@@ -27,6 +29,7 @@ typedef struct options {
     const char *monitor_hosts; /* further names that the monitor answers to, with commas between */
     uint64_t retry_for_ms;     /* how long an outage may last; 0 for ever */
     bool follow;
+    bool from_end;
     bool quiet;
 } options;
 

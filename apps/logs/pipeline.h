@@ -16,7 +16,8 @@
 enum {
     CHUNK = 1, /* a `chunk` */
     TAKEN,     /* the `mark` that the processor reached */
-    PART,      /* a `part` */
+    PART,      /* a `part`; the watcher sends bare ones through the processor, to keep the order */
+    PASSED,    /* the processor has passed such a part on */
     BATCH,     /* a buffer of parts, and as `uint64_t` how much of it they fill */
     SYNC,      /* follows the chunks down the pipeline; the writer answers its sender */
     SYNCED,    /* all before the SYNC is committed: a `bool`, true from the first database, and a

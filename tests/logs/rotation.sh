@@ -163,7 +163,7 @@ test_a_new_log_in_the_same_inode_with_the_same_size_and_time_is_read_from_its_st
     ship a.log
     lines 5 8 >a.log
     touch -r time a.log
-    ship a.log
+    exits 1 a.log
     has_lines 8
 }
 

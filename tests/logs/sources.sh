@@ -102,17 +102,17 @@ test_a_bad_file_costs_only_that_file() {
     exits 1 a.log b.gz c.xz missing.log d.gz
     has_lines 20
     said 'b.gz: damaged gzip'
-    said 'c.xz: a xz file'
+    said 'c.xz: damaged xz'
     said 'missing.log: No such file'
     said '3 files not read'
 }
 
-test_gzip_that_is_cut_short_gives_its_whole_lines_and_later_the_rest() {
+test_gzip_that_is_cut_short_gives_no_row_until_it_is_whole() {
     lines 1 20000 | gzip >whole
     head -c 20000 whole >a.gz
     exits 1 a.gz
     said 'it ends too early'
-    has_lines "$(zcat a.gz 2>/dev/null | wc -l)"
+    has_rows 0
     cp whole a.gz
     ship a.gz
     has_lines 20000

@@ -199,7 +199,7 @@ test_the_first_database_catches_up_from_several_fallbacks_when_the_files_are_gon
     mv one.away one
     mv two.away two
     : >a.log
-    ship "${all[@]}"
+    exits 1 "${all[@]}" # It cannot know that a.log had no more lines.
     db=one/logs.db has_lines 30
     db=three.db gives 'SELECT count(*) FROM outbox' 0
 }

@@ -70,6 +70,12 @@ void map_clear(map *m)
     m->count = 0;
 }
 
+void map_free(belay_ctx *ctx, map *m)
+{
+    belay_free(ctx, m->slots);
+    *m = (map){0};
+}
+
 void *map_next(const map *m, size_t *cursor)
 {
     while (*cursor < m->capacity) {

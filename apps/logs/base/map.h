@@ -18,6 +18,7 @@ void map_put(belay_ctx *ctx, map *m, uint64_t key, void *value);
 
 void map_remove(map *m, uint64_t key);
 void map_clear(map *m);
+void map_free(belay_ctx *ctx, map *m);
 
 /* The next value, in no particular order, or NULL after the last. Start `*cursor` at zero. */
 void *map_next(const map *m, size_t *cursor);

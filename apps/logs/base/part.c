@@ -2,11 +2,24 @@
 
 #include <string.h>
 
+enum { ENDING_LINES = 3 };
+
 const part *batch_next(const belay_buffer *batch, const part *previous)
 {
     const char *start = batch->data;
     size_t at = previous ? (size_t)((const char *)previous - start) + previous->size : 0;
     return at < batch->size ? (const part *)(start + at) : NULL;
+}
+
+const mark *mark_list_next(const belay_buffer *list, const mark *previous)
+{
+    const char *start = list->data;
+    size_t at = 0;
+    if (previous) {
+        const char *path = (const char *)(previous + 1);
+        at = (size_t)(path - start) + (strlen(path) / 8 + 1) * 8;
+    }
+    return at < list->size ? (const mark *)(start + at) : NULL;
 }
 
 static bool is_inside(slice s, uint64_t text_size)
@@ -33,9 +46,10 @@ static bool part_is_sound(const part *p, size_t room)
         p->size < sizeof *p + (uint64_t)p->row_count * sizeof(row))
         return false;
     uint64_t text_size = p->size - sizeof *p - p->row_count * sizeof(row);
-    if (p->base > proof_start(p->from) || p->from > p->to.position ||
-        p->to.position - p->base > text_size || p->to.last > p->to.position ||
-        !is_name(p, p->file, text_size) || !is_name(p, p->real_path, text_size))
+    if ((part_is_bare(p) ? p->row_count > 0 : p->base > proof_start(p->from)) ||
+        p->from > p->to.position || p->to.position - p->base > text_size ||
+        p->to.last > p->to.position || !is_name(p, p->file, text_size) ||
+        !is_name(p, p->real_path, text_size))
         return false;
     for (uint32_t i = 0; i < p->row_count; i++)
         if (!row_is_sound(p, &part_rows(p)[i], text_size))
@@ -60,11 +74,33 @@ size_t first_line_size(const char *head, size_t size)
     return newline ? (size_t)(newline - head) : size;
 }
 
+size_t ending_start(const char *text, size_t size)
+{
+    size_t limit = size - LESSER(size, ENDING_SIZE_MAX);
+    size_t start = size;
+    for (int lines = 0; lines < ENDING_LINES && start > limit; lines++) {
+        const char *newline = memrchr(text + limit, '\n', start - 1 - limit);
+        start = newline ? (size_t)(newline + 1 - text) : limit;
+    }
+    return start;
+}
+
+uint64_t ending_hash(const char *text, size_t size)
+{
+    const char *newline = memrchr(text, '\n', size);
+    if (!newline)
+        return 0;
+    size = (size_t)(newline + 1 - text);
+    size_t start = ending_start(text, size);
+    return hash_bytes(0, text + start, size - start);
+}
+
 void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base)
 {
     uint64_t start = proof_start(position);
     m->position = position;
     m->tail = hash_bytes(0, window + (start - base), position - start);
+    m->ending = ending_hash(window + (start - base), position - start);
     if (base > 0)
         return;
     size_t head_size = (size_t)LESSER(position, PROOF_SIZE);

@@ -1,11 +1,13 @@
 /* What flows down the pipeline: a chunk of a log becomes a part, and parts make a batch.
  *
- * A log is known by its content, not by a name or an inode, and is called a source. Its mark says
- * how much of it is stored. A part carries the bytes that its rows came from, so a database can
- * check that the part continues what it has, at any position inside the part. That makes storing a
- * part idempotent, which is what retries, failover and a second copy of the tool rely on.
+ * A source is one generation of a log, under whatever names it has had. Its mark says how much of
+ * it is stored, and holds what identity/identity.h needs to recognise it. A part carries the bytes
+ * that its rows came from, so a database can check that the part continues what it has, at any
+ * position inside the part. That makes storing a part idempotent, which is what retries, failover
+ * and a second copy of the tool rely on.
  *
- * Batches are kept in a fallback database's outbox: a change of layout needs a new schema. */
+ * Batches are kept in a fallback database's outbox: a change of layout needs a new
+ * BATCH_LAYOUT, and a conversion in store/courier.c. */
 #ifndef LOGS_PART_H
 #define LOGS_PART_H
 
@@ -13,26 +15,50 @@
 #include "base/encoding.h"
 
 enum {
-    PROOF_SIZE = 4 * KIB, /* how much of a log's head and tail its mark hashes */
-    RECORD_MAX = MIB,     /* a longer line is rejected, and a longer record is cut between lines */
+    PROOF_SIZE = 4 * KIB,  /* how much of a log's head and tail its mark hashes */
+    RECORD_MAX = MIB,      /* a longer line is rejected, and a longer record is cut between lines */
+    ENDING_SIZE_MAX = KIB, /* how much of its last lines a mark hashes apart from the tail */
+    HOLE_MIN = 16, /* so many NULs in a row are no text, but left by a truncation or reserved */
+    BATCH_LAYOUT = 2,
 };
+
+/* What a source's file was when it was last seen. The numbers are stored. */
+typedef enum source_state {
+    SOURCE_UNKNOWN,  /* schema 1 did not record it */
+    SOURCE_LIVE,     /* under the name that its program writes to */
+    SOURCE_ROTATED,  /* under another name */
+    SOURCE_ARCHIVED, /* compressed, and read to its end */
+    SOURCE_MISSING,  /* it was live, and then could not be found */
+    SOURCE_COPY,     /* a copy of the start of another source, which has the rows */
+} source_state;
 
 /* How far a source has come. Every member is a column of the table `sources`. */
 typedef struct mark {
     uint64_t source;
-    uint64_t position; /* all before it is stored */
-    uint64_t last;     /* where reading resumes: the last record, if it may still grow */
-    uint64_t skipping; /* 1 if `position` is in the rest of an overlong line */
-    uint64_t first;    /* hash of the first line, as far as `head` has it */
-    uint64_t head;     /* hash of the first PROOF_SIZE bytes before `position` */
-    uint64_t tail;     /* hash of the last PROOF_SIZE bytes before `position` */
-    uint64_t family;   /* hash of the path that it has while it is being written */
-    uint64_t inode;    /* that held it under that path, or 0 */
-    uint64_t modified_ns;
-    uint64_t since_ns; /* the family's files up to this time were rotated before we watched it */
+    uint64_t position;    /* all before it is stored */
+    uint64_t last;        /* where reading resumes: the last record, if it may still grow */
+    uint64_t skipping;    /* 1 if `position` is in the rest of an overlong line */
+    uint64_t first;       /* hash of the first line, as far as `head` has it */
+    uint64_t head;        /* hash of the first PROOF_SIZE bytes before `position` */
+    uint64_t tail;        /* hash of the last PROOF_SIZE bytes before `position` */
+    uint64_t family;      /* hash of the path that it has while it is being written */
+    uint64_t inode;       /* of its home: the file that it was last seen in */
+    uint64_t modified_ns; /* of the file that it was last read from */
+    uint64_t since_ns;    /* the family's files up to this time were rotated before we watched it */
+
+    /* These are 0 in marks that schema 1 stored. */
+    uint64_t birth_ns;     /* of its home, or 0 if the file system does not tell */
+    uint64_t state;        /* a source_state */
+    uint64_t live_from_ns; /* the first modification time that it was seen with while live, or 0 */
+    uint64_t live_to_ns;   /* the last such time */
+    uint64_t ending;       /* hash of its last lines, to find them again after an edit */
 } mark;
 
 enum { MARK_NUMBERS = sizeof(mark) / sizeof(uint64_t) };
+
+/* A list of marks has each one followed by its source's path, padded with 1 to 8 NULs to a multiple
+ * of 8 bytes. Returns the mark after `previous`, the first for NULL, or NULL after the last. */
+const mark *mark_list_next(const belay_buffer *list, const mark *previous);
 
 /* Where a record is stored. */
 typedef struct place {
@@ -86,7 +112,10 @@ typedef struct row {
 } row;
 
 /* This struct, then its rows in order, then its text: the window, and what the rows add to it.
- * The first row may start before `from`: it is then the last one of an earlier part, read again. */
+ * The first row may start before `from`: it is then the last one of an earlier part, read again.
+ *
+ * A bare part has neither rows nor a window. It records a change in the mark alone, or that the
+ * bytes from `from` to the mark make no rows. */
 typedef struct part {
     uint64_t size; /* of all that; a multiple of 8 */
     uint64_t from;
@@ -110,6 +139,11 @@ static inline const char *part_text(const part *p)
     return (const char *)(part_rows(p) + p->row_count);
 }
 
+static inline bool part_is_bare(const part *p)
+{
+    return p->base == p->to.position;
+}
+
 /* The batch's part after `previous`, the first for NULL, or NULL after the last. */
 const part *batch_next(const belay_buffer *batch, const part *previous);
 
@@ -119,6 +153,12 @@ bool batch_is_sound(const void *data, size_t size);
 
 /* How much of a log's head `first` hashes. */
 size_t first_line_size(const char *head, size_t size);
+
+/* Where the last few whole lines of the text start. `size` is just past a newline. */
+size_t ending_start(const char *text, size_t size);
+
+/* The hash of those lines, as in a mark. What follows the text's last newline is left out. */
+uint64_t ending_hash(const char *text, size_t size);
 
 /* Moves `m` forward to `position`, given the source's bytes from `base` on. */
 void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base);

@@ -99,7 +99,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     b->processor = q->actor;
     /* A piece is one of our own requests, whose failure process() has seen already. After a hang,
      * lines go singly from the start, since each failure costs a whole timeout. */
-    if (q->type == SYNC)
+    if (q->type != CHUNK)
         must(ctx, belay_post(ctx, b->processor, &failed, 0));
     else if (!((const chunk *)failed.data)->piece)
         bisect(ctx, b, &failed, belay_failure_is(&q->cause, "timeout") ? 1 : GROUP_LINES);

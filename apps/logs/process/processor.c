@@ -28,13 +28,14 @@ static void start(belay_ctx *ctx, void *state, const void *args)
 static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     processor *p = state;
-    if (msg->type == SYNC) {
+    if (msg->type != CHUNK) {
         must(ctx, belay_post(ctx, p->batcher, msg, 0));
+        if (msg->type == PART)
+            must(ctx, belay_reply(ctx, PASSED, NULL, 0));
         return;
     }
     const part *made = records_make_part(ctx, &p->space, msg);
-    /* An empty chunk has no rows, but its part carries a mark that must be stored. */
-    if (made->to.position > made->from || msg->buffer->size == 0)
+    if (made->to.position > made->from)
         must(ctx, belay_send(ctx, p->batcher, PART, made, made->size));
     must(ctx, belay_reply(ctx, TAKEN, &made->to, sizeof made->to));
 }

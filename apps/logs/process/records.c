@@ -10,7 +10,6 @@ enum {
     ROWS_MAX = 8192, /* with EXTRAS_MAX, bounds a part however short or odd the lines are */
     EXTRAS_MAX = MIB,
     UNBROKEN_MIN = 64 * KIB, /* a file that starts with so much and no newline has none */
-    HOLE_MIN = 16, /* so many NULs in a row are no text: a truncation or a crash left them */
 };
 
 /* The lines of a record that have been taken so far. */

@@ -3,12 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+uint64_t inode_key(uint64_t device, uint64_t inode)
+{
+    return hash_bytes(device, &inode, sizeof inode);
+}
 
 uint64_t file_key(const struct stat *status)
 {
-    uint64_t inode = status->st_ino;
-    return hash_bytes(status->st_dev, &inode, sizeof inode);
+    return inode_key(status->st_dev, status->st_ino);
 }
 
 static uint64_t nanoseconds(struct timespec time)
@@ -22,20 +27,64 @@ file_version version_of(const struct stat *status)
                           nanoseconds(status->st_ctim)};
 }
 
+uint64_t wall_clock_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(now);
+}
+
+uint64_t birth_of(const char *path)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, path, 0, STATX_BTIME, &status) != 0 || !(status.stx_mask & STATX_BTIME))
+        return 0;
+    return nanoseconds((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
+}
+
 bool file_is_final(const file *f, bool follow)
 {
-    if (f->content.stream || f->content.gzip)
-        return f->content.ended;
-    return !follow || f->rotated || f->gone;
+    if (f->content.stream)
+        return f->content.input_ended;
+    return !follow || !file_is_live(f) || f->content.format != PLAIN;
+}
+
+/* The facts that cost nothing to gather. */
+static file_view describe_briefly(const file *f)
+{
+    return (file_view){
+        .inode = f->inode,
+        .birth_ns = f->birth_ns,
+        .modified_ns = f->version.modified_ns,
+        .family = f->family->key,
+        .source = f->source ? f->source->mark.source : 0,
+        .role = f->gone && f->role == ROLE_LIVE ? ROLE_ROTATED : f->role,
+        .compressed = f->content.format != PLAIN,
+    };
+}
+
+file_view file_describe(const file *f)
+{
+    file_view view = describe_briefly(f);
+    const char *slash = strrchr(f->path, '/');
+    size_t stem_size = name_stem_size(f->path);
+    view.compressed |= !f->content.sniffed && f->path[stem_size] != '\0';
+    view.length = view.compressed ? f->content.length : f->version.size;
+    view.folder = hash_bytes(0, f->path, slash ? (size_t)(slash - f->path) : 0);
+    view.stem = hash_bytes(0, f->path, stem_size);
+    struct stat status;
+    view.deleted = f->gone && (!f->content.closer || fstat(f->content.fd, &status) != 0 ||
+                               status.st_nlink == 0);
+    return view;
 }
 
 static bool goes_before(const file *a, const file *b)
 {
-    if (a->rotated != b->rotated && a->version.modified_ns == b->version.modified_ns)
-        return a->rotated;
-    if (a->version.modified_ns != b->version.modified_ns)
-        return a->version.modified_ns < b->version.modified_ns;
-    return strlen(a->path) < strlen(b->path); /* A file goes before its gzip. */
+    file_view first = describe_briefly(a), second = describe_briefly(b);
+    if (identity_goes_before(&first, &second))
+        return true;
+    /* A file goes before its archive. */
+    return !identity_goes_before(&second, &first) && strlen(a->path) < strlen(b->path);
 }
 
 /* Takes `count` files off the list, and returns them merged into order. */
@@ -83,39 +132,105 @@ family *catalog_family(belay_ctx *ctx, catalog *c, uint64_t key)
     return f;
 }
 
+file *family_live_file(const family *f)
+{
+    file *member = f->files;
+    while (member && !file_is_live(member))
+        member = member->next_in_family;
+    return member;
+}
+
+static void join_family(belay_ctx *ctx, catalog *c, source *s)
+{
+    family *f = catalog_family(ctx, c, s->mark.family);
+    s->next_in_family = f->sources;
+    f->sources = s;
+}
+
 source *catalog_add_source(belay_ctx *ctx, catalog *c, const mark *m, const char *real_path)
 {
-    family *f = catalog_family(ctx, c, m->family);
     source *s = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, sizeof *s));
     s->mark = *m;
     text_set(ctx, &s->real_path, real_path);
-    s->next_in_family = f->sources;
-    f->sources = s;
+    join_family(ctx, c, s);
     s->next_alike = map_get(&c->by_first_line, m->first);
     map_put(ctx, &c->by_first_line, m->first, s);
     map_put(ctx, &c->sources, m->source, s);
     return s;
 }
 
-file *catalog_add_file(belay_ctx *ctx, catalog *c, uint64_t key, family *f)
+void catalog_set_mark(belay_ctx *ctx, catalog *c, source *s, const mark *m)
 {
-    file *added = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, sizeof *added));
-    added->key = key;
-    added->family = f;
-    added->next_in_family = f->files;
-    f->files = added;
-    f->sorted = false;
-    map_put(ctx, &c->files, key, added);
-    return added;
+    family *before = catalog_family(ctx, c, s->mark.family);
+    s->mark = *m;
+    if (m->family != before->key) {
+        source **link = &before->sources;
+        while (*link != s)
+            link = &(*link)->next_in_family;
+        *link = s->next_in_family;
+        join_family(ctx, c, s);
+    }
+    const source *earlier = map_get(&c->by_inode, m->inode);
+    if (m->inode &&
+        (!earlier || earlier->mark.inode != m->inode || earlier->mark.position == 0 ||
+         earlier->mark.birth_ns < m->birth_ns ||
+         (earlier->mark.birth_ns == m->birth_ns && earlier->mark.modified_ns <= m->modified_ns)))
+        map_put(ctx, &c->by_inode, m->inode, s);
+    if (m->state == SOURCE_LIVE || m->live_to_ns || (m->state == SOURCE_UNKNOWN && m->inode))
+        catalog_family(ctx, c, m->family)->was_live = true;
 }
 
-void catalog_remove_file(belay_ctx *ctx, catalog *c, file *f)
+void source_add_holder(source *s, file *f)
+{
+    size_t at = 0;
+    while (at < HOLDERS_MAX - 1 && s->holders[at] != f->key)
+        at++;
+    memmove(s->holders + 1, s->holders, at * sizeof *s->holders);
+    s->holders[0] = f->key;
+    f->source = s;
+}
+
+file *catalog_holder(const catalog *c, const source *s, size_t index)
+{
+    file *f = s->holders[index] ? map_get(&c->files, s->holders[index]) : NULL;
+    return f && f->source == s ? f : NULL;
+}
+
+static void link_file(file *f, family *to)
+{
+    f->family = to;
+    f->next_in_family = to->files;
+    to->files = f;
+    to->sorted = false;
+}
+
+static void unlink_file(file *f)
 {
     file **link = &f->family->files;
     while (*link != f)
         link = &(*link)->next_in_family;
     *link = f->next_in_family;
     f->family->sorted = false;
+}
+
+file *catalog_add_file(belay_ctx *ctx, catalog *c, uint64_t key, family *f)
+{
+    file *added = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, sizeof *added));
+    added->key = key;
+    link_file(added, f);
+    map_put(ctx, &c->files, key, added);
+    return added;
+}
+
+void catalog_move_file(file *f, family *to)
+{
+    unlink_file(f);
+    link_file(f, to);
+}
+
+void catalog_remove_file(belay_ctx *ctx, catalog *c, file *f)
+{
+    unlink_file(f);
     catalog_close(ctx, c, f);
     map_remove(&c->files, f->key);
     belay_free(ctx, f->path);
@@ -147,17 +262,17 @@ void catalog_close(belay_ctx *ctx, catalog *c, file *f)
 static void adopt(belay_ctx *ctx, catalog *c, const mark *m, const char *real_path, bool complete)
 {
     source *s = map_get(&c->sources, m->source);
-    if (!s) {
+    bool added = !s;
+    if (added)
         s = catalog_add_source(ctx, c, m, real_path);
-    } else if (!s->stream && (complete || m->position > s->mark.position)) {
-        s->moved = m->position != s->mark.position || m->tail != s->mark.tail;
-        s->mark = *m;
+    if (added || (!s->stream && (complete || m->position > s->mark.position))) {
+        s->moved = memcmp(m, &s->mark, sizeof *m) != 0;
+        catalog_set_mark(ctx, c, s, m);
         text_set(ctx, &s->real_path, real_path);
     }
     s->confirmed = true;
-    if (m->inode)
-        map_put(ctx, &c->by_inode, m->inode, s);
     family *f = catalog_family(ctx, c, m->family);
+    f->stored |= !c->has_marks;
     f->since_ns = f->since_ns ? LESSER(f->since_ns, m->since_ns) : m->since_ns;
 }
 
@@ -166,15 +281,13 @@ void catalog_adopt(belay_ctx *ctx, catalog *c, const belay_buffer *list, bool co
     source *s;
     for (size_t at = 0; (s = map_next(&c->sources, &at));)
         s->moved = s->confirmed = false;
-    for (size_t at = 0; at < list->size;) {
-        const mark *m = (const mark *)((const char *)list->data + at);
-        const char *real_path = (const char *)(m + 1);
-        adopt(ctx, c, m, real_path, complete);
-        at += sizeof *m + (strlen(real_path) / 8 + 1) * 8;
-    }
+    for (const mark *m = NULL; (m = mark_list_next(list, m));)
+        adopt(ctx, c, m, (const char *)(m + 1), complete);
     for (size_t at = 0; complete && (s = map_next(&c->sources, &at));)
         if (!s->confirmed && !s->stream && s->mark.position > 0) {
             s->mark.position = s->mark.last = s->mark.skipping = 0;
             s->moved = true;
         }
+    c->has_marks = true;
+    c->has_all_marks |= complete;
 }

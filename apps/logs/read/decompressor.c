@@ -1,68 +1,67 @@
 #include "read/decompressor.h"
 
 #include "pipeline.h"
+#include "read/codec.h"
 
 #include <stdio.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
-enum { PLAIN_MAX = 256 * KIB, GZIP_ONLY = 16 + MAX_WBITS };
+enum { PLAIN_MAX = 256 * KIB };
 
 typedef struct decompressor {
-    z_stream stream;
-    bool between_members;
+    codec *codec; /* NULL between members */
+    void *codec_cleanup;
     struct {
         decompressed head;
         unsigned char plain[PLAIN_MAX];
     } answer;
 } decompressor;
 
-static void end_stream(void *stream)
+static void close_codec(void *c)
 {
-    inflateEnd(stream);
+    codec_close(c);
 }
 
-static void start(belay_ctx *ctx, void *state, const void *args)
+static void end_member(belay_ctx *ctx, decompressor *d)
 {
-    (void)args;
-    decompressor *f = state;
-    if (inflateInit2(&f->stream, GZIP_ONLY) != Z_OK)
-        THROW(ctx, "memory", "out of memory");
-    need(ctx, belay_defer(ctx, BELAY_INSTANCE, end_stream, &f->stream));
+    belay_free(ctx, d->codec_cleanup);
+    d->codec = d->codec_cleanup = NULL;
 }
 
-/* A file may have several members, as after `cat a.gz b.gz`, and be padded with zeros. */
-static bool find_member(decompressor *f)
+/* A file may have several members, as after `cat a.gz b.gz`, and be padded with zeros. Returns
+ * false if none begins in these bytes. */
+static bool begin_member(belay_ctx *ctx, decompressor *d, codec_buffers *b, size_t request_size)
 {
-    z_stream *z = &f->stream;
-    for (; f->between_members && z->avail_in > 0 && *z->next_in == 0; z->avail_in--)
-        z->next_in++;
-    if (f->between_members && z->avail_in > 0)
-        f->between_members = inflateReset(z) != Z_OK;
-    return !f->between_members;
+    for (; b->in_size > 0 && *b->in == 0; b->in_size--)
+        b->in++;
+    bool more_may_follow = b->in_size < request_size;
+    if (b->in_size == 0 || (b->in_size < SIGNATURE_MAX && more_may_follow))
+        return false;
+    compression format = compression_of(b->in, b->in_size);
+    d->answer.head.foreign = format == PLAIN;
+    if (format == PLAIN)
+        return false;
+    codec *opened = need(ctx, codec_open(format));
+    d->codec_cleanup = need(ctx, belay_defer(ctx, BELAY_INSTANCE, close_codec, opened));
+    d->codec = opened;
+    return true;
 }
 
 static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
-    decompressor *f = state;
-    z_stream *z = &f->stream;
+    decompressor *d = state;
+    decompressed *head = &d->answer.head;
+    *head = (decompressed){0};
     if (msg->type == DECOMPRESS_FIRST)
-        f->between_members = inflateReset(z) != Z_OK;
-    z->next_in = msg->data;
-    z->avail_in = msg->size;
-    z->next_out = f->answer.plain;
-    z->avail_out = PLAIN_MAX;
-    int code = Z_STREAM_END;
-    while (code == Z_STREAM_END && find_member(f)) {
-        code = inflate(z, Z_NO_FLUSH);
-        f->between_members = code == Z_STREAM_END;
-    }
+        end_member(ctx, d);
+    codec_buffers b = {msg->data, msg->size, d->answer.plain, PLAIN_MAX};
+    const char *damage = "";
+    while ((d->codec || begin_member(ctx, d, &b, msg->size)) && codec_step(d->codec, &b, &damage))
+        end_member(ctx, d);
 
-    decompressed *head = &f->answer.head;
-    *head = (decompressed){.taken = msg->size - z->avail_in, .complete = f->between_members};
-    if (code < 0 && code != Z_BUF_ERROR)
-        snprintf(head->damage, sizeof head->damage, "%s", z->msg ? z->msg : zError(code));
-    must(ctx, belay_reply(ctx, DECOMPRESS, &f->answer, sizeof *head + PLAIN_MAX - z->avail_out));
+    head->taken = msg->size - (uint32_t)b.in_size;
+    head->complete = !d->codec;
+    snprintf(head->damage, sizeof head->damage, "%s", damage);
+    must(ctx, belay_reply(ctx, DECOMPRESS, &d->answer, sizeof *head + PLAIN_MAX - b.out_size));
 }
 
 /* Its parent waits for its answer, and so cannot decide. */
@@ -72,7 +71,6 @@ static const belay_rule rules[] = {
 };
 
 const belay_props decompressor_props = {
-    .start = start,
     .receive = receive,
     .state_size = sizeof(decompressor),
     .wrapper = &(const belay_strategy){BELAY_RULES(rules)},

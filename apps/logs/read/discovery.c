@@ -1,11 +1,9 @@
 #include "read/discovery.h"
 
-#include "read/names.h"
-
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 /* File times are coarse: a file that changed so recently may change again under the same version.
@@ -45,11 +43,11 @@ static bool is_ours(const scanner *s, const found_file *seen)
 
 void discovery_begin(belay_ctx *ctx, scanner *s)
 {
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    s->wall_ns = (uint64_t)wall.tv_sec * 1000000000 + (uint64_t)wall.tv_nsec;
+    s->wall_ns = wall_clock_ns();
     s->now_ns = belay_now_ns(ctx);
-    s->began_ns = s->began_ns ? s->began_ns : s->wall_ns;
+    if (!s->catalog->began_ns)
+        s->catalog->began_ns = s->wall_ns;
+    map_clear(&s->expected);
     s->number++;
     list_our_files(ctx, s);
 }
@@ -73,6 +71,7 @@ static uint64_t name_key(const char *path)
 
 void discovery_expect(belay_ctx *ctx, scanner *s, const char *path)
 {
+    map_put(ctx, &s->expected, hash_text(0, path), s);
     const char *known = map_get(&s->live_by_name, name_key(path));
     if (!known || (*known && strcmp(known, path) != 0)) {
         char *only = (char *)known;
@@ -81,51 +80,86 @@ void discovery_expect(belay_ctx *ctx, scanner *s, const char *path)
     }
 }
 
-/* The gzip belongs to the family, so what it is made from must not be read as another log. */
-static bool has_gzip(const char *path)
+bool discovery_excludes(const scanner *s, const char *path)
 {
-    char packed[PATH_MAX + sizeof ".gz"];
-    snprintf(packed, sizeof packed, "%s.gz", path);
-    return access(packed, F_OK) == 0;
+    for (size_t i = 0; i < s->options->exclude_count; i++) {
+        const char *pattern = s->options->excludes[i];
+        /* A relative pattern may match any number of components at the end of the path. */
+        for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
+            if (fnmatch(pattern, slash + (*pattern != '/'), FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+                return true;
+    }
+    return false;
+}
+
+static bool is_log_here(void *scanner_, const char *path)
+{
+    const scanner *s = scanner_;
+    const family *f = map_get(&s->catalog->families, hash_text(0, path));
+    return map_get(&s->expected, hash_text(0, path)) || (f && f->was_live);
+}
+
+static bool is_log_elsewhere(void *scanner_, const char *path)
+{
+    const char *only = map_get(&((scanner *)scanner_)->live_by_name, name_key(path));
+    return only && *only;
 }
 
 /* Rotation may move files to another folder. With no log of their name beside them, they belong to
  * the one elsewhere, if there is just one. */
-void discovery_classify(belay_ctx *ctx, scanner *s, found_file *seen)
+bool discovery_classify(belay_ctx *ctx, scanner *s, found_file *seen)
 {
-    char beside[PATH_MAX];
-    rotation r = name_before_rotation(seen->path, beside);
-    const char *live = r == ROTATED ? beside : NULL;
-    const char *only = r != NOT_ROTATED ? map_get(&s->live_by_name, name_key(beside)) : NULL;
-    if ((r == MAYBE_ROTATED || (only && *only)) && access(beside, F_OK) == 0)
-        live = beside;
-    else if (only && *only)
-        live = only;
-    else if (r == MAYBE_ROTATED && has_gzip(seen->path))
-        live = beside;
-    seen->rotated = live != NULL;
-    seen->family = discovery_family(ctx, s, live ? live : seen->path);
+    name_origin origin;
+    struct stat status;
+    name_find_origin(seen->path, is_log_here, s, &origin);
+    const char *live = origin.live;
+    bool beside = origin.known || (origin.certainty > NAME_NUMBERED && stat(live, &status) == 0);
+    if (!beside && origin.certainty > NAME_NUMBERED) {
+        name_find_origin(seen->path, is_log_elsewhere, s, &origin);
+        live = origin.known ? map_get(&s->live_by_name, name_key(origin.live)) : live;
+    }
+    const family *known = map_get(&s->catalog->families, hash_text(0, live));
+    bool rotated = origin.certainty == NAME_ROTATED ||
+                   (origin.certainty == NAME_DATED && (beside || origin.known)) ||
+                   (origin.certainty == NAME_NUMBERED && known && known->numbered);
+    if (rotated && discovery_excludes(s, live))
+        return false;
+    seen->role = rotated ? origin.role : ROLE_LIVE;
+    seen->family = discovery_family(ctx, s, rotated ? live : seen->path);
+    return true;
 }
 
 static file *find_file(belay_ctx *ctx, scanner *s, const found_file *seen)
 {
     uint64_t key = file_key(&seen->status);
     file *f = map_get(&s->catalog->files, key);
-    /* Unless we held it open, this may be another file in the same inode. */
-    if (f && f->family != seen->family && !f->content.closer && f->family->reading != f) {
-        f->gone = true;
-        s->changed(ctx, s->user, f);
-        catalog_remove_file(ctx, s->catalog, f);
-        f = NULL;
-    }
     if (!f) {
         f = catalog_add_file(ctx, s->catalog, key, seen->family);
+        f->device = seen->status.st_dev;
         f->inode = seen->status.st_ino;
         f->content.stream = !S_ISREG(seen->status.st_mode);
         f->scope = seen->scope;
+        f->first_size = s->number == 1 ? (uint64_t)seen->status.st_size : 0;
+        f->recheck = true;
+    } else if (f->family != seen->family && f->family->reading != f && !f->content.stream) {
+        catalog_move_file(f, seen->family);
+        f->identified = false;
         f->recheck = true;
     }
     return f;
+}
+
+/* Unless the file is held open, its inode may belong to another file by now. */
+static void note_birth(file *f)
+{
+    uint64_t birth_ns = birth_of(f->real_path);
+    if (f->birth_ns && birth_ns != f->birth_ns) {
+        f->source = NULL;
+        f->identified = f->binary = f->content.sniffed = false;
+        f->content.format = PLAIN;
+        f->first_size = f->padded_size = 0;
+    }
+    f->birth_ns = birth_ns;
 }
 
 /* The rotated files that are there when a family is first seen are not ours to read, unless they
@@ -140,17 +174,19 @@ static void note_past(const scanner *s, const file *f)
 void discovery_note(belay_ctx *ctx, scanner *s, const found_file *seen)
 {
     file *f = map_get(&s->catalog->files, file_key(&seen->status));
-    if ((f && f->scan == s->number) || is_ours(s, seen))
+    if ((f && f->scan == s->number) || is_ours(s, seen) || discovery_excludes(s, seen->path))
         return;
     f = find_file(ctx, s, seen);
     file_version now = version_of(&seen->status);
-    bool changed = f->recheck || f->gone || f->rotated != seen->rotated ||
+    bool changed = f->recheck || f->gone || f->role != seen->role ||
                    memcmp(&now, &f->version, sizeof now) != 0;
     text_set(ctx, &f->path, seen->path);
     text_set(ctx, &f->real_path, seen->real_path);
     f->content.name = f->path;
     f->scope = f->content.closer ? LESSER(f->scope, seen->scope) : seen->scope;
-    f->rotated = seen->rotated;
+    f->role = seen->role;
+    if (changed && !f->content.closer)
+        note_birth(f);
     f->gone = false;
     f->recheck = s->wall_ns - now.changed_ns < SETTLE_NS;
     f->version = now;
@@ -159,6 +195,16 @@ void discovery_note(belay_ctx *ctx, scanner *s, const found_file *seen)
     note_past(s, f);
     if (changed)
         s->changed(ctx, s->user, f);
+}
+
+/* Learns where an open file was moved to, so that a later run can find it there. */
+static void note_new_place(belay_ctx *ctx, file *f)
+{
+    char link[64], path[PATH_MAX];
+    struct stat status;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", f->content.fd);
+    if (realpath(link, path) && stat(path, &status) == 0 && file_key(&status) == f->key)
+        text_set(ctx, &f->real_path, path);
 }
 
 void discovery_end(belay_ctx *ctx, scanner *s)
@@ -174,7 +220,9 @@ void discovery_end(belay_ctx *ctx, scanner *s)
             f->version = version_of(&status);
             f->seen_ns = s->now_ns;
         }
-        if (grew || !f->gone) {
+        if (!f->gone && f->content.closer)
+            note_new_place(ctx, f);
+        if (grew || !f->gone || (f->padded_size && f->content.closer)) {
             f->gone = true;
             s->changed(ctx, s->user, f);
         }

@@ -11,7 +11,7 @@ typedef struct found_file {
     struct stat status;
     scope scope;
     family *family;
-    bool rotated;
+    file_role role;
 } found_file;
 
 /* Begins a scan. */
@@ -23,8 +23,12 @@ family *discovery_family(belay_ctx *ctx, scanner *s, const char *path);
 /* Notes that a log is written under `path`, whether or not it is there now. */
 void discovery_expect(belay_ctx *ctx, scanner *s, const char *path);
 
-/* Sets `family` and `rotated` by the file's name, and by the logs that are expected. */
-void discovery_classify(belay_ctx *ctx, scanner *s, found_file *seen);
+/* Sets `family` and `role` by the file's name, and by the logs that are expected. Returns false if
+ * it was rotated from a log that is excluded. */
+bool discovery_classify(belay_ctx *ctx, scanner *s, found_file *seen);
+
+/* Whether an --exclude matches the path. */
+bool discovery_excludes(const scanner *s, const char *path);
 
 /* Only a scan's first discovery of a file counts. */
 void discovery_note(belay_ctx *ctx, scanner *s, const found_file *seen);

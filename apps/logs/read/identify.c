@@ -1,30 +1,359 @@
 #include "read/identify.h"
 
-#include "read/names.h"
+#include "read/classify.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/random.h>
 
-/* So that many logs with one header cost no more than as many different ones. */
-enum { STRANGERS_MAX = 32 };
+enum {
+    STRANGERS_MAX = 32,   /* so that many logs with one header cost no more than different ones */
+    SETTLE_MAX_MS = 2000, /* a busy log never rests, so it is not waited for any longer */
+};
 
+/* The question about one file. */
 typedef struct inquiry {
     belay_ctx *ctx;
-    catalog *catalog;
+    identifier *id;
     file *file;
-    char head[PROOF_SIZE];
-    size_t head_size;
-    size_t first_size;
-    uint64_t first;
-    size_t hashed_size; /* `head_hash` is of so much of the head */
-    uint64_t head_hash;
+    open_view open;
+    file_head head;
+    file outsider; /* a source's file that no scan has come upon */
 } inquiry;
 
-bool is_finished_archive(const file *f, const source *s)
+/* == Views == */
+
+static size_t read_open_view(const file_view *view, uint64_t position, char *out, size_t size)
 {
-    return f->version.modified_ns == s->mark.modified_ns &&
-           content_claims_length(&f->content, s->mark.position);
+    const open_view *v = view->user;
+    return content_read(v->ctx, v->content, position, out, size);
+}
+
+void identify_view(belay_ctx *ctx, file *f, open_view *v)
+{
+    *v = (open_view){file_describe(f), ctx, &f->content};
+    v->view.read = read_open_view;
+    v->view.user = v;
+    struct stat status;
+    if (fstat(f->content.fd, &status) != 0)
+        THROW(ctx, "file.read", "%s: %s", f->path, strerror(errno));
+    v->view.modified_ns =
+        S_ISREG(status.st_mode) ? version_of(&status).modified_ns : wall_clock_ns();
+    if (!v->view.compressed && !f->content.stream)
+        v->view.length = (uint64_t)status.st_size;
+}
+
+/* Another file than the one in question reads as empty if it cannot be opened. */
+static size_t read_other(const file_view *view, uint64_t position, char *out, size_t size)
+{
+    inquiry *q = view->user;
+    identifier *id = q->id;
+    file *f = map_get(&id->catalog->files, view->handle);
+    f = f ? f : &q->outsider;
+    if (f->content.closer && !view->compressed)
+        return content_read(q->ctx, &f->content, position, out, size);
+    if (!id->other.closer || id->other_key != f->key) {
+        content_close(q->ctx, &id->other);
+        int fd = open(f->real_path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (fd < 0)
+            return 0;
+        id->other.name = f->real_path;
+        id->other_key = f->key;
+        content_open(q->ctx, &id->other, fd, false, &id->catalog->spare_decompressor);
+        content_sniff(q->ctx, &id->other);
+    }
+    return content_read(q->ctx, &id->other, position, out, size);
+}
+
+/* The file at the source's path, if it is one that this run was not given. */
+static file *find_outsider(inquiry *q, source *s)
+{
+    struct stat status;
+    if (stat(s->real_path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_ino != s->mark.inode || map_get(&q->id->catalog->files, file_key(&status)))
+        return NULL;
+    q->outsider = (file){.key = file_key(&status),
+                         .inode = status.st_ino,
+                         .birth_ns = birth_of(s->real_path),
+                         .path = s->real_path,
+                         .real_path = s->real_path,
+                         .family = map_get(&q->id->catalog->families, s->mark.family),
+                         .role = s->mark.state > SOURCE_LIVE ? ROLE_ROTATED : ROLE_LIVE,
+                         .version = version_of(&status)};
+    return &q->outsider;
+}
+
+static size_t locate(void *user, const mark *m, file_view found[LOCATIONS_MAX])
+{
+    inquiry *q = user;
+    catalog *c = q->id->catalog;
+    source *s = map_get(&c->sources, m->source);
+    file *files[LOCATIONS_MAX] = {map_get(&c->files, inode_key(q->file->device, m->inode))};
+    if (files[0] && m->birth_ns && files[0]->birth_ns != m->birth_ns)
+        files[0] = NULL;
+    files[1] = files[0] ? NULL : find_outsider(q, s);
+    for (size_t i = 0; i < HOLDERS_MAX; i++)
+        files[2 + i] = catalog_holder(c, s, i);
+
+    size_t count = 0;
+    for (size_t i = 0; i < LOCATIONS_MAX; i++) {
+        file *f = files[i];
+        if (!f || f == q->file || (i > 0 && f == files[0]) || (f->gone && !f->content.closer))
+            continue;
+        found[count] = file_describe(f);
+        found[count].read = read_other;
+        found[count].user = q;
+        found[count++].handle = f->key;
+    }
+    return count;
+}
+
+/* == Whether there is text to read == */
+
+static text_class classify(inquiry *q)
+{
+    static const char nuls[HOLE_MIN];
+    content *c = &q->file->content;
+    char sample[PROOF_SIZE];
+    uint64_t start = 0;
+    if (q->head.size >= HOLE_MIN && memcmp(q->head.text, nuls, HOLE_MIN) == 0) {
+        if ((start = content_next_text(q->ctx, c, 0)) == NO_TEXT)
+            return CLASS_FRAGMENT;
+    }
+    if (q->file->encoding.width > 1)
+        return CLASS_TEXT;
+    size_t size = content_read(q->ctx, c, start, sample, sizeof sample);
+    text_class found = classify_sample(sample, size, start > 0);
+
+    /* A log may begin with damage, and go on as text. */
+    uint64_t length = q->open.view.length;
+    size = (size_t)LESSER(length / 2, KIB);
+    if (found == CLASS_BINARY &&
+        classify_is_clean(sample, content_read(q->ctx, c, length - size, sample, size)))
+        return CLASS_TEXT;
+    return found;
+}
+
+static bool has_text(inquiry *q)
+{
+    file *f = q->file;
+    const char *container = classify_container(q->head.text, q->head.size);
+    text_class found = container ? CLASS_BINARY : f->content.stream ? CLASS_TEXT : classify(q);
+    bool reported = f->binary;
+    f->binary = found == CLASS_BINARY || found == CLASS_WIDE;
+    f->recheck |= found == CLASS_FRAGMENT; /* It may be filled through a memory map. */
+    if (f->binary && !reported && f->scope != TRACED) {
+        if (container)
+            THROW(q->ctx, "file.format", "%s: %s cannot be read; pipe its text in, or --exclude it",
+                  f->path, container);
+        if (found == CLASS_WIDE)
+            THROW(q->ctx, "file.format",
+                  "%s: UTF-16 or UTF-32 without a byte-order mark; name it with --encoding",
+                  f->path);
+        if (f->scope == NAMED)
+            THROW(q->ctx, "file.format", "%s: a binary file, which has no lines", f->path);
+        belay_log(q->ctx, BELAY_INFO, "%s is a binary file, and is passed over", f->path);
+    }
+    bool has_line = q->head.first_size < q->head.size || q->head.size == PROOF_SIZE ||
+                    memchr(q->head.text, '\0', q->head.size);
+    return found == CLASS_TEXT &&
+           (has_line || (q->head.size > 0 && file_is_final(f, q->id->options->follow)));
+}
+
+/* == Deciding == */
+
+static void add_candidate(inquiry *q, const source *s)
+{
+    const mark *m = &s->mark;
+    if (!s->stream && m->position > 0)
+        bytes_append(q->ctx, &q->id->marks, &m, sizeof m);
+}
+
+static verdict decide(inquiry *q)
+{
+    const catalog *c = q->id->catalog;
+    const family *home = q->file->family;
+    q->id->marks.size = 0;
+    for (const source *s = home->sources; s; s = s->next_in_family)
+        add_candidate(q, s);
+    const source *same_inode = map_get(&c->by_inode, q->file->inode);
+    if (same_inode && same_inode->mark.family != home->key)
+        add_candidate(q, same_inode);
+    const source *s = map_get(&c->by_first_line, q->head.first);
+    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
+        if (s->mark.family != home->key && s != same_inode)
+            add_candidate(q, s);
+
+    return identity_decide(&(evidence){
+        .file = &q->open.view,
+        .head = &q->head,
+        .family_has_live_file = family_live_file(home) != NULL,
+        .marks = (const mark *const *)q->id->marks.data,
+        .mark_count = q->id->marks.size / sizeof(mark *),
+        .locate = locate,
+        .user = q,
+    });
+}
+
+/* Files of two families may be read at once. Until the first chunk of one is taken there is no mark
+ * to know the other by, which matters if one is the other's archive. */
+static bool is_twin_being_begun(const inquiry *q)
+{
+    const source *s = map_get(&q->id->catalog->by_first_line, q->head.first);
+    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
+        if (s->reading && s->mark.position == 0 &&
+            file_describe(s->reading).stem == q->open.view.stem)
+            return true;
+    return false;
+}
+
+static bool is_unsettled(inquiry *q)
+{
+    file *f = q->file;
+    struct stat status;
+    uint64_t now_ns = belay_now_ns(q->ctx);
+    bool first_time = f->paused_ns == 0;
+    if (fstat(f->content.fd, &status) != 0 || f->content.format != PLAIN ||
+        (!first_time && (now_ns - f->paused_ns) / 1000000 >= SETTLE_MAX_MS))
+        return false;
+    /* If it has changed since the scan, then so may the files around it have. */
+    uint64_t changed_ns = version_of(&status).changed_ns;
+    if ((wall_clock_ns() - changed_ns) / 1000000 >= SETTLE_MS &&
+        changed_ns == f->version.changed_ns)
+        return false;
+    f->paused_ns = first_time ? now_ns + 1 : f->paused_ns;
+    return true;
+}
+
+/* == Recording the verdict == */
+
+void identify_set_home(belay_ctx *ctx, catalog *c, source *s, const file_view *view)
+{
+    mark m = s->mark;
+    identity_set_home(&m, view);
+    s->unsaved |= memcmp(&m, &s->mark, sizeof m) != 0;
+    catalog_set_mark(ctx, c, s, &m);
+}
+
+static source *begin_source(inquiry *q, source_state state)
+{
+    const file *f = q->file;
+    catalog *c = q->id->catalog;
+    mark m = {.source = identity_new_id(&q->open.view, &q->head, q->id->options->machine),
+              .first = q->head.first,
+              .family = f->family->key,
+              .state = state};
+    if (f->content.stream && getrandom(&m.source, sizeof m.source, 0) != sizeof m.source)
+        THROW(q->ctx, "file.read", "%s: no random number to tell this input by", f->path);
+    source *s;
+    do
+        m.source = hash_bytes(m.source, NULL, 0);
+    while ((s = map_get(&c->sources, m.source)) && s->mark.position > 0);
+    if (!s)
+        s = catalog_add_source(q->ctx, c, &m, f->real_path);
+    catalog_set_mark(q->ctx, c, s, &m);
+    s->stream = f->content.stream;
+    return s;
+}
+
+/* Whether a file that holds no known source may be read. */
+static bool is_wanted(const file *f)
+{
+    return f->scope < SIBLING ||
+           (f->scope == SIBLING && f->version.modified_ns > f->family->since_ns);
+}
+
+static source *apply(inquiry *q, const verdict *v, uint64_t *stored_to)
+{
+    file *f = q->file;
+    source *known = v->mark ? map_get(&q->id->catalog->sources, v->mark->source) : NULL;
+    uint64_t width = f->encoding.width;
+    switch (v->kind) {
+    case VERDICT_HOME:
+    case VERDICT_SHARED:
+        return known;
+    case VERDICT_COPY:
+        *stored_to = q->open.view.length;
+        return begin_source(q, SOURCE_COPY);
+    case VERDICT_EDITED:
+        belay_log(q->ctx, BELAY_INFO, "%s was edited; going on after the last line that is stored",
+                  f->path);
+        known->explained = true;
+        *stored_to = (v->start + width - 1) / width * width;
+        return begin_source(q, SOURCE_UNKNOWN);
+    case VERDICT_NEW:
+        break;
+    }
+    if (!is_wanted(f))
+        return NULL;
+    if (known)
+        belay_log(
+            q->ctx, BELAY_WARN,
+            "%s begins like what was stored from %s, and nothing shows whether it is that log or "
+            "a new one; it is read from its start, so lines may be stored twice",
+            f->path, strcmp(known->real_path, f->real_path) ? known->real_path : "it before");
+    return begin_source(q, SOURCE_UNKNOWN);
+}
+
+static identify_outcome choose_source(inquiry *q, uint64_t *stored_to)
+{
+    file *f = q->file;
+    catalog *c = q->id->catalog;
+    if (f->content.stream) {
+        f->source = begin_source(q, SOURCE_UNKNOWN);
+        return IDENTIFY_DONE;
+    }
+    if (is_twin_being_begun(q))
+        return IDENTIFY_BUSY;
+    if (f->content.format == PLAIN)
+        q->open.view.length = content_text_end(q->ctx, &f->content, q->open.view.length);
+    verdict v = decide(q);
+    content_close(q->ctx, &q->id->other);
+    if (v.mark && ((source *)map_get(&c->sources, v.mark->source))->reading)
+        return IDENTIFY_BUSY;
+    if (v.provisional && is_unsettled(q))
+        return IDENTIFY_UNSETTLED;
+
+    source *s = apply(q, &v, stored_to);
+    f->source = NULL;
+    if (s)
+        source_add_holder(s, f);
+    if (s && v.kind != VERDICT_SHARED)
+        identify_set_home(q->ctx, c, s, &q->open.view);
+    return IDENTIFY_DONE;
+}
+
+identify_outcome identify(belay_ctx *ctx, identifier *id, file *f, uint64_t *stored_to)
+{
+    inquiry q = {.ctx = ctx, .id = id, .file = f};
+    content_close(ctx, &id->other);
+    identify_view(ctx, f, &q.open);
+    fingerprint_read_head(&q.open.view, &q.head);
+    f->encoding = *encoding_of(q.head.text, q.head.size, &id->options->encoding);
+    *stored_to = 0;
+    identify_outcome outcome = IDENTIFY_DONE;
+    if (has_text(&q))
+        outcome = choose_source(&q, stored_to);
+    else
+        f->source = NULL;
+    f->identified = outcome == IDENTIFY_DONE && f->source;
+    if (outcome == IDENTIFY_DONE)
+        f->paused_ns = 0;
+    return outcome;
+}
+
+bool identify_finished_archive(catalog *c, file *f)
+{
+    source *s = map_get(&c->by_inode, f->inode);
+    file_view view = file_describe(f);
+    if (!s || s->mark.position == 0 || s->mark.modified_ns != view.modified_ns ||
+        (s->mark.state != SOURCE_ARCHIVED && s->mark.state != SOURCE_COPY) ||
+        !identity_is_home(&view, &s->mark))
+        return false;
+    source_add_holder(s, f);
+    f->content.length = s->mark.position;
+    return f->identified = true;
 }
 
 bool predates_us(const file *f)
@@ -34,309 +363,5 @@ bool predates_us(const file *f)
     for (const source *s = f->family->sources; s; s = s->next_in_family)
         if (s->mark.position > 0 && s->mark.modified_ns <= f->version.modified_ns)
             return false;
-    return true;
-}
-
-static bool head_fits(inquiry *q, const mark *m)
-{
-    if (m->first != q->first && m->position > q->first_size)
-        return false;
-    size_t size = (size_t)LESSER(m->position, PROOF_SIZE);
-    if (size == 0 || size > q->head_size)
-        return false;
-    if (size != q->hashed_size)
-        q->head_hash = hash_bytes(0, q->head, size);
-    q->hashed_size = size;
-    return q->head_hash == m->head;
-}
-
-/* The file at `path`, open, if it is another than ours and `s` is in it. Valid until the next call.
- */
-static content *open_holder(inquiry *q, const char *path, const source *s)
-{
-    content *holder = &q->catalog->holder;
-    content_close(q->ctx, holder);
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || file_key(&status) == q->file->key)
-        return NULL;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    holder->name = path;
-    content_open(q->ctx, holder, fd, false, &q->catalog->spare_decompressor);
-    content_sniff(q->ctx, holder);
-    return content_holds(q->ctx, holder, &s->mark) ? holder : NULL;
-}
-
-/* A plain file that has changed since it was read may have been truncated, so it is asked again. */
-static bool holds_now(inquiry *q, file *other, const source *s)
-{
-    if (other == q->file || other->gone || other->content.stream)
-        return false;
-    if (other->content.gzip || other->state == FILE_IDLE)
-        return other->source == s;
-    if (other->content.closer)
-        return content_holds(q->ctx, &other->content, &s->mark);
-    return open_holder(q, other->real_path, s);
-}
-
-typedef bool relation(const file *f, const file *other, const source *s);
-
-static bool is_renamed_original(const file *f, const file *other, const source *s)
-{
-    return !f->content.gzip && other->rotated && other->inode == s->mark.inode;
-}
-
-/* Rotation leaves no two equal files in one folder, unless the log said the same thing twice. */
-static bool is_twin(const file *f, const file *other, const source *s)
-{
-    size_t folder_size = (size_t)(strrchr(f->path, '/') - f->path) + 1;
-    return other->rotated && other->content.gzip == f->content.gzip &&
-           strncmp(f->path, other->path, folder_size) == 0 &&
-           !strchr(other->path + folder_size, '/') &&
-           (f->content.gzip ? content_claims_length(&f->content, s->mark.position)
-                            : f->version.size == s->mark.position);
-}
-
-/* Whether another file is known to hold `s`; unless `related` is NULL, one that is so related. */
-static bool is_held(inquiry *q, const source *s, relation *related)
-{
-    for (size_t i = 0; i < HOLDERS_MAX && s->holders[i]; i++) {
-        file *other = map_get(&q->catalog->files, s->holders[i]);
-        if (other && other->source == s && (!related || related(q->file, other, s)) &&
-            holds_now(q, other, s))
-            return true;
-    }
-    return false;
-}
-
-static void add_holder(source *s, const file *f)
-{
-    size_t at = 0;
-    while (at < HOLDERS_MAX - 1 && s->holders[at] != f->key)
-        at++;
-    memmove(s->holders + 1, s->holders, at * sizeof *s->holders);
-    s->holders[0] = f->key;
-}
-
-/* A log that is copied and not truncated may be copied twice with nothing new in it. */
-static bool is_still_live(inquiry *q, const source *s)
-{
-    for (file *other = s->mark.inode ? q->file->family->files : NULL; other;
-         other = other->next_in_family)
-        if (!other->rotated && other->inode == s->mark.inode)
-            return holds_now(q, other, s);
-    return false;
-}
-
-/* Whether the file may be `s`, should the content fit. */
-static bool may_inherit(inquiry *q, const source *s)
-{
-    const file *f = q->file;
-    if (s->mark.inode == f->inode && !f->content.gzip)
-        return true;
-    if (f->rotated)
-        return !is_held(q, s, is_renamed_original) &&
-               (!is_held(q, s, is_twin) || is_still_live(q, s));
-    if (s->mark.family == f->family->key)
-        return s->mark.inode == 0 || !is_held(q, s, NULL);
-    if (f->gone && s->mark.inode == 0) /* It was packed, and its gzip was read first. */
-        return true;
-    return !is_held(q, s, NULL) && !open_holder(q, s->real_path, s);
-}
-
-static bool is_better(inquiry *q, const source *s, const source *best)
-{
-    if (!best)
-        return true;
-    bool same_inode = s->mark.inode == q->file->inode;
-    if (same_inode != (best->mark.inode == q->file->inode))
-        return same_inode;
-    return s->mark.position > best->mark.position;
-}
-
-static source *weigh(inquiry *q, source *s, source *best)
-{
-    bool fits =
-        s != best && head_fits(q, &s->mark) && is_better(q, s, best) && may_inherit(q, s) &&
-        (is_finished_archive(q->file, s) || content_holds(q->ctx, &q->file->content, &s->mark));
-    return fits ? s : best;
-}
-
-static source *find_source(inquiry *q)
-{
-    source *best = NULL;
-    for (source *s = q->file->family->sources; s; s = s->next_in_family)
-        best = weigh(q, s, best);
-    if (best)
-        return best;
-    source *s = map_get(&q->catalog->by_inode, q->file->inode);
-    if (s && (best = weigh(q, s, NULL)))
-        return best;
-    s = map_get(&q->catalog->by_first_line, q->first);
-    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
-        best = weigh(q, s, best);
-    return best;
-}
-
-/* The file's length, if that is below `limit`; otherwise 0. */
-static uint64_t length_below(inquiry *q, uint64_t limit)
-{
-    content *c = &q->file->content;
-    char byte;
-    if (content_read(q->ctx, c, limit - 1, &byte, 1) == 1)
-        return 0;
-    struct stat status;
-    return c->gzip                 ? c->base + c->window.size
-           : fstat(c->fd, &status) ? 0
-                                   : (uint64_t)status.st_size;
-}
-
-/* Where all of `s` lies now, open: where it was last read, or in the first file written after. */
-static content *open_original(inquiry *q, const source *s)
-{
-    content *original = open_holder(q, s->real_path, s);
-    const file *next = q->file->next_in_family;
-    while (next && (next->gone || next->version.modified_ns < s->mark.modified_ns))
-        next = next->next_in_family;
-    return original || !next ? original : open_holder(q, next->real_path, s);
-}
-
-/* Whether another log of the family began like `s`, and a file was written between ours and it. */
-static bool is_earlier_generation(inquiry *q, const source *s)
-{
-    if (!s->next_alike && map_get(&q->catalog->by_first_line, s->mark.first) == s)
-        return false;
-    for (const file *other = q->file->family->files; other; other = other->next_in_family)
-        if (other->version.modified_ns > q->file->version.modified_ns &&
-            other->version.modified_ns < s->mark.modified_ns)
-            return true;
-    return false;
-}
-
-/* Whether the file is a copy of `s` that ends before the mark: one that is still being written, or
- * that was made just before the last lines were added. */
-static bool is_early_copy(inquiry *q, const source *s)
-{
-    file *f = q->file;
-    if (s->mark.first != q->first || s->mark.position == 0 ||
-        (!f->content.gzip && f->version.size >= s->mark.position))
-        return false;
-    uint64_t length = length_below(q, s->mark.position);
-    if (length == 0 || (length >= PROOF_SIZE && !head_fits(q, &s->mark)))
-        return false;
-    if (f->content.cut_short || *f->content.damage)
-        return true;
-    bool older = s->mark.family == f->family->key && f->version.modified_ns <= s->mark.modified_ns;
-    content *original = older ? open_original(q, s) : open_holder(q, s->real_path, s);
-    uint64_t ours, theirs;
-    if (original && content_proof(q->ctx, original, length, &theirs) &&
-        content_holds(q->ctx, original, &s->mark))
-        return content_proof(q->ctx, &f->content, length, &ours) && ours == theirs;
-    /* With the original truncated, only time tells a copy from another log with the same header. */
-    return older && !is_earlier_generation(q, s);
-}
-
-static bool is_any_early_copy(inquiry *q)
-{
-    const source *s = map_get(&q->catalog->by_first_line, q->first);
-    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
-        if (is_early_copy(q, s))
-            return true;
-    for (s = q->file->family->sources; s; s = s->next_in_family)
-        if (is_early_copy(q, s))
-            return true;
-    return false;
-}
-
-/* The key of the family that the file has for one who names it without a symbolic link. */
-static uint64_t real_family(const file *f)
-{
-    char live[PATH_MAX];
-    if (strcmp(f->path, f->real_path) == 0)
-        return f->family->key;
-    return hash_text(0, name_before_rotation(f->real_path, live) == ROTATED ? live : f->real_path);
-}
-
-/* Every copy of the tool, on whichever database, gives a new log the same id. That is how they
- * find out that they are storing the same thing. */
-static source *new_source(inquiry *q, const options *o)
-{
-    const file *f = q->file;
-    mark m = {.first = q->first, .family = f->family->key};
-    uint64_t origin[2] = {real_family(f), m.first};
-    if (f->content.stream && getrandom(origin, sizeof origin, 0) != sizeof origin)
-        THROW(q->ctx, "file.read", "%s: no random number to tell this input by", f->path);
-    m.source = hash_bytes(hash_text(0, o->machine), origin, sizeof origin);
-    source *s;
-    while ((s = map_get(&q->catalog->sources, m.source)) && s->mark.position > 0)
-        m.source = hash_bytes(m.source, NULL, 0);
-    return s ? s : catalog_add_source(q->ctx, q->catalog, &m, f->real_path);
-}
-
-static bool has_changed(const file *f)
-{
-    struct stat status;
-    return fstat(f->content.fd, &status) != 0 || (uint64_t)status.st_size != f->version.size;
-}
-
-static bool is_gzip_of(const file *packed, const file *plain)
-{
-    size_t size = strlen(plain->path);
-    return strncmp(packed->path, plain->path, size) == 0 && strcmp(packed->path + size, ".gz") == 0;
-}
-
-/* A file that was taken for a log of its own is in another family than its gzip, so both may be
- * read at once. Until the first chunk of one is taken, there is no mark to know the other by. */
-static bool is_being_begun(const inquiry *q)
-{
-    const source *s = map_get(&q->catalog->by_first_line, q->first);
-    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike) {
-        const file *other = map_get(&q->catalog->files, s->holders[0]);
-        if (s->mark.position == 0 && other && other->family->reading == other &&
-            (is_gzip_of(q->file, other) || is_gzip_of(other, q->file)))
-            return true;
-    }
-    return false;
-}
-
-static source *choose_source(inquiry *q, const options *o)
-{
-    file *f = q->file;
-    if (f->content.stream)
-        return new_source(q, o);
-    source *s = find_source(q);
-    if (s || f->scope == TRACED ||
-        (f->scope == SIBLING && f->version.modified_ns <= f->family->since_ns))
-        return s;
-    /* A copy that was finished while we compared may have looked like something new. */
-    if (f->rotated && (is_any_early_copy(q) || (f->recheck = has_changed(f))))
-        return NULL;
-    return new_source(q, o);
-}
-
-bool identify(belay_ctx *ctx, catalog *c, const options *o, file *f)
-{
-    inquiry q = {.ctx = ctx, .catalog = c, .file = f};
-    q.head_size = content_read(ctx, &f->content, 0, q.head, sizeof q.head);
-    q.first_size = first_line_size(q.head, q.head_size);
-    q.first = hash_bytes(0, q.head, q.first_size);
-    f->encoding = *encoding_of(q.head, q.head_size, &o->encoding);
-    f->source = NULL;
-    if (is_being_begun(&q))
-        return false;
-    if (q.first_size < q.head_size || q.head_size == sizeof q.head ||
-        (q.head_size > 0 && file_is_final(f, o->follow)))
-        f->source = choose_source(&q, o);
-    content_close(ctx, &c->holder);
-    if (!f->source)
-        return true;
-    add_holder(f->source, f);
-    f->source->mark.family = f->family->key;
-    f->source->stream = f->content.stream;
-    if (!f->rotated && !f->content.stream) {
-        f->source->mark.inode = f->inode;
-        map_put(ctx, &c->by_inode, f->inode, f->source);
-    }
     return true;
 }

@@ -61,6 +61,17 @@ file *read_queue_next(read_queue *r, bool streams_only)
     }
 }
 
+void read_queue_pause(read_queue *r)
+{
+    enqueue(&r->paused, dequeue(&r->due), false);
+}
+
+void read_queue_resume(read_queue *r)
+{
+    while (r->paused.first)
+        enqueue(&r->due, dequeue(&r->paused), false);
+}
+
 bool read_queue_claim_decompressor(read_queue *r, file *f)
 {
     if (!r->decompressing)

@@ -3,31 +3,35 @@
 #define LOGS_READER_H
 
 #include "pipeline.h"
-#include "read/catalog.h"
+#include "read/identify.h"
 
 typedef struct reader {
     wiring wiring;
     catalog catalog;
-    bytes request; /* a chunk and its names */
+    identifier identifier;
+    size_t unanswered; /* chunks and bare parts that are at the processor */
+    bool unsynced;     /* some have been sent since this was cleared */
+    bytes request;     /* a chunk and its names, or a bare part */
     bytes window;
 } reader;
 
 typedef enum reading {
     READ_SENT,    /* a TAKEN will follow */
     READ_NOTHING, /* it has nothing new */
+    READ_AGAIN,   /* it has come further without a chunk, and can go on at once */
     READ_RESCAN,  /* it is not what the latest scan saw; a copy of it may have to go first */
-    READ_LATER,   /* it cannot be identified before the next TAKEN */
+    READ_BUSY,    /* it cannot be read before the next TAKEN */
+    READ_PAUSE,   /* it is being changed, and should be left alone for a moment */
 } reading;
 
 /* Takes an open file, and fails the turn with "file.*" if it cannot be read. With `last_call`, a
  * stream ends with what has been taken from it. */
 reading read_chunk(belay_ctx *ctx, reader *r, file *f, bool last_call);
 
-/* Has the time since when `f` is watched stored, although there is no line to store with it. A
- * TAKEN will follow, for a source that stays empty. */
-void read_nothing(belay_ctx *ctx, reader *r, const family *f, const char *path);
+/* Has the source's mark stored as it is, with no rows. A PASSED will follow. */
+void reader_save_mark(belay_ctx *ctx, reader *r, source *s);
 
-/* The id of that source. */
-uint64_t family_record_id(const reader *r, uint64_t family_key);
+/* Has the time since when `f` is watched stored, in a source that stays empty. */
+void reader_save_family(belay_ctx *ctx, reader *r, const family *f, const char *path);
 
 #endif

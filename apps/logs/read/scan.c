@@ -1,7 +1,6 @@
 #include "read/scan.h"
 
 #include "read/discovery.h"
-#include "read/names.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -38,9 +37,10 @@ static void watch_folder(const scanner *s, const char *folder)
 
 /* == Files == */
 
-static void note_relative(belay_ctx *ctx, scanner *s, const char *path, family *f, scope why)
+static void note_relative(belay_ctx *ctx, scanner *s, const char *path, family *f, scope why,
+                          file_role role)
 {
-    found_file seen = {.path = path, .real_path = path, .scope = why, .family = f, .rotated = true};
+    found_file seen = {.path = path, .real_path = path, .scope = why, .family = f, .role = role};
     if (lstat(path, &seen.status) == 0 && S_ISREG(seen.status.st_mode))
         discovery_note(ctx, s, &seen);
 }
@@ -57,13 +57,23 @@ static void want_siblings(belay_ctx *ctx, scanner *s, const char *path, family *
     watch_folder(s, folder);
 }
 
-static void note_now(belay_ctx *ctx, scanner *s, const char *path, const struct stat *status,
-                     bool link)
+/* A file that an argument stands for. */
+typedef struct named_file {
+    struct stat status;
+    uint64_t watched_ns;
+    scope scope;
+    bool link;
+} named_file;
+
+static void note_now(belay_ctx *ctx, scanner *s, const char *path, const named_file *named)
 {
     char target[PATH_MAX];
-    found_file seen = {.path = path, .real_path = path, .status = *status, .scope = NAMED};
-    discovery_classify(ctx, s, &seen);
-    if (link && S_ISREG(status->st_mode) && realpath(path, target)) {
+    found_file seen = {
+        .path = path, .real_path = path, .status = named->status, .scope = named->scope};
+    s->watched_ns = named->watched_ns;
+    if (!discovery_classify(ctx, s, &seen))
+        return;
+    if (named->link && S_ISREG(named->status.st_mode) && realpath(path, target)) {
         seen.real_path = target;
         want_siblings(ctx, s, target, seen.family);
         bytes_append(ctx, &s->linked, &seen.family, sizeof(family *));
@@ -71,39 +81,33 @@ static void note_now(belay_ctx *ctx, scanner *s, const char *path, const struct 
     discovery_note(ctx, s, &seen);
 }
 
-typedef struct postponed {
-    struct stat status;
-    uint64_t watched_ns;
-    bool link;
-} postponed;
-
 /* Notes the file, pipe or symbolic link at `path`, whose folder is canonical. One that looks
  * rotated waits until all logs are known. So does a link, so that its target goes by its own name.
  */
 static void note_named(belay_ctx *ctx, scanner *s, const char *path, const struct stat *status,
                        bool link)
 {
-    char live[PATH_MAX];
-    bool rotated = name_before_rotation(path, live) != NOT_ROTATED;
-    if (!rotated)
+    named_file named = {*status, s->watched_ns, s->scope, link};
+    name_origin origin;
+    name_find_origin(path, NULL, NULL, &origin);
+    if (origin.certainty <= NAME_NUMBERED)
         discovery_expect(ctx, s, path);
-    if (!rotated && !link) {
-        note_now(ctx, s, path, status, link);
+    if (origin.certainty == NAME_PLAIN && !link) {
+        note_now(ctx, s, path, &named);
         return;
     }
-    bytes_append(ctx, &s->postponed, &(postponed){*status, s->watched_ns, link}, sizeof(postponed));
+    bytes_append(ctx, &s->postponed, &named, sizeof named);
     bytes_append(ctx, &s->postponed, path, strlen(path) + 1);
 }
 
 static void note_postponed(belay_ctx *ctx, scanner *s, bool links)
 {
     for (size_t at = 0; at < s->postponed.size; at += strlen(s->postponed.data + at) + 1) {
-        postponed p;
+        named_file p;
         memcpy(&p, s->postponed.data + at, sizeof p);
         at += sizeof p;
-        s->watched_ns = p.watched_ns;
         if (p.link == links)
-            note_now(ctx, s, s->postponed.data + at, &p.status, p.link);
+            note_now(ctx, s, s->postponed.data + at, &p);
     }
 }
 
@@ -157,6 +161,8 @@ static void visit_member(belay_ctx *ctx, scanner *s, const char *path, const str
 {
     (void)entry;
     struct stat status;
+    if (discovery_excludes(s, path))
+        return;
     if (lstat(path, &status) != 0) {
         if (errno != ENOENT)
             s->unreadable(ctx, s->user, path, errno);
@@ -177,16 +183,85 @@ static void walk(belay_ctx *ctx, scanner *s, const char *folder)
         s->unreadable(ctx, s->user, folder, error);
 }
 
+/* == Rotated files == */
+
+static bool is_named(void *scanner_, const char *path)
+{
+    return map_get(&((scanner *)scanner_)->named, hash_text(0, path));
+}
+
+/* Whether the file is still the source's home, and not a later one with the same inode. */
+static bool is_home(const char *path, uint64_t inode, const source *s)
+{
+    return inode == s->mark.inode && (!s->mark.birth_ns || birth_of(path) == s->mark.birth_ns);
+}
+
+/* The archive of worker-1.log belongs to that log, and not to worker.log. */
+static bool has_own_log(const char *path)
+{
+    char stem[PATH_MAX];
+    name_origin origin;
+    struct stat status;
+    snprintf(stem, sizeof stem, "%.*s", (int)name_stem_size(path), path);
+    name_find_origin(stem, NULL, NULL, &origin);
+    return origin.certainty == NAME_NUMBERED && stat(stem, &status) == 0;
+}
+
 static void visit_sibling(belay_ctx *ctx, scanner *s, const char *path, const struct dirent *entry)
 {
-    char live[PATH_MAX];
-    family *f = name_before_rotation(path, live) ? map_get(&s->named, hash_text(0, live)) : NULL;
-    const source *renamed = map_get(&s->catalog->by_inode, entry->d_ino);
-    if (f)
-        note_relative(ctx, s, path, f, SIBLING);
-    else if (renamed && !map_get(&s->named, hash_text(0, path)) &&
-             (f = map_get(&s->named, renamed->mark.family)))
-        note_relative(ctx, s, path, f, TRACED);
+    if (is_named(s, path))
+        return;
+    name_origin origin;
+    name_find_origin(path, is_named, s, &origin);
+    family *f = origin.known ? map_get(&s->named, hash_text(0, origin.live)) : NULL;
+    const source *moved = map_get(&s->catalog->by_inode, entry->d_ino);
+    family *from = moved ? map_get(&s->named, moved->mark.family) : NULL;
+    if (f && (f->numbered || (origin.certainty > NAME_NUMBERED && !has_own_log(path)))) {
+        note_relative(ctx, s, path, f, SIBLING, origin.role);
+    } else if (from && is_home(path, entry->d_ino, moved)) {
+        if (f == from)
+            s->numbered = f->numbered = true;
+        note_relative(ctx, s, path, from, TRACED, origin.role);
+    }
+}
+
+/* Notes the files that may be a missing source: its own under any name, and any that were made
+ * since it was last read and begin with the same word as its name. */
+static void visit_suspect(belay_ctx *ctx, scanner *s, const char *path, const struct dirent *entry)
+{
+    const source *sought = s->searched->sought;
+    const char *name = strrchr(sought->real_path, '/');
+    size_t word_size = name ? strcspn(++name, ".") : 0;
+    bool alike = word_size > 0 && strncmp(entry->d_name, name, word_size) == 0;
+    if (is_home(path, entry->d_ino, sought) ||
+        (alike && birth_of(path) >= sought->mark.modified_ns))
+        note_relative(ctx, s, path, s->searched, TRACED, ROLE_ROTATED);
+}
+
+/* Rotation often moves files to a folder such as "archive" or "old" beside the log. */
+static void visit_suspect_or_folder(belay_ctx *ctx, scanner *s, const char *path,
+                                    const struct dirent *entry)
+{
+    if (entry->d_type != DT_DIR)
+        visit_suspect(ctx, s, path, entry);
+    if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+        visit_folder(ctx, s, path, visit_suspect);
+}
+
+static void search_further(belay_ctx *ctx, scanner *s, family *f)
+{
+    char folder[PATH_MAX];
+    struct stat status;
+    /* A program may still write to a file that an earlier run saw moved elsewhere. */
+    for (const source *old = s->traced ? NULL : f->sources; old; old = old->next_in_family)
+        if (old->mark.state == SOURCE_ROTATED && stat(old->real_path, &status) == 0 &&
+            is_home(old->real_path, status.st_ino, old))
+            note_relative(ctx, s, old->real_path, f, TRACED, ROLE_ROTATED);
+    if (f->sought) {
+        s->searched = f;
+        split(f->sought->real_path, folder);
+        visit_folder(ctx, s, folder, visit_suspect_or_folder);
+    }
 }
 
 /* == The command line == */
@@ -197,13 +272,30 @@ static void expect(belay_ctx *ctx, scanner *s, const char *path)
     want_siblings(ctx, s, path, discovery_family(ctx, s, path));
 }
 
+/* A glob or a folder has a family of its own, with no files, to remember since when it is watched.
+ */
+static void note_watched(belay_ctx *ctx, scanner *s, const char *argument)
+{
+    char folder[PATH_MAX] = "";
+    s->watched_ns = s->wall_ns;
+    if (*argument != '/' && !getcwd(folder, sizeof folder))
+        return;
+    family *f = catalog_family(ctx, s->catalog, hash_text(hash_text(0, folder), argument));
+    f->since_ns = f->since_ns ? f->since_ns : s->wall_ns;
+    s->watched_ns = f->since_ns;
+}
+
 static void scan_path(belay_ctx *ctx, scanner *s, const char *given)
 {
     char folder[PATH_MAX], real_folder[PATH_MAX], path[PATH_MAX];
     struct stat status, link;
     int error = stat(given, &status) == 0 ? 0 : errno;
     if (!error && S_ISDIR(status.st_mode) && realpath(given, path)) {
-        walk(ctx, s, path);
+        if (s->scope == NAMED && s->options->from_end)
+            note_watched(ctx, s, path);
+        s->scope = MATCHED;
+        if (!discovery_excludes(s, path))
+            walk(ctx, s, path);
         return;
     }
     const char *name = split(given, folder);
@@ -211,6 +303,8 @@ static void scan_path(belay_ctx *ctx, scanner *s, const char *given)
         s->unreadable(ctx, s->user, given, error ? error : ENAMETOOLONG);
         return;
     }
+    if (discovery_excludes(s, path))
+        return;
     expect(ctx, s, path);
     if (error == ENOENT) {
         discovery_expect(ctx, s, path);
@@ -222,24 +316,19 @@ static void scan_path(belay_ctx *ctx, scanner *s, const char *given)
     }
 }
 
-/* A glob has a family of its own, with no files, to remember since when it is watched. */
-static uint64_t glob_watched_ns(belay_ctx *ctx, scanner *s, const char *pattern)
+static bool matches_glob(void *scanner_, const char *path)
 {
-    char folder[PATH_MAX] = "";
-    if (*pattern != '/' && !getcwd(folder, sizeof folder))
-        return s->wall_ns;
-    family *f = catalog_family(ctx, s->catalog, hash_text(hash_text(0, folder), pattern));
-    f->since_ns = f->since_ns ? f->since_ns : s->wall_ns;
-    return f->since_ns;
+    return fnmatch(((scanner *)scanner_)->name_pattern, strrchr(path, '/') + 1, 0) == 0;
 }
 
 static void visit_orphan(belay_ctx *ctx, scanner *s, const char *path, const struct dirent *entry)
 {
     (void)entry;
-    char live[PATH_MAX];
-    if (name_before_rotation(path, live) == ROTATED &&
-        fnmatch(s->name_pattern, strrchr(live, '/') + 1, 0) == 0)
-        expect(ctx, s, live);
+    name_origin origin;
+    name_find_origin(path, NULL, NULL, &origin);
+    if (origin.certainty == NAME_ROTATED && matches_glob(s, origin.live) &&
+        !discovery_excludes(s, origin.live))
+        expect(ctx, s, origin.live);
 }
 
 /* A log that was rotated away and not made again matches no glob, but its files are still wanted.
@@ -264,11 +353,47 @@ static int visit_matches(belay_ctx *ctx, scanner *s, const char *pattern,
     return code == 0 ? 0 : code == GLOB_NOSPACE ? ENOMEM : ENOENT;
 }
 
+/* Reports a folder that cannot be entered, or with `listed`, one whose names cannot be read. */
+static void check_folder(belay_ctx *ctx, scanner *s, const char *folder, bool listed)
+{
+    char path[PATH_MAX];
+    int fd = join(path, folder, ".") ? open(path, (listed ? O_RDONLY : O_PATH) | O_CLOEXEC) : -1;
+    int error = errno;
+    if (fd >= 0)
+        close(fd);
+    else if (error != ENOENT && error != ENOTDIR &&
+             !(realpath(folder, path) && discovery_excludes(s, path)))
+        s->unreadable(ctx, s->user, folder, error);
+}
+
+static void check_listed_folder(belay_ctx *ctx, scanner *s, const char *folder)
+{
+    check_folder(ctx, s, folder, true);
+}
+
+static void check_entered_folder(belay_ctx *ctx, scanner *s, const char *folder)
+{
+    check_folder(ctx, s, folder, false);
+}
+
+/* glob() passes over the folders that it cannot read, so each one on its way is checked. */
+static void check_glob_folders(belay_ctx *ctx, scanner *s, const char *pattern)
+{
+    char folder[PATH_MAX];
+    for (const char *slash = pattern; *slash && (slash = strchr(slash + 1, '/'));) {
+        snprintf(folder, sizeof folder, "%.*s", (int)(slash - pattern), pattern);
+        bool listed = strcspn(slash + 1, "*?[") < strcspn(slash + 1, "/");
+        visit_matches(ctx, s, folder, listed ? check_listed_folder : check_entered_folder);
+    }
+}
+
 static void scan_glob(belay_ctx *ctx, scanner *s, const char *pattern)
 {
     char folder[PATH_MAX];
     s->name_pattern = split(pattern, folder);
-    s->watched_ns = glob_watched_ns(ctx, s, pattern);
+    s->scope = MATCHED;
+    note_watched(ctx, s, pattern);
+    check_glob_folders(ctx, s, pattern);
     watch_folder(s, folder);
     visit_matches(ctx, s, folder, find_orphans);
     int error = visit_matches(ctx, s, pattern, scan_path);
@@ -280,21 +405,38 @@ static void scan_argument(belay_ctx *ctx, scanner *s, const char *given)
 {
     if (strcmp(given, "-") == 0)
         return;
-    s->watched_ns = s->began_ns;
-    if (strpbrk(given, "*?[{") && access(given, F_OK) != 0)
+    s->watched_ns = s->catalog->began_ns;
+    s->scope = NAMED;
+    struct stat status;
+    if (strpbrk(given, "*?[{") && lstat(given, &status) != 0)
         scan_glob(ctx, s, given);
     else
         scan_path(ctx, s, given);
 }
 
+static void find_siblings(belay_ctx *ctx, scanner *s)
+{
+    for (size_t at = 0; at < s->folders.size; at += strlen(s->folders.data + at) + 1) {
+        int error = visit_folder(ctx, s, s->folders.data + at, visit_sibling);
+        if (error && error != ENOENT)
+            s->unreadable(ctx, s->user, s->folders.data + at, error);
+    }
+}
+
 static void find_relatives(belay_ctx *ctx, scanner *s)
 {
-    for (size_t at = 0; at < s->folders.size; at += strlen(s->folders.data + at) + 1)
-        visit_folder(ctx, s, s->folders.data + at, visit_sibling);
+    s->numbered = false;
+    find_siblings(ctx, s);
+    if (s->numbered)
+        find_siblings(ctx, s);
+    family *named;
+    for (size_t at = 0; (named = map_next(&s->named, &at));)
+        search_further(ctx, s, named);
+    s->traced = s->catalog->has_marks;
     family *const *linked = (family *const *)s->linked.data;
     for (size_t i = 0; i < s->linked.size / sizeof(family *); i++)
         for (const source *earlier = linked[i]->sources; earlier; earlier = earlier->next_in_family)
-            note_relative(ctx, s, earlier->real_path, linked[i], TRACED);
+            note_relative(ctx, s, earlier->real_path, linked[i], TRACED, ROLE_ROTATED);
     for (size_t at = 0; at < s->missing.size; at += strlen(s->missing.data + at) + 1) {
         const family *f = map_get(&s->named, hash_text(0, s->missing.data + at));
         if (!f->files || !f->sources)

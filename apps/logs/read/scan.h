@@ -19,13 +19,17 @@ typedef struct scanner {
 
     uint64_t number; /* of the latest scan, from 1 */
     uint64_t now_ns, wall_ns;
-    uint64_t began_ns;        /* the first scan's `wall_ns` */
     uint64_t watched_ns;      /* since when the argument in hand is watched */
     const char *name_pattern; /* the end of the glob in hand */
+    scope scope;              /* of the files that the argument in hand stands for */
+    family *searched;         /* the family whose missing source is being looked for */
+    bool traced;              /* the recorded places of rotated files have been looked at */
+    bool numbered;            /* a family has turned out to be `numbered` in this scan */
+    map expected;             /* the keys of the paths that programs write to */
     map named;                /* families, by the keys of the paths whose siblings are wanted */
     map listed;               /* the keys of `folders` */
     map live_by_name;         /* the path of the one log with that file name, or "" for several */
-    bytes postponed;          /* each a `postponed` and its path */
+    bytes postponed;          /* each a `named_file` and its path */
     bytes folders;            /* to search for siblings; each with a NUL */
     bytes missing;            /* named, and not there; each with a NUL */
     bytes linked;             /* the families whose path is a symbolic link */

@@ -1,6 +1,6 @@
 #include "read/scheduler.h"
 
-#include "read/identify.h"
+#include "read/audit.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,10 +17,30 @@ static void revisit(scheduler *in, family *f)
 
 static void count_unread(scheduler *in, file *f)
 {
-    uint64_t read = f->content.gzip ? f->content.taken : f->source ? f->source->mark.position : 0;
+    uint64_t read = f->content.format != PLAIN ? f->content.taken
+                    : f->source                ? f->source->mark.position
+                                               : 0;
     uint64_t unread = f->state == FILE_DUE ? f->version.size - LESSER(read, f->version.size) : 0;
     in->reader.wiring.tally->unread_bytes += unread - f->unread;
     f->unread = unread;
+}
+
+static bool has_other_holder(const catalog *c, const file *f)
+{
+    for (size_t i = 0; i < HOLDERS_MAX; i++) {
+        const file *holder = catalog_holder(c, f->source, i);
+        if (holder && holder != f)
+            return true;
+    }
+    return false;
+}
+
+/* A log that has only grown is still the same, provided that the reader finds its mark in it. */
+static bool has_only_grown(const catalog *c, const file *f)
+{
+    const mark *m = &f->source->mark;
+    return f->content.format == PLAIN && m->state != SOURCE_COPY && f->version.size > m->position &&
+           m->inode == f->inode && !has_other_holder(c, f);
 }
 
 /* Opening at once, when following, keeps a file that is deleted before its turn comes. */
@@ -36,7 +56,12 @@ void scheduler_make_due(belay_ctx *ctx, scheduler *in, file *f)
     }
     if (in->reader.wiring.options->follow && !f->content.closer && !f->gone &&
         c->open_count < in->open_max && catalog_open(ctx, c, f) == 0)
-        f->source = NULL;
+        f->identified = false;
+    if (f->identified && f->state == FILE_DUE && f->version.size > f->source->mark.position)
+        f->source->caught_up = false;
+    f->identified = f->identified && has_only_grown(c, f);
+    if (!f->content.stream)
+        map_put(ctx, &in->unaudited, f->family->key, f->family);
     f->offered = 0;
     f->state = f->gone && !f->content.closer ? FILE_IDLE : FILE_DUE;
     count_unread(in, f);
@@ -53,13 +78,14 @@ void scheduler_put_away(belay_ctx *ctx, scheduler *in)
         return;
     count_unread(in, f);
     if (f->content.stream) {
-        if (f->state == FILE_FAILED || (f->state == FILE_IDLE && f->content.ended)) {
+        if (f->state == FILE_FAILED || (f->state == FILE_IDLE && f->content.input_ended)) {
             catalog_close(ctx, c, f);
             map_remove(&in->streams, f->key);
         }
         return;
     }
-    bool followed = in->reader.wiring.options->follow && f->state == FILE_IDLE && !f->content.gzip;
+    bool followed =
+        in->reader.wiring.options->follow && f->state == FILE_IDLE && f->content.format == PLAIN;
     if (f == in->queue.decompressing && f->state != FILE_DUE) {
         in->queue.decompressing = NULL;
         catalog_close(ctx, c, f);
@@ -69,24 +95,16 @@ void scheduler_put_away(belay_ctx *ctx, scheduler *in)
     }
 }
 
-static void expect_answer(scheduler *in)
-{
-    in->chunks++;
-    in->unsynced = true;
-}
-
 void scheduler_record_family(belay_ctx *ctx, scheduler *in, family *f, const char *path)
 {
-    if (f->sources)
-        return;
-    read_nothing(ctx, &in->reader, f, path);
-    expect_answer(in);
+    if (!f->sources)
+        reader_save_family(ctx, &in->reader, f, path);
 }
 
 file *scheduler_next(scheduler *in)
 {
-    return in->chunks < CHUNKS_MAX && !in->waiting ? read_queue_next(&in->queue, in->finishing)
-                                                   : NULL;
+    bool has_room = in->reader.unanswered < CHUNKS_MAX && !in->waiting;
+    return has_room ? read_queue_next(&in->queue, in->finishing) : NULL;
 }
 
 /* False if it cannot be read just now. */
@@ -101,10 +119,11 @@ static bool open_for_step(belay_ctx *ctx, scheduler *in, file *f)
             f->state = FILE_IDLE;
             return false;
         }
-        f->source = NULL;
+        f->identified = false;
     }
     content_sniff(ctx, &f->content);
-    if (f->content.gzip && !f->content.stream && !read_queue_claim_decompressor(&in->queue, f)) {
+    if (f->content.format != PLAIN && !f->content.stream &&
+        !read_queue_claim_decompressor(&in->queue, f)) {
         f->state = FILE_DUE;
         return false;
     }
@@ -114,45 +133,90 @@ static bool open_for_step(belay_ctx *ctx, scheduler *in, file *f)
 static void rest(belay_ctx *ctx, scheduler *in, file *f)
 {
     f->state = FILE_IDLE;
-    if (f->content.stream && !f->content.ended)
+    if (f->content.stream && !f->content.input_ended)
         must(ctx, belay_fd_watch(ctx, f->content.fd, BELAY_READABLE));
-    else if (!f->rotated && !f->content.stream)
+    else if (f->role == ROLE_LIVE && !f->content.stream)
         scheduler_record_family(ctx, in, f->family, f->real_path);
+}
+
+/* Only the first database knows since when a log is watched, and how far it was read. */
+static void pass_over(belay_ctx *ctx, scheduler *in, file *f)
+{
+    f->state = FILE_IDLE;
+    if (in->reader.catalog.has_all_marks || f->family->warned)
+        return;
+    f->family->warned = true;
+    THROW(ctx, "file.deferred",
+          "%s may have lines that are not stored; rotated files that were there when this run "
+          "began are read once the first database answers",
+          f->path);
 }
 
 void scheduler_step(belay_ctx *ctx, scheduler *in, file *f)
 {
     in->stepped = f;
-    f->state = predates_us(f) ? FILE_IDLE : FILE_FAILED;
+    f->state = FILE_FAILED;
+    if (predates_us(f))
+        pass_over(ctx, in, f);
     if (f->state == FILE_IDLE || !open_for_step(ctx, in, f))
         return;
     reading outcome = read_chunk(ctx, &in->reader, f, in->finishing);
     f->state = FILE_DUE;
-    if (outcome == READ_SENT) {
-        f->family->reading = f;
-        expect_answer(in);
-    } else if (outcome == READ_RESCAN) {
+    switch (outcome) {
+    case READ_SENT:
+    case READ_AGAIN:
+        break;
+    case READ_RESCAN:
         in->scan_due = true;
-    } else if (outcome == READ_LATER) {
+        break;
+    case READ_BUSY:
         in->waiting = true;
-    } else {
+        break;
+    case READ_PAUSE:
+        read_queue_pause(&in->queue);
+        break;
+    case READ_NOTHING:
         rest(ctx, in, f);
+        break;
     }
-    if (!f->counted && (f->source || f->scope == NAMED)) {
+    if (!f->counted && (f->source || (f->scope < SIBLING && !f->binary && f->state == FILE_IDLE))) {
         f->counted = true;
         in->reader.wiring.tally->files++;
     }
 }
 
+void scheduler_audit(belay_ctx *ctx, scheduler *in)
+{
+    family *f;
+    for (size_t at = 0; (f = map_next(&in->unaudited, &at));) {
+        audit_outcome outcome;
+        while ((outcome = audit_family(ctx, &in->reader, f)) == AUDIT_AGAIN)
+            continue;
+        in->scan_due |= outcome == AUDIT_SEARCH;
+    }
+    if (!in->scan_due)
+        map_clear(&in->unaudited);
+}
+
+/* The other files that held the source may be shorter than it by now. */
+static void recheck_holders(belay_ctx *ctx, scheduler *in, const file *read)
+{
+    for (size_t i = 0; i < HOLDERS_MAX; i++) {
+        file *other = catalog_holder(&in->reader.catalog, read->source, i);
+        if (other && other != read && other->state == FILE_IDLE)
+            scheduler_make_due(ctx, in, other);
+    }
+}
+
 void scheduler_take_answer(belay_ctx *ctx, scheduler *in, const mark *reached)
 {
-    in->chunks--;
+    in->reader.unanswered--;
     in->waiting = false;
-    if (reached->source == family_record_id(&in->reader, reached->family))
+    if (!reached)
         return;
-    file *f = catalog_family(ctx, &in->reader.catalog, reached->family)->reading;
     source *s = map_get(&in->reader.catalog.sources, reached->source);
-    f->family->reading = NULL;
+    file *f = s->reading;
+    f->family->reading = s->reading = NULL;
     revisit(in, f->family);
 
     bool progress = reached->position > s->mark.position;
@@ -160,8 +224,11 @@ void scheduler_take_answer(belay_ctx *ctx, scheduler *in, const mark *reached)
     if (progress) {
         f->offered = 0;
         in->reader.wiring.tally->read_bytes += reached->position - s->mark.position;
-        s->mark = *reached;
+        catalog_set_mark(ctx, &in->reader.catalog, s, reached);
+        s->unsaved = false;
         text_set(ctx, &s->real_path, f->real_path);
+        if (f->at_end && f->source == s)
+            recheck_holders(ctx, in, f);
     }
 }
 

@@ -15,12 +15,11 @@ typedef struct scheduler {
 
     read_queue queue;
     file *stepped;  /* the file of the latest step, until it has been put away */
-    size_t chunks;  /* at the processor */
+    map unaudited;  /* families whose files have changed, by key */
     map streams;    /* that have not ended, by key */
     bool finishing; /* only what was taken from streams is still to be read */
     bool scan_due;  /* the catalog was found to be out of date */
     bool waiting;   /* for a TAKEN, before anything more is read */
-    bool unsynced;  /* chunks have been sent since this was cleared */
 } scheduler;
 
 /* Notes that the file may have more to read. */
@@ -40,10 +39,14 @@ void scheduler_step(belay_ctx *ctx, scheduler *in, file *f);
 /* Closes the file of the latest step if it need not stay open. Call it first in each turn. */
 void scheduler_put_away(belay_ctx *ctx, scheduler *in);
 
+/* Audits a family, if one needs it. Call it only when no file is due and no answer is awaited.
+ * Fails the turn with "file.*". */
+void scheduler_audit(belay_ctx *ctx, scheduler *in);
+
 /* Has it stored since when the family is watched, unless a source of it says so already. */
 void scheduler_record_family(belay_ctx *ctx, scheduler *in, family *f, const char *path);
 
-/* Takes a TAKEN. */
+/* Takes a TAKEN, or with NULL a PASSED. */
 void scheduler_take_answer(belay_ctx *ctx, scheduler *in, const mark *reached);
 
 #endif

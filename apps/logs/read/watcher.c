@@ -14,14 +14,15 @@
 #include <unistd.h>
 
 enum { STEP = PRIVATE, UNREADABLE };
-enum { SCAN_SOON = 1, SCAN_ANYWAY };
+enum { SCAN_SOON = 1, SCAN_ANYWAY, SCAN_TO_RESUME };
 
 enum {
     SCAN_EVERY_MS = 500, /* for what inotify cannot see, such as NFS */
     SCAN_GAP_MS = 10,
     SCAN_SHARE = 10,    /* scans take one part in so many of the time, as long as that is prompt */
     FIRST_SCAN_MS = 50, /* files are not kept waiting for a database that is down from the start */
-    LINGER_MS = 5000,   /* a program may go on writing to a file that is gone */
+    PAUSE_MS = 50,      /* between looks at a file that is being changed */
+    LINGER_MS = 90000,  /* a program may go on writing to a file that is gone */
     SPARE_DESCRIPTORS = 128,
 };
 
@@ -36,7 +37,9 @@ typedef struct watcher {
     bool stepping; /* a STEP is in the mailbox */
     bool stale;    /* the database's marks must be adopted before anything is read */
     bool syncing;  /* a SYNC is on its way */
+    bool resuming; /* the timer SCAN_TO_RESUME is running */
     uint64_t scan_gap_ms;
+    map reported; /* the hashes of the paths that could not be read */
 } watcher;
 
 /* == Scans == */
@@ -51,8 +54,11 @@ static void report_unreadable(belay_ctx *ctx, void *user, const char *path, int 
     watcher *w = user;
     char text[PATH_MAX + 128];
     snprintf(text, sizeof text, "%s: %s", path, strerror(error));
-    if (w->phase != AWAITING_SCAN)
+    /* A file that is gone later on was rotated or deleted, which is no fault. */
+    if (w->phase == AWAITING_MARKS || (w->phase == RUNNING && error == ENOENT) ||
+        map_get(&w->reported, hash_text(0, text)))
         return;
+    map_put(ctx, &w->reported, hash_text(0, text), w);
     if (error == ENOENT && w->scanner.options->follow)
         belay_log(ctx, BELAY_INFO, "waiting for %s to appear", path);
     else
@@ -86,6 +92,7 @@ static void rescan(belay_ctx *ctx, watcher *w)
     w->scheduler.scan_due = false;
     scan(ctx, &w->scanner);
     forget_gone_files(ctx, w);
+    read_queue_resume(&w->scheduler.queue);
     if (w->phase == AWAITING_SCAN) {
         w->phase = RUNNING;
         record_empty_families(ctx, w);
@@ -114,7 +121,7 @@ static void adopt_marks(belay_ctx *ctx, watcher *w, const belay_msg *msg)
     file *f;
     for (size_t at = 0; (f = map_next(&c->files, &at));)
         if (!f->content.stream && (f->source ? f->source->moved : f->state != FILE_FAILED)) {
-            f->source = NULL;
+            f->identified = false;
             make_due(ctx, w, f);
         }
     w->stale = false;
@@ -127,7 +134,7 @@ static void send_sync(belay_ctx *ctx, watcher *w)
 {
     must(ctx, belay_send(ctx, w->scheduler.reader.wiring.next, SYNC, NULL, 0));
     w->syncing = true;
-    w->scheduler.unsynced = false;
+    w->scheduler.reader.unsynced = false;
 }
 
 /* == The actor == */
@@ -141,18 +148,35 @@ static void step_later(belay_ctx *ctx, watcher *w)
 
 static void end_if_done(belay_ctx *ctx, watcher *w)
 {
-    if ((w->endless && !w->scheduler.finishing) || w->scheduler.chunks > 0 ||
-        w->scheduler.streams.count > 0)
+    if ((w->endless && !w->scheduler.finishing) || w->scheduler.streams.count > 0)
         return;
-    if (w->scheduler.unsynced)
+    if (w->scheduler.reader.unsynced)
         send_sync(ctx, w);
     else
         must(ctx, belay_stop(ctx, belay_self(ctx)));
 }
 
+/* No file can be read just now. */
+static void idle(belay_ctx *ctx, watcher *w)
+{
+    scheduler *s = &w->scheduler;
+    if (s->queue.paused.first && !s->finishing) {
+        if (!w->resuming)
+            must(ctx, belay_timer_start(ctx, SCAN_TO_RESUME, PAUSE_MS, 0));
+        w->resuming = true;
+    } else if (s->reader.unanswered > 0) {
+        return;
+    } else if (s->unaudited.count > 0 && !s->finishing) {
+        step_later(ctx, w);
+        scheduler_audit(ctx, s);
+    } else {
+        end_if_done(ctx, w);
+    }
+}
+
 static void step(belay_ctx *ctx, watcher *w)
 {
-    if (w->stale && !w->syncing && w->scheduler.chunks == 0)
+    if (w->stale && !w->syncing && w->scheduler.reader.unanswered == 0)
         send_sync(ctx, w);
     if (w->stale || w->syncing)
         return;
@@ -166,7 +190,7 @@ static void step(belay_ctx *ctx, watcher *w)
         step_later(ctx, w);
         scheduler_step(ctx, &w->scheduler, f);
     } else {
-        end_if_done(ctx, w);
+        idle(ctx, w);
     }
 }
 
@@ -183,6 +207,9 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         THROW(ctx, "file.open", "%s", (const char *)msg->data);
     case TAKEN:
         scheduler_take_answer(ctx, &w->scheduler, msg->data);
+        break;
+    case PASSED:
+        scheduler_take_answer(ctx, &w->scheduler, NULL);
         break;
     case STALE:
         w->stale = true;
@@ -205,6 +232,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
             scheduler_wake_streams(ctx, &w->scheduler, ((const belay_ready *)msg->data)->fd);
         break;
     case BELAY_TICK:
+        w->resuming = w->resuming && msg->tag != SCAN_TO_RESUME;
         if (msg->tag == SCAN_SOON)
             watch_events(ctx, w);
         if (!w->scheduler.finishing)
@@ -229,6 +257,8 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     w->scheduler.open_max = (size_t)(limit.rlim_cur - LESSER(limit.rlim_cur, SPARE_DESCRIPTORS));
+    w->scheduler.reader.identifier =
+        (identifier){.options = o, .catalog = &w->scheduler.reader.catalog};
     w->scanner = (scanner){
         .options = o,
         .catalog = &w->scheduler.reader.catalog,

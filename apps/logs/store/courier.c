@@ -4,6 +4,7 @@
 #include "store/store.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -17,14 +18,48 @@ typedef struct parcel {
     belay_buffer *batch;
 } parcel;
 
+/* Layout 1 had a shorter mark in each part, and was otherwise the same. */
+enum {
+    LAYOUT_1_MARK_END = offsetof(part, to) + offsetof(mark, birth_ns),
+    LAYOUT_1_SHORTFALL = sizeof(mark) - offsetof(mark, birth_ns),
+};
+
+/* Appends the batch to `out` in the present layout. Returns false if it is damaged. */
+static bool convert_layout_1(belay_ctx *ctx, const char *batch, size_t size, bytes *out)
+{
+    static const char zeros[LAYOUT_1_SHORTFALL];
+    for (uint64_t part_size; size > 0; batch += part_size, size -= (size_t)part_size) {
+        if (size < LAYOUT_1_MARK_END)
+            return false;
+        memcpy(&part_size, batch, sizeof part_size);
+        if (part_size < LAYOUT_1_MARK_END || part_size > size)
+            return false;
+        bytes_append(ctx, out, &(uint64_t){part_size + sizeof zeros}, sizeof part_size);
+        bytes_append(ctx, out, batch + sizeof part_size, LAYOUT_1_MARK_END - sizeof part_size);
+        bytes_append(ctx, out, zeros, sizeof zeros);
+        bytes_append(ctx, out, batch + LAYOUT_1_MARK_END, (size_t)part_size - LAYOUT_1_MARK_END);
+    }
+    return true;
+}
+
 static void take_parcel(belay_ctx *ctx, void *arg, const value *values)
 {
     parcel *p = arg;
     p->number = (uint64_t)values[0].integer;
-    p->batch = need(ctx, belay_buffer_create(ctx, BELAY_TURN, values[1].size));
-    if (values[1].size > 0)
-        memcpy(p->batch->data, values[1].data, values[1].size);
-    if (!batch_is_sound(p->batch->data, p->batch->size))
+    const char *data = values[1].data;
+    size_t size = values[1].size;
+    bytes converted = {0};
+    bool sound = values[2].integer == BATCH_LAYOUT;
+    if (values[2].integer == 0) { /* Schema 1 had no such column. */
+        sound = convert_layout_1(ctx, data, size, &converted);
+        data = converted.data;
+        size = converted.size;
+    }
+    p->batch = need(ctx, belay_buffer_create(ctx, BELAY_TURN, size));
+    if (size > 0)
+        memcpy(p->batch->data, data, size);
+    bytes_free(ctx, &converted);
+    if (!sound || !batch_is_sound(p->batch->data, p->batch->size))
         THROW(ctx, "db.unusable", "batch %" PRIu64 " of the outbox is damaged", p->number);
 }
 
@@ -40,7 +75,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         store_run(ctx, c->store, sql, NULL, NULL);
     }
     snprintf(sql, sizeof sql,
-             "SELECT id, batch FROM outbox WHERE machine_id = %" PRIu64 " AND id > %" PRIu64
+             "SELECT id, batch, layout FROM outbox WHERE machine_id = %" PRIu64 " AND id > %" PRIu64
              " ORDER BY id LIMIT 1",
              hash_text(0, c->wiring.options->machine), wish->after);
     parcel next = {0};

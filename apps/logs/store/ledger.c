@@ -6,14 +6,16 @@
 #include <string.h>
 
 #define MARK_COLUMNS                                                                               \
-    "id, position, last, skipping, first, head, tail, family, inode, modified_ns, since_ns"
+    "id, position, last, skipping, first, head, tail, family, inode, modified_ns, since_ns, "      \
+    "birth_ns, state, live_from_ns, live_to_ns, ending"
 
 static const table logs_table = {
     "logs", "file, position, source, at_end, raw, time, level, host, app, pid, message, fields",
     12};
 static const table rejects_table = {"rejects", "file, position, source, at_end, raw, cause", 6};
-static const table sources_table = {"sources", MARK_COLUMNS ", file, machine, machine_id", 14};
-static const table outbox_table = {"outbox", "machine_id, batch", 2};
+static const table sources_table = {"sources", MARK_COLUMNS ", file, machine, machine_id",
+                                    MARK_NUMBERS + 3};
+static const table outbox_table = {"outbox", "machine_id, batch, layout", 3};
 
 /* == Values == */
 
@@ -148,12 +150,45 @@ static void find_rivals(belay_ctx *ctx, ledger *l)
         store_run(ctx, l->store, l->sql.data, take_rival, &l->plan);
 }
 
+static void warn_of_other_machine(belay_ctx *ctx, void *arg, const value *values)
+{
+    ledger *l = arg;
+    mark stored = mark_from(values);
+    const value *machine = &values[MARK_NUMBERS];
+    for (const part *p = NULL; !l->warned_of_machine && (p = batch_next(l->plan.stretch.batch, p));)
+        if (plan_begins_source(&l->plan, p) && p->to.inode == stored.inode &&
+            p->to.first == stored.first &&
+            (p->to.birth_ns == stored.birth_ns || !stored.birth_ns)) {
+            belay_log(
+                ctx, BELAY_WARN,
+                "%s was stored before for the machine '%.*s', and is now stored again for '%s'; "
+                "if this host was renamed, give its old name with --machine",
+                part_text(p) + p->file.at, (int)machine->size, machine->data, l->machine);
+            l->warned_of_machine = true;
+        }
+}
+
+/* A renamed host cannot be told from a clone of it, so its files are read again, with a warning. */
+static void check_other_machines(belay_ctx *ctx, ledger *l)
+{
+    l->sql.size = 0;
+    bytes_printf(ctx, &l->sql,
+                 "SELECT " MARK_COLUMNS ", machine FROM sources WHERE machine_id <> %" PRIu64
+                 " AND (0 = 1",
+                 l->machine_id);
+    size_t count = append_likeness(ctx, l, "inode", offsetof(mark, inode));
+    bytes_printf(ctx, &l->sql, ")");
+    if (count > 0 && !l->warned_of_machine)
+        store_run(ctx, l->store, l->sql.data, warn_of_other_machine, l);
+}
+
 static void make_plan(belay_ctx *ctx, ledger *l, const stretch *piece)
 {
     plan_open(ctx, &l->plan, piece);
     const char *query = with_ids(ctx, l, "SELECT " MARK_COLUMNS " FROM sources WHERE id IN");
     store_run(ctx, l->store, query, take_mark, &l->plan);
     find_rivals(ctx, l);
+    check_other_machines(ctx, l);
     plan_complete(ctx, &l->plan);
 }
 
@@ -263,6 +298,7 @@ static void parcel_values(const void *arg, size_t index, value *values)
     const parcel *p = arg;
     values[0] = integer(p->machine_id);
     values[1] = (value){VALUE_BLOB, (uint32_t)p->batch->size, p->batch->data, 0};
+    values[2] = integer(BATCH_LAYOUT);
 }
 
 void ledger_keep(belay_ctx *ctx, ledger *l, const belay_buffer *batch)

@@ -16,6 +16,7 @@ typedef struct ledger {
     const char *machine;
     uint64_t machine_id;
     bool rereadable; /* set it once batches come straight from the watcher, and go to no outbox */
+    bool warned_of_machine;
     plan plan;
     bytes sql;
 } ledger;

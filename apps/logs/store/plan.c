@@ -56,6 +56,8 @@ void plan_add_rival(belay_ctx *ctx, plan *pl, const mark *m)
 /* Whether nothing tells the source that `p` begins from the stored one. */
 static bool may_be_same(const part *p, const mark *stored)
 {
+    if (part_is_bare(p))
+        return stored->first == p->to.first;
     if (stored->position <= p->to.position)
         return part_mark_at(p, stored->position).tail == stored->tail;
     if (p->to.position >= PROOF_SIZE)
@@ -83,7 +85,10 @@ static bool continues(plan *pl, const part *p, const mark *have)
     if (have->position < p->from) {
         if (pl->stretch.leniency >= (p->stream ? GAPS_IN_STREAMS : ANY_GAPS))
             return true;
-        pl->receipt.gap = true;
+        pl->receipt.gap |= p->to.position > p->from; /* A mark alone is not worth keeping. */
+    } else if (part_is_bare(p)) {
+        if (have->position < p->to.position || have->position == 0 || have->tail == p->to.tail)
+            return true;
     } else if (have->position <= p->to.position) {
         if (have->position == 0 || part_mark_at(p, have->position).tail == have->tail)
             return true;
@@ -141,7 +146,7 @@ static void plan_part(belay_ctx *ctx, plan *pl, const part *p, size_t from, size
         plan_row(ctx, pl, (entry){p, &rows[i]}, GREATER(have->mark.position, p->from));
 
     mark reached = to < p->row_count ? part_mark_at(p, GREATER(rows[to].start, p->from)) : p->to;
-    if (reached.position <= have->mark.position && p->to.position > 0)
+    if (reached.position <= have->mark.position && !part_is_bare(p))
         return;
     if (to >= p->row_count)
         pl->receipt.skipped_nuls += p->nuls;

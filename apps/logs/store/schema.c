@@ -40,6 +40,12 @@ typedef struct added_column {
 static const added_column added_columns[] = {
     {2, "logs", "stored_at", "text", "timestamptz", "now()"},
     {2, "rejects", "stored_at", "text", "timestamptz", "now()"},
+    {2, "sources", "birth_ns", "integer", "bigint", NULL},
+    {2, "sources", "state", "integer", "bigint", NULL},
+    {2, "sources", "live_from_ns", "integer", "bigint", NULL},
+    {2, "sources", "live_to_ns", "integer", "bigint", NULL},
+    {2, "sources", "ending", "integer", "bigint", NULL},
+    {2, "outbox", "layout", "integer", "bigint", NULL},
 };
 
 /* PostgreSQL refuses to update or delete from a published table that has no replica identity. This

@@ -4,6 +4,7 @@
  * On a fallback it also keeps each batch in the outbox. On the first database it starts by storing
  * what the outboxes hold, as all of that comes before the mail that is waiting. */
 #include "pipeline.h"
+#include "store/alias.h"
 #include "store/courier.h"
 #include "store/ledger.h"
 
@@ -13,6 +14,7 @@
 typedef struct writer {
     wiring wiring;
     ledger ledger;
+    aliases aliases;
     bool fallback; /* it stands in for the first database */
     bool proven;   /* it has told its supervisor that this database works */
 } writer;
@@ -30,6 +32,31 @@ typedef struct haul {
     size_t kept; /* as something before them is missing */
 } haul;
 
+/* Reads the whole outbox, to learn which stored sources its parts belong to. Returns the number of
+ * its last batch, or 0 if it is empty or cannot be read. */
+static uint64_t find_aliases(belay_ctx *ctx, writer *w, belay_ref courier)
+{
+    fetch wish = {0};
+    const belay_msg request = {.type = FETCH, .data = &wish, .size = sizeof wish};
+    const belay_msg *next;
+    belay_err err;
+    while ((err = belay_ask(ctx, courier, &request, BELAY_FOREVER, &next)) == BELAY_OK &&
+           next->buffer) {
+        if (wish.after == 0) {
+            bytes marks = {0};
+            ledger_list_marks(ctx, &w->ledger, &marks);
+            aliases_open(ctx, &w->aliases, &marks);
+            bytes_free(ctx, &marks);
+        }
+        aliases_observe(ctx, &w->aliases, next->buffer);
+        wish.after = *(const uint64_t *)next->data;
+    }
+    if (err != BELAY_OK)
+        return 0;
+    aliases_resolve(ctx, &w->aliases);
+    return wish.after;
+}
+
 static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency gaps, haul *h)
 {
     wiring there = w->wiring;
@@ -38,8 +65,11 @@ static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency ga
     fetch wish = {0};
     const belay_msg request = {.type = FETCH, .data = &wish, .size = sizeof wish};
     const belay_msg *next;
-    while (belay_ask(ctx, courier, &request, BELAY_FOREVER, &next) == BELAY_OK && next->buffer) {
-        receipt r = ledger_store(ctx, &w->ledger, next->buffer, gaps);
+    uint64_t last = find_aliases(ctx, w, courier);
+    while (wish.after < last &&
+           belay_ask(ctx, courier, &request, BELAY_FOREVER, &next) == BELAY_OK && next->buffer) {
+        belay_buffer batch = aliases_apply(ctx, &w->aliases, next->buffer);
+        receipt r = ledger_store(ctx, &w->ledger, &batch, gaps);
         w->wiring.tally->caught_up += r.stored;
         w->wiring.tally->rejected += r.refused;
         wish.after = *(const uint64_t *)next->data;
@@ -47,6 +77,11 @@ static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency ga
         h->delivered += !r.gap;
         h->kept += r.gap;
     }
+    if (wish.delivered) /* The courier deletes a batch when it is asked for the next. */
+        (void)belay_ask(ctx, courier, &request, BELAY_FOREVER, &next);
+    aliases_free(ctx, &w->aliases);
+    /* The watcher has not been told of these sources, so what it sent meanwhile may double them. */
+    map_clear(&w->ledger.plan.known);
     must(ctx, belay_stop(ctx, courier));
 }
 

@@ -1,0 +1,173 @@
+#include "store/alias.h"
+
+#include "identity/identity.h"
+
+enum { PAIRS_MAX = 16 }; /* so that many logs with one header cost no more than different ones */
+
+typedef struct stored_source {
+    mark mark;
+    struct stored_source *next_alike; /* with the same first line */
+    bool claimed;                     /* an offered source has been matched with it */
+} stored_source;
+
+typedef struct offered_source {
+    mark mark;  /* where its last part ends */
+    bool begun; /* its first part starts at the start of the log */
+    bool resolved;
+    uint64_t alias;
+    char *path;
+    struct {
+        stored_source *stored;
+        overlap overlap;
+    } pairs[PAIRS_MAX];
+    size_t pair_count;
+    struct offered_source *next;
+} offered_source;
+
+void aliases_free(belay_ctx *ctx, aliases *a)
+{
+    for (offered_source *next, *o = a->first_offered; o; o = next) {
+        next = o->next;
+        belay_free(ctx, o->path);
+        belay_free(ctx, o);
+    }
+    bytes_free(ctx, &a->stored);
+    bytes_free(ctx, &a->batch);
+    map_free(ctx, &a->stored_by_id);
+    map_free(ctx, &a->stored_by_inode);
+    map_free(ctx, &a->stored_by_first_line);
+    map_free(ctx, &a->offered_by_id);
+    *a = (aliases){0};
+}
+
+void aliases_open(belay_ctx *ctx, aliases *a, const bytes *marks)
+{
+    aliases_free(ctx, a);
+    const belay_buffer list = {marks->data, marks->size};
+    for (const mark *m = NULL; (m = mark_list_next(&list, m));)
+        if (m->position > 0)
+            bytes_append(ctx, &a->stored, &(stored_source){.mark = *m}, sizeof(stored_source));
+    stored_source *s = (stored_source *)a->stored.data;
+    for (size_t i = 0; i < a->stored.size / sizeof *s; i++) {
+        s[i].next_alike = map_get(&a->stored_by_first_line, s[i].mark.first);
+        map_put(ctx, &a->stored_by_first_line, s[i].mark.first, &s[i]);
+        map_put(ctx, &a->stored_by_inode, s[i].mark.inode, &s[i]);
+        map_put(ctx, &a->stored_by_id, s[i].mark.source, &s[i]);
+    }
+}
+
+static void add_pair(offered_source *o, stored_source *s)
+{
+    for (size_t i = 0; i < o->pair_count; i++)
+        if (o->pairs[i].stored == s)
+            return;
+    if (s)
+        o->pairs[o->pair_count++].stored = s;
+}
+
+static offered_source *add_offered(belay_ctx *ctx, aliases *a, const part *p)
+{
+    offered_source *o = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, sizeof *o));
+    o->begun = p->from == 0;
+    o->alias = p->to.source;
+    text_set(ctx, &o->path, part_text(p) + p->file.at);
+    *(a->last_offered ? &a->last_offered->next : &a->first_offered) = o;
+    a->last_offered = o;
+    map_put(ctx, &a->offered_by_id, p->to.source, o);
+
+    add_pair(o, map_get(&a->stored_by_id, p->to.source));
+    add_pair(o, p->to.inode ? map_get(&a->stored_by_inode, p->to.inode) : NULL);
+    /* Those of its own family come first, in case there are too many. */
+    for (int strangers = 0; strangers <= 1; strangers++)
+        for (stored_source *s = map_get(&a->stored_by_first_line, p->to.first);
+             s && o->pair_count < PAIRS_MAX; s = s->next_alike)
+            if (strangers || s->mark.family == p->to.family)
+                add_pair(o, s);
+    return o;
+}
+
+void aliases_observe(belay_ctx *ctx, aliases *a, const belay_buffer *batch)
+{
+    for (const part *p = NULL; (p = batch_next(batch, p));) {
+        if (p->stream || part_is_bare(p))
+            continue;
+        offered_source *o = map_get(&a->offered_by_id, p->to.source);
+        o = o ? o : add_offered(ctx, a, p);
+        o->mark = p->to;
+        for (size_t i = 0; i < o->pair_count; i++)
+            identity_observe(&o->pairs[i].overlap, &o->pairs[i].stored->mark, p);
+    }
+}
+
+/* Matches the source with a stored one to which it has this likeness, if there is one. */
+static void match(offered_source *o, likeness wanted)
+{
+    stored_source *best = NULL;
+    for (size_t i = 0; i < o->pair_count && !o->resolved; i++) {
+        stored_source *s = o->pairs[i].stored;
+        const overlap *seen = &o->pairs[i].overlap;
+        /* Two generations with the same text cannot both be the one that is stored. */
+        bool taken =
+            s->claimed && !seen->traits.dated && s->mark.modified_ns != o->mark.modified_ns;
+        if (!taken && identity_compare(seen, &s->mark, &o->mark) == wanted &&
+            (!best || s->mark.position > best->mark.position))
+            best = s;
+    }
+    if (best) {
+        o->alias = best->mark.source;
+        o->resolved = best->claimed = true;
+    }
+}
+
+/* A source that goes on under a stored id was read by a run that knew the stored mark. */
+static void match_own_id(offered_source *o)
+{
+    stored_source *s = o->pair_count > 0 ? o->pairs[0].stored : NULL;
+    if (s && s->mark.source == o->mark.source && !o->begun && !o->pairs[0].overlap.refuted)
+        o->resolved = s->claimed = true;
+}
+
+static void leave_unmatched(belay_ctx *ctx, const aliases *a, offered_source *o)
+{
+    while (map_get(&a->stored_by_id, o->alias))
+        o->alias = hash_bytes(o->alias, &o->mark.modified_ns, sizeof o->mark.modified_ns);
+    for (size_t i = 0; i < o->pair_count && o->begun; i++)
+        if (identity_compare(&o->pairs[i].overlap, &o->pairs[i].stored->mark, &o->mark)) {
+            belay_log(ctx, BELAY_WARN,
+                      "what a fallback has from %s begins like a stored log, and nothing shows "
+                      "whether it is that log or a new one; lines may be stored twice",
+                      o->path);
+            return;
+        }
+}
+
+void aliases_resolve(belay_ctx *ctx, aliases *a)
+{
+    for (offered_source *o = a->first_offered; o; o = o->next)
+        match_own_id(o);
+    for (likeness wanted = LIKENESS_FILE; wanted > LIKENESS_DOUBTFUL; wanted--)
+        for (offered_source *o = a->first_offered; o; o = o->next)
+            match(o, wanted);
+    for (offered_source *o = a->first_offered; o; o = o->next)
+        if (!o->resolved)
+            leave_unmatched(ctx, a, o);
+}
+
+static void apply_to(const aliases *a, uint64_t *id)
+{
+    const offered_source *o = map_get(&a->offered_by_id, *id);
+    if (o)
+        *id = o->alias;
+}
+
+belay_buffer aliases_apply(belay_ctx *ctx, aliases *a, const belay_buffer *batch)
+{
+    a->batch.size = 0;
+    bytes_append(ctx, &a->batch, batch->data, batch->size);
+    belay_buffer copy = {a->batch.data, a->batch.size};
+    for (part *p = NULL; (p = (part *)batch_next(&copy, p));) {
+        apply_to(a, &p->to.source);
+        apply_to(a, &p->prelude.source);
+    }
+    return copy;
+}
