@@ -23,7 +23,7 @@ add_library(logs-objects OBJECT main.c metrics.c options.c pipeline.c report.c t
   read/watcher.c
   process/batcher.c process/doubts.c process/bisector.c process/processor.c process/records.c
   process/years.c
-  store/checkpointer.c store/courier.c store/failover.c store/ledger.c
+  store/checkpointer.c store/outbox_reader.c store/failover.c store/loader.c
   store/postgres.c store/schema.c store/sqlite.c store/store.c store/writer.c)
 belay_target(logs-objects)
 target_link_libraries(logs-objects PUBLIC logs-decisions belay-db PkgConfig::LOGS_NEEDS

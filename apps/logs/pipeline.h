@@ -25,7 +25,7 @@ enum {
     STALE,     /* the database's marks are not what the watcher thinks */
     FINISH,    /* to the watcher: stop reading, see what was read stored, and stop */
     WORKING,   /* to the supervisor: the writer has handled a message, or the probe has connected */
-    FETCH,     /* see store/courier.h */
+    FETCH,     /* see store/outbox_reader.h */
     DECOMPRESS, /* see read/decompressor.h */
     DECOMPRESS_FIRST,
     CHECKPOINT, /* see store/checkpointer.h */
@@ -53,7 +53,7 @@ typedef struct wiring {
     const options *options;
     tally *tally;
     belay_ref next;  /* the stage that it feeds */
-    size_t database; /* for the writer and the couriers */
+    size_t database; /* for the writer and the outbox readers */
 } wiring;
 
 extern const belay_props pipeline_props;
@@ -63,7 +63,7 @@ extern const belay_props processor_props;
 extern const belay_props bisector_props;
 extern const belay_props batcher_props;
 extern const belay_props writer_props;
-extern const belay_props courier_props;
+extern const belay_props outbox_reader_props;
 
 /* Starts the fork server; call it before there is any thread. Returns NULL, or the reason why
  * actors cannot have processes of their own here, as under an emulator or a low `ulimit -f`. */

@@ -8,7 +8,7 @@
  *         batcher
  *         writer        an outage: back off and retry, or replace it by one on the next database
  *             checkpointer  for a SQLite file
- *             courier       one for each fallback, while the first database catches up
+ *             outbox reader one for each fallback, while the first database catches up
  *         probe         waits for the first database to return
  *
  * Whatever else fails escalates and ends the program; positions are safe in the database. */

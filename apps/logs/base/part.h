@@ -7,7 +7,7 @@
  * and a second copy of the tool rely on.
  *
  * Batches are kept in a fallback database's outbox: a change of layout needs a new
- * BATCH_LAYOUT, and a conversion in store/courier.c. */
+ * BATCH_LAYOUT, and a conversion in store/outbox_reader.c. */
 #ifndef LOGS_PART_H
 #define LOGS_PART_H
 

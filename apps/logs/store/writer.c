@@ -1,22 +1,22 @@
-/* The Writer: commits batches to one database. It has no answer to an outage but to fail; the
- * supervisor brings a fresh instance, a fresh connection and the same batch again.
+/* The writer commits batches to one database. In an outage it only fails; its supervisor then
+ * starts a new instance, with a new connection, and gives it the same batch again.
  *
  * On a fallback it also keeps each batch in the outbox. On the first database it starts by storing
  * what the outboxes hold, as all of that comes before the mail that is waiting. */
 #include "pipeline.h"
 #include "store/alias.h"
-#include "store/courier.h"
-#include "store/ledger.h"
+#include "store/loader.h"
+#include "store/outbox_reader.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 typedef struct writer {
     wiring wiring;
-    ledger ledger;
+    loader loader;
     aliases aliases;
     bool fallback; /* it stands in for the first database */
-    bool proven;   /* it has told its supervisor that this database works */
+    bool reported; /* it has told its supervisor that this database works */
 } writer;
 
 static void tell_watcher_to_sync(belay_ctx *ctx)
@@ -26,86 +26,88 @@ static void tell_watcher_to_sync(belay_ctx *ctx)
         must(ctx, belay_send(ctx, watcher, STALE, NULL, 0));
 }
 
-/* Of the batches in one round of the outboxes. */
-typedef struct haul {
+/* What became of the batches in one pass over the outboxes. */
+typedef struct outbox_counts {
     size_t delivered;
-    size_t kept; /* as something before them is missing */
-} haul;
+    size_t kept; /* left in their outbox, because something before them is missing */
+} outbox_counts;
 
 /* Reads the whole outbox, to learn which stored sources its parts belong to. Returns the number of
  * its last batch, or 0 if it is empty or cannot be read. */
-static uint64_t find_aliases(belay_ctx *ctx, writer *w, belay_ref courier)
+static uint64_t find_aliases(belay_ctx *ctx, writer *w, belay_ref reader)
 {
-    fetch wish = {0};
-    const belay_msg request = {.type = FETCH, .data = &wish, .size = sizeof wish};
+    fetch cursor = {0};
+    const belay_msg request = {.type = FETCH, .data = &cursor, .size = sizeof cursor};
     const belay_msg *next;
     belay_err err;
-    while ((err = belay_ask(ctx, courier, &request, BELAY_FOREVER, &next)) == BELAY_OK &&
+    while ((err = belay_ask(ctx, reader, &request, BELAY_FOREVER, &next)) == BELAY_OK &&
            next->buffer) {
-        if (wish.after == 0) {
+        if (cursor.after == 0) {
             bytes marks = {0};
-            ledger_list_marks(ctx, &w->ledger, &marks);
+            loader_list_marks(ctx, &w->loader, &marks);
             aliases_open(ctx, &w->aliases, &marks);
             bytes_free(ctx, &marks);
         }
         aliases_observe(ctx, &w->aliases, next->buffer);
-        wish.after = *(const uint64_t *)next->data;
+        cursor.after = *(const uint64_t *)next->data;
     }
     if (err != BELAY_OK)
         return 0;
     aliases_resolve(ctx, &w->aliases);
-    return wish.after;
+    return cursor.after;
 }
 
-static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency gaps, haul *h)
+static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency gaps,
+                         outbox_counts *h)
 {
     wiring there = w->wiring;
     there.database = fallback;
-    belay_ref courier = spawn_wired(ctx, &courier_props, NULL, there);
-    fetch wish = {0};
-    const belay_msg request = {.type = FETCH, .data = &wish, .size = sizeof wish};
+    belay_ref reader = spawn_wired(ctx, &outbox_reader_props, NULL, there);
+    fetch cursor = {0};
+    const belay_msg request = {.type = FETCH, .data = &cursor, .size = sizeof cursor};
     const belay_msg *next;
-    uint64_t last = find_aliases(ctx, w, courier);
-    while (wish.after < last &&
-           belay_ask(ctx, courier, &request, BELAY_FOREVER, &next) == BELAY_OK && next->buffer) {
+    uint64_t last = find_aliases(ctx, w, reader);
+    while (cursor.after < last &&
+           belay_ask(ctx, reader, &request, BELAY_FOREVER, &next) == BELAY_OK && next->buffer) {
         belay_buffer batch = aliases_apply(ctx, &w->aliases, next->buffer);
-        receipt r = ledger_store(ctx, &w->ledger, &batch, gaps);
+        receipt r = loader_store(ctx, &w->loader, &batch, gaps);
         w->wiring.tally->caught_up += r.stored;
         w->wiring.tally->rejected += r.refused;
-        wish.after = *(const uint64_t *)next->data;
-        wish.delivered = !r.gap;
+        cursor.after = *(const uint64_t *)next->data;
+        cursor.delivered = !r.gap;
         h->delivered += !r.gap;
         h->kept += r.gap;
     }
-    if (wish.delivered) /* The courier deletes a batch when it is asked for the next. */
-        (void)belay_ask(ctx, courier, &request, BELAY_FOREVER, &next);
+    if (cursor.delivered) /* The reader deletes a batch when it is asked for the next. */
+        (void)belay_ask(ctx, reader, &request, BELAY_FOREVER, &next);
     aliases_free(ctx, &w->aliases);
     /* The watcher has not been told of these sources, so what it sent meanwhile may double them. */
-    map_clear(&w->ledger.plan.known);
-    must(ctx, belay_stop(ctx, courier));
+    map_clear(&w->loader.plan.known);
+    must(ctx, belay_stop(ctx, reader));
 }
 
-static haul empty_outboxes(belay_ctx *ctx, writer *w, leniency gaps)
+static outbox_counts empty_outboxes(belay_ctx *ctx, writer *w, leniency gaps)
 {
-    haul h = {0};
+    outbox_counts h = {0};
     for (size_t i = 1; i < w->wiring.options->database_count; i++)
         empty_outbox(ctx, w, i, gaps, &h);
     return h;
 }
 
-/* Batches may have gone to several fallbacks by turns, so one's may fill the gaps in another's. A
- * stream's gap is passed over only when none does: what lies behind a mark is never stored. */
+/* Batches may have gone to several fallbacks in turn, so one outbox may fill the gaps in another. A
+ * gap in a stream is skipped only once no outbox fills it, since rows before a source's mark can
+ * never be stored afterwards. */
 static void catch_up(belay_ctx *ctx, writer *w)
 {
     uint64_t before = w->wiring.tally->caught_up;
-    haul h;
+    outbox_counts h;
     do
         h = empty_outboxes(ctx, w, NO_GAPS);
     while (h.delivered > 0 && h.kept > 0);
     if (h.kept > 0)
         empty_outboxes(ctx, w, GAPS_IN_STREAMS);
     if (w->wiring.tally->caught_up > before)
-        belay_log(ctx, BELAY_INFO, "%s caught up on %" PRIu64 " rows", w->ledger.store->name,
+        belay_log(ctx, BELAY_INFO, "%s caught up on %" PRIu64 " rows", w->loader.store->name,
                   w->wiring.tally->caught_up - before);
     w->wiring.tally->elsewhere = 0;
 }
@@ -115,7 +117,7 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     writer *w = state;
     keep_wiring(ctx, state, args);
     const options *o = w->wiring.options;
-    w->ledger = (ledger){
+    w->loader = (loader){
         .store = store_open(ctx, o, w->wiring.database),
         .machine = o->machine,
         .machine_id = hash_text(0, o->machine),
@@ -123,16 +125,16 @@ static void start(belay_ctx *ctx, void *state, const void *args)
     w->fallback = w->wiring.database > 0;
     if (!w->fallback) {
         catch_up(ctx, w);
-        w->ledger.rereadable = true;
-        tell_watcher_to_sync(ctx); /* It may have come back from a backup, or empty. */
+        w->loader.rereadable = true;
+        tell_watcher_to_sync(ctx); /* The database may have been restored or emptied. */
     }
 }
 
 static void commit(belay_ctx *ctx, writer *w, const belay_buffer *batch)
 {
     if (w->fallback)
-        ledger_keep(ctx, &w->ledger, batch);
-    receipt r = ledger_store(ctx, &w->ledger, batch, w->fallback ? ANY_GAPS : GAPS_IN_STREAMS);
+        loader_add_to_outbox(ctx, &w->loader, batch);
+    receipt r = loader_store(ctx, &w->loader, batch, w->fallback ? ANY_GAPS : GAPS_IN_STREAMS);
 
     tally *t = w->wiring.tally;
     t->stored += r.stored;
@@ -149,7 +151,7 @@ static void commit(belay_ctx *ctx, writer *w, const belay_buffer *batch)
 static void answer_sync(belay_ctx *ctx, writer *w, belay_ref watcher)
 {
     bytes marks = {0};
-    ledger_list_marks(ctx, &w->ledger, &marks);
+    loader_list_marks(ctx, &w->loader, &marks);
     belay_buffer *copy = need(ctx, belay_buffer_create(ctx, BELAY_TURN, marks.size));
     if (marks.size > 0)
         memcpy(copy->data, marks.data, marks.size);
@@ -166,9 +168,9 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         answer_sync(ctx, w, msg->sender);
     else
         commit(ctx, w, &(belay_buffer){msg->buffer->data, *(const uint64_t *)msg->data});
-    if (!w->proven)
+    if (!w->reported)
         must(ctx, belay_send(ctx, belay_parent(ctx), WORKING, NULL, 0));
-    w->proven = true;
+    w->reported = true;
 }
 
 const belay_props writer_props = {

@@ -1,4 +1,4 @@
-#include "store/courier.h"
+#include "store/outbox_reader.h"
 
 #include "pipeline.h"
 #include "store/store.h"
@@ -8,15 +8,15 @@
 #include <stdio.h>
 #include <string.h>
 
-typedef struct courier {
+typedef struct outbox_reader {
     wiring wiring;
     store *store;
-} courier;
+} outbox_reader;
 
-typedef struct parcel {
+typedef struct outbox_row {
     uint64_t number;
     belay_buffer *batch;
-} parcel;
+} outbox_row;
 
 /* Layout 1 had a shorter mark in each part, and was otherwise the same. */
 enum {
@@ -42,9 +42,9 @@ static bool convert_layout_1(belay_ctx *ctx, const char *batch, size_t size, byt
     return true;
 }
 
-static void take_parcel(belay_ctx *ctx, void *arg, const value *values)
+static void take_outbox_row(belay_ctx *ctx, void *arg, const value *values)
 {
-    parcel *p = arg;
+    outbox_row *p = arg;
     p->number = (uint64_t)values[0].integer;
     const char *data = values[1].data;
     size_t size = values[1].size;
@@ -65,33 +65,33 @@ static void take_parcel(belay_ctx *ctx, void *arg, const value *values)
 
 static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
-    courier *c = state;
-    const fetch *wish = msg->data;
+    outbox_reader *r = state;
+    const fetch *cursor = msg->data;
     char sql[160];
-    if (!c->store)
-        c->store = store_open(ctx, c->wiring.options, c->wiring.database);
-    if (wish->delivered) {
-        snprintf(sql, sizeof sql, "DELETE FROM outbox WHERE id = %" PRIu64, wish->after);
-        store_run(ctx, c->store, sql, NULL, NULL);
+    if (!r->store)
+        r->store = store_open(ctx, r->wiring.options, r->wiring.database);
+    if (cursor->delivered) {
+        snprintf(sql, sizeof sql, "DELETE FROM outbox WHERE id = %" PRIu64, cursor->after);
+        store_run(ctx, r->store, sql, NULL, NULL);
     }
     snprintf(sql, sizeof sql,
              "SELECT id, batch, layout FROM outbox WHERE machine_id = %" PRIu64 " AND id > %" PRIu64
              " ORDER BY id LIMIT 1",
-             hash_text(0, c->wiring.options->machine), wish->after);
-    parcel next = {0};
-    store_run(ctx, c->store, sql, take_parcel, &next);
+             hash_text(0, r->wiring.options->machine), cursor->after);
+    outbox_row next = {0};
+    store_run(ctx, r->store, sql, take_outbox_row, &next);
     belay_msg answer = {
         .type = BATCH, .data = &next.number, .size = sizeof next.number, .buffer = next.batch};
     must(ctx, belay_post(ctx, msg->sender, &answer, BELAY_NO_WAIT));
 }
 
-/* Its parent waits for its answer, and so cannot decide. */
+/* The writer is blocked waiting for an answer, so it cannot be asked to handle a failure. */
 static const belay_rule rules[] = {{.decision = BELAY_STOP}};
 
-const belay_props courier_props = {
+const belay_props outbox_reader_props = {
     .start = keep_wiring,
     .receive = receive,
-    .state_size = sizeof(courier),
+    .state_size = sizeof(outbox_reader),
     .placement = BELAY_OWN_THREAD,
     .wrapper = &(const belay_strategy){BELAY_RULES(rules)},
 };

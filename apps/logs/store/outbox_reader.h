@@ -1,7 +1,7 @@
-/* A courier hands out the batches that wait in one fallback database's outbox. It is an actor of
- * its own so that an outage there is its failure, and not that of the writer who asks. */
-#ifndef LOGS_COURIER_H
-#define LOGS_COURIER_H
+/* An outbox reader hands out the batches that wait in one fallback database's outbox. It is an
+ * actor of its own so that an outage there is its failure, and not that of the writer who asks. */
+#ifndef LOGS_OUTBOX_READER_H
+#define LOGS_OUTBOX_READER_H
 
 #include <stdbool.h>
 #include <stdint.h>

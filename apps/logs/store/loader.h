@@ -4,14 +4,14 @@
  * past them, and moves the marks. So a batch may be offered any number of times, by any number of
  * processes. A part that does not continue what the database has is left out, and the watcher reads
  * again from the database's mark. */
-#ifndef LOGS_LEDGER_H
-#define LOGS_LEDGER_H
+#ifndef LOGS_LOADER_H
+#define LOGS_LOADER_H
 
 #include "store/plan.h"
 #include "store/store.h"
 
 /* Zero it, and set the first three members. */
-typedef struct ledger {
+typedef struct loader {
     store *store;
     const char *machine;
     uint64_t machine_id;
@@ -19,15 +19,15 @@ typedef struct ledger {
     bool warned_of_machine;
     plan plan;
     bytes sql;
-} ledger;
+} loader;
 
 /* Stores what is new in `batch`. A row that the database refuses goes to `rejects`. */
-receipt ledger_store(belay_ctx *ctx, ledger *l, const belay_buffer *batch, leniency gaps);
+receipt loader_store(belay_ctx *ctx, loader *l, const belay_buffer *batch, leniency gaps);
 
 /* Keeps `batch` in the outbox, for the first database. */
-void ledger_keep(belay_ctx *ctx, ledger *l, const belay_buffer *batch);
+void loader_add_to_outbox(belay_ctx *ctx, loader *l, const belay_buffer *batch);
 
 /* Appends this machine's marks to `out`, as SYNCED has them. */
-void ledger_list_marks(belay_ctx *ctx, ledger *l, bytes *out);
+void loader_list_marks(belay_ctx *ctx, loader *l, bytes *out);
 
 #endif

@@ -1,4 +1,4 @@
-#include "store/ledger.h"
+#include "store/loader.h"
 
 #include <inttypes.h>
 #include <stddef.h>
@@ -46,7 +46,7 @@ static void common_values(const entry *e, value *values)
 
 static void log_values(const void *arg, size_t index, value *values)
 {
-    const entry *e = (const entry *)((const ledger *)arg)->plan.rows.data + index;
+    const entry *e = (const entry *)((const loader *)arg)->plan.rows.data + index;
     const slice *texts = e->row->texts;
     common_values(e, values);
     values[5] = sliced(e->part, texts[ROW_TIME], VALUE_TIME);
@@ -61,7 +61,7 @@ static void log_values(const void *arg, size_t index, value *values)
 
 static void reject_values(const void *arg, size_t index, value *values)
 {
-    const plan *pl = &((const ledger *)arg)->plan;
+    const plan *pl = &((const loader *)arg)->plan;
     const char *cause = pl->stretch.cause;
     const entry *e = (const entry *)pl->rejects.data + index;
     common_values(e, values);
@@ -70,7 +70,7 @@ static void reject_values(const void *arg, size_t index, value *values)
 
 static void source_values(const void *arg, size_t index, value *values)
 {
-    const ledger *l = arg;
+    const loader *l = arg;
     const account *moved = (const account *)l->plan.accounts.data + index;
     uint64_t numbers[MARK_NUMBERS];
     memcpy(numbers, &moved->mark, sizeof numbers);
@@ -93,8 +93,8 @@ static mark mark_from(const value *values)
 
 /* == Transactions == */
 
-/* `statement`, which ends in IN, with the ids of the accounts. */
-static const char *with_ids(belay_ctx *ctx, ledger *l, const char *statement)
+/* Returns `statement`, which ends in IN, followed by the ids of the sources in the plan. */
+static const char *with_ids(belay_ctx *ctx, loader *l, const char *statement)
 {
     const account *accounts = (const account *)l->plan.accounts.data;
     l->sql.size = 0;
@@ -118,8 +118,9 @@ static void take_rival(belay_ctx *ctx, void *pl, const value *values)
     plan_add_rival(ctx, pl, &m);
 }
 
-/* Appends a test of `column` against that member of the marks of the sources that are begun. */
-static size_t append_likeness(belay_ctx *ctx, ledger *l, const char *column, size_t offset)
+/* Appends a test of whether `column` equals the member at `offset` in the mark of any source that
+ * the batch begins. Returns how many such values there are. */
+static size_t append_likeness(belay_ctx *ctx, loader *l, const char *column, size_t offset)
 {
     size_t count = 0;
     bytes_printf(ctx, &l->sql, " OR %s IN (-1", column);
@@ -135,7 +136,7 @@ static size_t append_likeness(belay_ctx *ctx, ledger *l, const char *column, siz
     return count;
 }
 
-static void find_rivals(belay_ctx *ctx, ledger *l)
+static void find_rivals(belay_ctx *ctx, loader *l)
 {
     l->sql.size = 0;
     bytes_printf(ctx, &l->sql,
@@ -152,7 +153,7 @@ static void find_rivals(belay_ctx *ctx, ledger *l)
 
 static void warn_of_other_machine(belay_ctx *ctx, void *arg, const value *values)
 {
-    ledger *l = arg;
+    loader *l = arg;
     mark stored = mark_from(values);
     const value *machine = &values[MARK_NUMBERS];
     for (const part *p = NULL; !l->warned_of_machine && (p = batch_next(l->plan.stretch.batch, p));)
@@ -169,7 +170,7 @@ static void warn_of_other_machine(belay_ctx *ctx, void *arg, const value *values
 }
 
 /* A renamed host cannot be told from a clone of it, so its files are read again, with a warning. */
-static void check_other_machines(belay_ctx *ctx, ledger *l)
+static void check_other_machines(belay_ctx *ctx, loader *l)
 {
     l->sql.size = 0;
     bytes_printf(ctx, &l->sql,
@@ -182,7 +183,7 @@ static void check_other_machines(belay_ctx *ctx, ledger *l)
         store_run(ctx, l->store, l->sql.data, warn_of_other_machine, l);
 }
 
-static void make_plan(belay_ctx *ctx, ledger *l, const stretch *piece)
+static void make_plan(belay_ctx *ctx, loader *l, const stretch *piece)
 {
     plan_open(ctx, &l->plan, piece);
     const char *query = with_ids(ctx, l, "SELECT " MARK_COLUMNS " FROM sources WHERE id IN");
@@ -192,7 +193,7 @@ static void make_plan(belay_ctx *ctx, ledger *l, const stretch *piece)
     plan_complete(ctx, &l->plan);
 }
 
-static bool delete_outgrown(belay_ctx *ctx, ledger *l, const table *t)
+static bool delete_outgrown(belay_ctx *ctx, loader *l, const table *t)
 {
     const place *places = (const place *)l->plan.outgrown.data;
     for (size_t i = 0; i < l->plan.outgrown.size / sizeof *places; i++) {
@@ -207,13 +208,13 @@ static bool delete_outgrown(belay_ctx *ctx, ledger *l, const table *t)
     return true;
 }
 
-static bool insert(belay_ctx *ctx, ledger *l, const table *t, size_t count, row_source *source)
+static bool insert(belay_ctx *ctx, loader *l, const table *t, size_t count, row_source *source)
 {
     return count == 0 || l->store->insert(ctx, l->store, t, count, source, l);
 }
 
-/* False if the database refused. */
-static bool try_stretch(belay_ctx *ctx, ledger *l, const stretch *piece)
+/* Stores the piece in one transaction. Returns false if the database refused one of its rows. */
+static bool try_stretch(belay_ctx *ctx, loader *l, const stretch *piece)
 {
     store *s = l->store;
     s->begin(ctx, s, l->machine_id);
@@ -234,7 +235,7 @@ static bool try_stretch(belay_ctx *ctx, ledger *l, const stretch *piece)
     return accepted;
 }
 
-static void set_aside(belay_ctx *ctx, ledger *l, stretch one_row)
+static void reject_row(belay_ctx *ctx, loader *l, stretch one_row)
 {
     store *s = l->store;
     bytes cause = {0};
@@ -263,48 +264,49 @@ static void add_receipt(receipt *sum, const receipt *r)
 
 /* A refused stretch is halved until it is one row. Stretches are whole transactions, not
  * savepoints, since a database may refuse only at the commit, or end the transaction itself. */
-receipt ledger_store(belay_ctx *ctx, ledger *l, const belay_buffer *batch, leniency gaps)
+receipt loader_store(belay_ctx *ctx, loader *l, const belay_buffer *batch, leniency gaps)
 {
     receipt sum = {0};
     size_t items = 0;
     for (const part *p = NULL; (p = batch_next(batch, p));)
         items += p->row_count + 1;
-    size_t suspect_to = 0; /* a refused row lies before this item */
+    size_t refused_to = 0; /* a refused row lies before this item */
     for (size_t done = 0, step = items; done < items;) {
         stretch piece = {batch, done, LESSER(done + step, items), gaps, NULL, l->rereadable, false};
         if (!try_stretch(ctx, l, &piece)) {
-            suspect_to = piece.to;
+            refused_to = piece.to;
             step = (piece.to - piece.from) / 2;
             if (step > 0)
                 continue;
-            set_aside(ctx, l, piece);
+            reject_row(ctx, l, piece);
             step = 1;
         }
         add_receipt(&sum, &l->plan.receipt);
         done = piece.to;
-        step = done < suspect_to ? (suspect_to - done + 1) / 2 : 2 * step;
+        step = done < refused_to ? (refused_to - done + 1) / 2 : 2 * step;
     }
     return sum;
 }
 
-typedef struct parcel {
+typedef struct outbox_row {
     uint64_t machine_id;
     const belay_buffer *batch;
-} parcel;
+} outbox_row;
 
-static void parcel_values(const void *arg, size_t index, value *values)
+static void outbox_row_values(const void *arg, size_t index, value *values)
 {
     (void)index;
-    const parcel *p = arg;
+    const outbox_row *p = arg;
     values[0] = integer(p->machine_id);
     values[1] = (value){VALUE_BLOB, (uint32_t)p->batch->size, p->batch->data, 0};
     values[2] = integer(BATCH_LAYOUT);
 }
 
-void ledger_keep(belay_ctx *ctx, ledger *l, const belay_buffer *batch)
+void loader_add_to_outbox(belay_ctx *ctx, loader *l, const belay_buffer *batch)
 {
     store *s = l->store;
-    if (!s->insert(ctx, s, &outbox_table, 1, parcel_values, &(parcel){l->machine_id, batch}))
+    if (!s->insert(ctx, s, &outbox_table, 1, outbox_row_values,
+                   &(outbox_row){l->machine_id, batch}))
         THROW(ctx, "db.unusable", "%s: %s", s->name, s->refusal);
 }
 
@@ -327,7 +329,7 @@ static void list_mark(belay_ctx *ctx, void *arg, const value *values)
     bytes_append(ctx, out, padding, sizeof padding - size % sizeof padding);
 }
 
-void ledger_list_marks(belay_ctx *ctx, ledger *l, bytes *out)
+void loader_list_marks(belay_ctx *ctx, loader *l, bytes *out)
 {
     l->sql.size = 0;
     bytes_printf(ctx, &l->sql,
