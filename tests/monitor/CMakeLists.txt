@@ -10,6 +10,7 @@ endfunction()
 
 monitor_test(http)
 monitor_test(documents)
+monitor_test(failed_start)
 monitor_test(million)
 set_tests_properties(monitor-million PROPERTIES LABELS slow)
 
