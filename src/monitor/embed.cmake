@@ -5,6 +5,8 @@ cmake_minimum_required(VERSION 3.16)
 file(READ style.css STYLE)
 foreach(file ${SCRIPTS})
   file(READ ${file} text)
+    # A browser has no use for the type annotations.
+  string(REGEX REPLACE "/\\*\\*[^*]*(\\*[^/][^*]*)*\\*/" "" text "${text}")
   string(APPEND SCRIPT "${text}")
 endforeach()
 configure_file(page.html ${OUTPUT}.html @ONLY)
