@@ -17,10 +17,13 @@ all_times_are_right() {
 
 test_a_file_of_several_years_and_many_chunks_gets_each_year() {
     dated 1600000000 2000 50000 '%b %e %T' >a.log
-    touch -d @1700000000 a.log
-    ship --quiet a.log
-    all_times_are_right 50000
-    same "$(cat said)" ''
+    { head -n 30000 a.log | gzip && tail -n +30001 a.log | gzip; } >b.gz
+    touch -d @1700000000 a.log b.gz
+    for file in a.log b.gz; do
+        ship --quiet --db $file.db $file
+        db=$file.db all_times_are_right 50000
+        same "$(cat said)" ''
+    done
 }
 
 test_a_stream_of_several_years_gets_a_warning() {
