@@ -24,6 +24,8 @@ FNR == 1 {
     split($0, parts, /["<>]/)
     header = parts[2]
     sub(/^(\.\.\/)*(src\/)?/, "", header)
+        if (header == "belay/inspect.h") # The core's own public header, like belay.h.
+        next
     if (own[1] == "src" && sub(/^belay\//, "", header))
         sub(/\.h$/, "/", header)
     folder = substr(header, 1, index(header, "/") - 1)

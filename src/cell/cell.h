@@ -205,7 +205,7 @@ static inline bool belay__key_is(uint64_t key, belay_ref ref)
 /* False for a cell that is free, or that serves an ask or an outside context. */
 static inline bool belay__cell_is_actor(const belay__cell *cell)
 {
-    unsigned owner = belay__key_owner(belay__load_relaxed(cell->key));
+    unsigned owner = belay__key_owner(belay__cell_key(cell));
     return owner != BELAY__OWNER_OUTSIDE && owner != BELAY__OWNER_ASK &&
            owner != BELAY__OWNER_CLOSED;
 }

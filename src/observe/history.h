@@ -6,10 +6,11 @@
 #ifndef BELAY_OBSERVE_HISTORY_H
 #define BELAY_OBSERVE_HISTORY_H
 
-#include "mailbox/envelope.h"
+
 #include "os/sync.h"
 
 typedef struct belay__failure_table belay__failure_table;
+typedef struct belay__incident belay__incident;
 
 typedef struct belay__counts {
     uint64_t failures;
