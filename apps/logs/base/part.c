@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { ENDING_LINES = 3 };
+/* An ending is the hash of the last lines, with the low bits taken from that of the very last. */
+#define LAST_LINE_BITS UINT64_C(0x7fffffff)
 
 const part *batch_next(const belay_buffer *batch, const part *previous)
 {
@@ -74,15 +75,26 @@ size_t first_line_size(const char *head, size_t size)
     return newline ? (size_t)(newline - head) : size;
 }
 
-size_t ending_start(const char *text, size_t size)
+size_t ending_start(const char *text, size_t size, int count)
 {
     size_t limit = size - LESSER(size, ENDING_SIZE_MAX);
     size_t start = size;
-    for (int lines = 0; lines < ENDING_LINES && start > limit; lines++) {
+    for (int lines = 0; lines < count && start > limit; lines++) {
         const char *newline = memrchr(text + limit, '\n', start - 1 - limit);
         start = newline ? (size_t)(newline + 1 - text) : limit;
     }
     return start;
+}
+
+static uint64_t hash_last_lines(const char *text, size_t size, int count)
+{
+    size_t start = ending_start(text, size, count);
+    return hash_bytes(0, text + start, size - start);
+}
+
+bool ending_has_last_line(uint64_t ending, const char *text, size_t size)
+{
+    return ((ending ^ hash_last_lines(text, size, 1)) & LAST_LINE_BITS) == 0;
 }
 
 uint64_t ending_hash(const char *text, size_t size)
@@ -91,8 +103,8 @@ uint64_t ending_hash(const char *text, size_t size)
     if (!newline)
         return 0;
     size = (size_t)(newline + 1 - text);
-    size_t start = ending_start(text, size);
-    return hash_bytes(0, text + start, size - start);
+    return (hash_last_lines(text, size, ENDING_LINES) & ~LAST_LINE_BITS) |
+           (hash_last_lines(text, size, 1) & LAST_LINE_BITS);
 }
 
 void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base)

@@ -15,8 +15,9 @@
 #include "base/encoding.h"
 
 enum {
-    PROOF_SIZE = 4 * KIB,  /* how much of a log's head and tail its mark hashes */
-    RECORD_MAX = MIB,      /* a longer line is rejected, and a longer record is cut between lines */
+    PROOF_SIZE = 4 * KIB, /* how much of a log's head and tail its mark hashes */
+    RECORD_MAX = MIB,     /* a longer line is rejected, and a longer record is cut between lines */
+    ENDING_LINES = 3,
     ENDING_SIZE_MAX = KIB, /* how much of its last lines a mark hashes apart from the tail */
     HOLE_MIN = 16, /* so many NULs in a row are no text, but left by a truncation or reserved */
     BATCH_LAYOUT = 2,
@@ -30,6 +31,7 @@ typedef enum source_state {
     SOURCE_ARCHIVED, /* compressed, and read to its end */
     SOURCE_MISSING,  /* it was live, and then could not be found */
     SOURCE_COPY,     /* a copy of the start of another source, which has the rows */
+    SOURCE_EXPIRED,  /* it was read to its end, and its file is deleted or out of sight */
 } source_state;
 
 /* How far a source has come. Every member is a column of the table `sources`. */
@@ -154,11 +156,15 @@ bool batch_is_sound(const void *data, size_t size);
 /* How much of a log's head `first` hashes. */
 size_t first_line_size(const char *head, size_t size);
 
-/* Where the last few whole lines of the text start. `size` is just past a newline. */
-size_t ending_start(const char *text, size_t size);
+/* Where the last `count` lines of the text start. `size` is just past a newline. */
+size_t ending_start(const char *text, size_t size, int count);
 
-/* The hash of those lines, as in a mark. What follows the text's last newline is left out. */
+/* The hash of its last ENDING_LINES lines, as in a mark. What follows the text's last newline is
+ * left out. */
 uint64_t ending_hash(const char *text, size_t size);
+
+/* Whether the text, which ends in a newline, has the same last line as the one that was hashed. */
+bool ending_has_last_line(uint64_t ending, const char *text, size_t size);
 
 /* Moves `m` forward to `position`, given the source's bytes from `base` on. */
 void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base);

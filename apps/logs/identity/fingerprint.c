@@ -62,10 +62,11 @@ text_traits fingerprint_traits(const char *text, size_t size)
             *end++ = text[i];
 
     text_traits traits = {0};
-    size_t lines = 0, dated = 0, first_size = 0;
+    size_t lines = 0, dated = 0, comments = 0, first_size = 0;
     for (const char *line = narrow; line < end && dated < DATED_LINES_MIN; lines++) {
         size_t line_size = first_line_size(line, (size_t)(end - line));
         dated += fingerprint_is_dated(line, line + line_size);
+        comments += *line == '#';
         if (lines == 0)
             first_size = line_size;
         else if (line_size == first_size && memcmp(line, narrow, line_size) == 0)
@@ -74,7 +75,9 @@ text_traits fingerprint_traits(const char *text, size_t size)
     }
     /* Lines may be so long that there is room for only one whole one. */
     traits.dated = dated >= (size >= PROOF_SIZE ? 1 : DATED_LINES_MIN);
-    traits.brief = size < PROOF_SIZE && lines <= BRIEF_LINES_MAX;
+    /* The first line of a full block may be cut. */
+    traits.brief = size < PROOF_SIZE ? lines <= BRIEF_LINES_MAX || comments == lines
+                                     : comments > 0 && comments + 1 >= lines;
     return traits;
 }
 
@@ -149,10 +152,11 @@ typedef struct places {
     uint64_t latest;
 } places;
 
-uint64_t fingerprint_find_ending(const file_view *f, const mark *m)
+ending_search fingerprint_find_ending(const file_view *f, const mark *m)
 {
     /* Each block is read with the PROOF_SIZE bytes before it, so that a hit can be checked. */
     char text[PROOF_SIZE + SEARCH_SIZE];
+    bool seen = false, dated_line = false;
     places endings = {0}, tails = {0};
     for (uint64_t from = 0; m->ending && from < 2 * m->position + SEARCH_SIZE;
          from += SEARCH_SIZE) {
@@ -163,6 +167,10 @@ uint64_t fingerprint_find_ending(const file_view *f, const mark *m)
             break;
         for (const char *at = text + old; (at = memchr(at, '\n', (size_t)(end - at)));) {
             size_t size = (size_t)(++at - text);
+            if (!ending_has_last_line(m->ending, text, size))
+                continue;
+            seen = true;
+            dated_line = dated_line || fingerprint_is_dated(text + ending_start(text, size, 1), at);
             if (ending_hash(text, size) != m->ending)
                 continue;
             endings = (places){endings.count + 1, base + size};
@@ -170,7 +178,18 @@ uint64_t fingerprint_find_ending(const file_view *f, const mark *m)
                 tails = (places){tails.count + 1, base + size};
         }
     }
-    return tails.count == 1 ? tails.latest : endings.count == 1 ? endings.latest : 0;
+    uint64_t end = tails.count == 1 ? tails.latest : endings.count == 1 ? endings.latest : 0;
+    return (ending_search){end, seen, dated_line};
+}
+
+bool fingerprint_same_up_to_last_line(const file_view *a, const file_view *b, uint64_t end)
+{
+    char text[PROOF_SIZE];
+    size_t size = read_before(a, end, text);
+    size_t last = ending_start(text, size, 1), previous = ending_start(text, last, 1);
+    end -= size - last;
+    return fingerprint_is_dated(text + previous, text + last) &&
+           fingerprint_same_text(a, end, b, end, last - previous);
 }
 
 bool fingerprint_move_mark(const file_view *f, mark *m, uint64_t position)

@@ -38,7 +38,7 @@ typedef struct file_head {
 /* How likely it is that a program writes some text a second time. */
 typedef struct text_traits {
     bool dated;   /* two or more lines carry a date and a time, so they are written only once */
-    bool brief;   /* it has only a few lines, as a header or a short job's output does */
+    bool brief;   /* it has only a few lines or only comments, as a header does */
     bool repeats; /* its first line comes again */
 } text_traits;
 
@@ -67,9 +67,18 @@ bool fingerprint_contains(const file_view *f, const mark *m);
 bool fingerprint_same_text(const file_view *a, uint64_t a_end, const file_view *b, uint64_t b_end,
                            uint64_t size);
 
-/* Where the mark's last lines end in the file, wherever an edit has moved them. Returns 0 unless
- * there is exactly one such place. It reads about twice as much as the mark's position at most. */
-uint64_t fingerprint_find_ending(const file_view *f, const mark *m);
+/* What a file has of the last lines that a mark stands for, wherever an edit has moved them. */
+typedef struct ending_search {
+    uint64_t end;    /* where they end, if there is exactly one such place; otherwise 0 */
+    bool seen;       /* the very last line is there */
+    bool dated_line; /* and it is dated */
+} ending_search;
+
+/* Reads about twice as much as the mark's position at most. */
+ending_search fingerprint_find_ending(const file_view *f, const mark *m);
+
+/* Whether both files have the same dated line before the last one that ends at `end` in `a`. */
+bool fingerprint_same_up_to_last_line(const file_view *a, const file_view *b, uint64_t end);
 
 /* Moves `m` to `position` of the file, with no record open. False if the file is shorter. */
 bool fingerprint_move_mark(const file_view *f, mark *m, uint64_t position);

@@ -1,5 +1,7 @@
 #include "identity/identity.h"
 
+#include <string.h>
+
 enum {
     REPEATED_TEXT_MAX = 64 * KIB, /* no program is expected to write more than this twice */
     TRIM_MIN = 256,               /* a trim takes off more than a changed first line does */
@@ -11,9 +13,10 @@ typedef enum match {
     MATCH_NONE,
     MATCH_DOUBTFUL,  /* it may be the source, or the same text written again */
     MATCH_SHARED,    /* it is a copy, and the source is still in another file */
+    MATCH_SAVED,     /* it is a copy, and the source's file may have been emptied since */
     MATCH_MOVED,     /* it has taken the place of the source's file */
     MATCH_SAME_TIME, /* so it has, and it kept that file's modification time */
-    MATCH_TWIN,      /* it is the compressed form of the source's file, or the reverse */
+    MATCH_COMPANION, /* it is the archive of the source's file, or was known to be a copy */
     MATCH_HOME,      /* it is the source's file */
 } match;
 
@@ -24,8 +27,9 @@ typedef struct candidate {
     const mark *mark;
     file_view holders[LOCATIONS_MAX]; /* the other files that hold all of it */
     size_t holder_count;
-    bool distinctive; /* its stored text is not written twice */
-    bool may_recur;   /* there is a sign that a later generation would begin with that text */
+    bool distinctive;  /* its stored text is not written twice */
+    bool copied_apart; /* a later file with the same text was stored as a source of its own */
+    bool may_recur;    /* there is a sign that a later generation would begin with that text */
 } candidate;
 
 /* == Facts about files and marks == */
@@ -71,6 +75,12 @@ static bool was_live(const mark *m)
     return m->state == SOURCE_LIVE || m->state == SOURCE_UNKNOWN;
 }
 
+/* Whether a look at its family has found no file with it. */
+static bool was_absent(const mark *m)
+{
+    return m->state == SOURCE_MISSING || m->state == SOURCE_EXPIRED;
+}
+
 static bool is_usable(const mark *m)
 {
     return m->position > 0 && m->state != SOURCE_COPY;
@@ -87,17 +97,52 @@ bool identity_goes_before(const file_view *a, const file_view *b)
 
 void identity_set_home(mark *m, const file_view *f)
 {
+    /* A deleted file leaves the mark to be found by its copy or its successor. */
+    if (f->deleted && m->inode)
+        return;
+    /* Text that was first read from a copy was in the live file by the time of that copy. */
+    uint64_t first_seen_ns =
+        m->position > 0 && m->modified_ns ? LESSER(m->modified_ns, f->modified_ns) : f->modified_ns;
     m->inode = f->inode;
     m->birth_ns = f->birth_ns;
     m->modified_ns = f->modified_ns;
     m->family = f->family;
-    if (is_live(f) && !f->deleted) {
-        m->state = SOURCE_LIVE;
-        m->live_from_ns = m->live_from_ns ? m->live_from_ns : f->modified_ns;
+    if (is_live(f) || (f->role == ROLE_EDITOR_BACKUP && !m->live_to_ns)) {
+        m->live_from_ns = m->live_from_ns ? m->live_from_ns : first_seen_ns;
         m->live_to_ns = f->modified_ns;
-    } else if (m->state != SOURCE_COPY) {
-        m->state = f->compressed && m->position == f->length ? SOURCE_ARCHIVED : SOURCE_ROTATED;
     }
+    if (is_live(f) && !f->deleted)
+        m->state = SOURCE_LIVE;
+    else if (m->state != SOURCE_COPY && f->deleted)
+        m->state = SOURCE_EXPIRED;
+    else if (m->state != SOURCE_COPY)
+        m->state = f->compressed && m->position == f->length ? SOURCE_ARCHIVED : SOURCE_ROTATED;
+}
+
+void identity_review(mark *m, const file_view *holders, size_t count, bool family_has_live_file)
+{
+    const file_view *copy = NULL;
+    bool seen_to_its_end = m->state == SOURCE_ROTATED;
+    for (const file_view *f = holders; f < holders + count; f++) {
+        if (!f->deleted && f->inode == m->inode)
+            return;
+        copy = f->deleted ? copy : f;
+        seen_to_its_end |= f->inode == m->inode;
+    }
+    /* A log that is gone and not made again may yet turn out to have been rotated. It is given up
+     * at once only if a later file in its inode could be taken for it. */
+    if (copy)
+        identity_set_home(m, copy);
+    else if (seen_to_its_end)
+        m->state = SOURCE_EXPIRED;
+    else if (family_has_live_file || !m->birth_ns)
+        m->state = SOURCE_MISSING;
+}
+
+bool identity_is_early_copy(const mark *copy, const mark *m)
+{
+    return copy->state == SOURCE_COPY && copy->first == m->first &&
+           copy->modified_ns >= m->live_from_ns - m->live_from_ns % SECOND_NS;
 }
 
 uint64_t identity_new_id(const file_view *f, const file_head *head, const char *machine)
@@ -113,10 +158,33 @@ uint64_t identity_new_id(const file_view *f, const file_head *head, const char *
 /* Whether the file's own source is a later one that began in the same inode. */
 static bool is_superseded(const evidence *e, const mark *m)
 {
-    for (size_t i = 0; i < e->mark_count; i++) {
+    for (size_t i = 0; (was_live(m) || was_absent(m)) && i < e->mark_count; i++) {
         const mark *other = e->marks[i];
         if (is_usable(other) && is_same_inode(other->inode, other->birth_ns, m) &&
-            other->live_from_ns > m->live_from_ns)
+            other->live_from_ns > m->live_from_ns && other->modified_ns >= m->modified_ns)
+            return true;
+    }
+    return false;
+}
+
+/* Whether another log of the family has been written since. */
+static bool has_successor(const evidence *e, const mark *m)
+{
+    for (size_t i = 0; i < e->mark_count; i++)
+        if (is_usable(e->marks[i]) && e->marks[i]->family == m->family &&
+            e->marks[i]->modified_ns > m->modified_ns)
+            return true;
+    return false;
+}
+
+/* Whether a later log of the family was rotated before it could be seen live. */
+static bool was_rotated_unseen(const evidence *e, const mark *m)
+{
+    for (size_t i = 0; i < e->mark_count; i++) {
+        const mark *other = e->marks[i];
+        if (is_usable(other) && other->family == m->family && !other->live_to_ns &&
+            !was_live(other) && other->modified_ns > m->modified_ns &&
+            other->birth_ns >= m->birth_ns)
             return true;
     }
     return false;
@@ -138,10 +206,19 @@ static void find_holders(candidate *c)
     for (size_t i = 0; i < count; i++) {
         const file_view *other = &c->holders[i];
         bool given_up = is_live(other) && identity_is_home(other, c->mark) &&
-                        (c->mark->state == SOURCE_MISSING || is_superseded(c->evidence, c->mark));
+                        (was_absent(c->mark) || is_superseded(c->evidence, c->mark));
         if (!given_up && holds(other, c->mark))
             c->holders[c->holder_count++] = *other;
     }
+}
+
+/* Whether the text up to `position` looks like something that its program writes again and again:
+ * its first line comes a second time, or it is a header without dates before lines that have them.
+ */
+static bool looks_recurrent(const file_view *f, uint64_t position)
+{
+    return fingerprint_traits_at(f, LESSER(f->length, PROOF_SIZE)).repeats ||
+           fingerprint_traits_at(f, LESSER(f->length, position + PROOF_SIZE)).dated;
 }
 
 /* Judges the text that the file and the source have in common, which ends at `position`. */
@@ -150,19 +227,21 @@ static void weigh_text(candidate *c, uint64_t position)
     const evidence *e = c->evidence;
     const mark *m = c->mark;
     bool written_twice = false, begun_twice = false;
-    for (size_t i = 0; i < e->mark_count && !written_twice; i++) {
+    for (size_t i = 0; i < e->mark_count && !c->copied_apart; i++) {
         const mark *other = e->marks[i];
         if (other == m || !is_usable(other) || other->family != m->family)
             continue;
-        written_twice =
+        bool same =
             other->position == m->position && other->tail == m->tail && other->head == m->head;
+        written_twice |= same;
+        c->copied_apart = same && other->modified_ns >= m->modified_ns;
         begun_twice =
             begun_twice || (other->first == m->first && fingerprint_head_fits(e->head, other));
     }
     text_traits common = fingerprint_traits_at(c->file, position);
     c->distinctive = !written_twice && (common.dated || position > REPEATED_TEXT_MAX);
     c->may_recur = !c->distinctive && (written_twice || begun_twice || common.brief ||
-                                       fingerprint_traits(e->head->text, e->head->size).repeats);
+                                       looks_recurrent(c->file, position));
 }
 
 /* Whether `f` may be a later generation that happens to begin with the source's stored text. */
@@ -202,7 +281,8 @@ static bool is_editor_backup(const candidate *c, const file_view *holder)
 
 static bool is_twin(const candidate *c, const file_view *holder)
 {
-    return holder->stem == c->file->stem && holder->compressed != c->file->compressed;
+    return !holder->deleted && !c->file->deleted && holder->stem == c->file->stem &&
+           holder->compressed != c->file->compressed;
 }
 
 /* Whether rotation made the holder, as a generation apart from the file in question. */
@@ -224,13 +304,17 @@ static bool is_rotated_generation(const candidate *c, const file_view *holder)
 static match judge_rewriting(const candidate *c, const file_view *f, const file_view *copy)
 {
     const mark *m = c->mark;
+    if (c->distinctive && m->position > REPEATED_TEXT_MAX &&
+        fingerprint_traits_at(f, m->position).dated)
+        return MATCH_HOME;
     if (f->deleted || f->modified_ns <= GREATER(m->modified_ns, copy ? copy->modified_ns : 0))
         return MATCH_HOME;
-    if (!copy)
+    if (!copy && !(c->copied_apart && is_live(f)))
         return f->length == m->position && !c->distinctive ? MATCH_DOUBTFUL : MATCH_HOME;
-    if (f->length == GREATER(copy->length, m->position))
-        return c->distinctive ? MATCH_DOUBTFUL : MATCH_NONE;
-    return c->may_recur ? MATCH_DOUBTFUL : MATCH_HOME;
+    bool grown = f->length > GREATER(m->position, copy ? copy->length : 0);
+    return !grown || c->may_recur || (!c->distinctive && looks_recurrent(f, m->position))
+               ? MATCH_DOUBTFUL
+               : MATCH_HOME;
 }
 
 static match judge_home(const candidate *c)
@@ -239,12 +323,14 @@ static match judge_home(const candidate *c)
     if (is_superseded(c->evidence, c->mark))
         return MATCH_NONE;
     /* It was seen without this text since, or else it was moved away and back. */
-    if (c->mark->state == SOURCE_MISSING && f->modified_ns != c->mark->modified_ns && is_live(f) &&
-        may_be_repeat(c, f))
+    if (was_absent(c->mark) && !(f->deleted && c->mark->state == SOURCE_EXPIRED) &&
+        f->modified_ns != c->mark->modified_ns && may_be_repeat(c, f))
+        return MATCH_DOUBTFUL;
+    if (is_live(f) && may_be_repeat(c, f) && was_rotated_unseen(c->evidence, c->mark))
         return MATCH_DOUBTFUL;
     /* A later file may have got the inode, and without birth times nothing else shows that. */
-    if (!(f->birth_ns && c->mark->birth_ns) && !was_live(c->mark) && is_live(f) &&
-        may_be_repeat(c, f))
+    if (!(f->birth_ns && c->mark->birth_ns) && !was_live(c->mark) &&
+        (is_live(f) || f->compressed || has_successor(c->evidence, c->mark)) && may_be_repeat(c, f))
         return MATCH_DOUBTFUL;
     return judge_rewriting(c, f,
                            was_live(c->mark) ? latest_holder(c, is_rotated_generation) : NULL);
@@ -271,7 +357,7 @@ static match judge_original(const candidate *c, const file_view *holder)
     if (births_known && f->birth_ns > made_ns(holder) && !c->distinctive)
         return MATCH_NONE; /* The holder was there first, so it is no copy of this file. */
     bool surely_copied = births_known && f->birth_ns < made_ns(holder) && !holder->compressed;
-    if (!surely_copied && may_be_repeat(c, f))
+    if (!surely_copied && !c->distinctive)
         return MATCH_DOUBTFUL;
     return LESSER(judge_rewriting(c, f, holder), MATCH_MOVED);
 }
@@ -284,13 +370,20 @@ static match judge_live(const candidate *c)
     const file_view *holder = latest_holder(c, is_generation);
     if (holder && !m->live_from_ns && m->state != SOURCE_UNKNOWN)
         return judge_original(c, holder);
-    if (holder && !c->distinctive)
-        return MATCH_NONE; /* The source was rotated away, and the program began as before. */
+    /* If the source itself was rotated away, then the program has begun as it did before. */
+    if (holder && !c->distinctive && has_time(holder, m->live_to_ns) &&
+        (holder->compressed || holder->birth_ns <= m->live_from_ns))
+        return MATCH_NONE;
     if (holder)
-        return m->state == SOURCE_UNKNOWN && !m->inode ? MATCH_MOVED : MATCH_DOUBTFUL;
+        return m->state == SOURCE_UNKNOWN && !m->inode && c->distinctive ? MATCH_MOVED
+                                                                         : MATCH_DOUBTFUL;
     if (has_time(f, m->modified_ns) && was_live(m))
         return MATCH_SAME_TIME;
-    if (c->distinctive || latest_holder(c, is_editor_backup))
+    if (c->distinctive)
+        return MATCH_MOVED;
+    if (was_absent(m) || has_successor(c->evidence, m))
+        return MATCH_DOUBTFUL;
+    if (latest_holder(c, is_editor_backup))
         return MATCH_MOVED;
     return may_be_repeat(c, f) || !was_live(m) ? MATCH_DOUBTFUL : MATCH_MOVED;
 }
@@ -313,18 +406,19 @@ static match judge_heir(const candidate *c)
 {
     const file_view *f = c->file;
     const mark *m = c->mark;
-    if (has_time(f, m->modified_ns))
+    if (has_time(f, m->modified_ns) || f->source == m->source)
         return MATCH_SAME_TIME;
     if (c->distinctive)
         return MATCH_MOVED;
-    if (f->modified_ns < m->modified_ns)
+    if (f->modified_ns < m->modified_ns || (c->evidence->marks_may_be_old && may_be_repeat(c, f)))
         return MATCH_DOUBTFUL;
     if (was_live(m))
-        return MATCH_MOVED;
+        return has_successor(c->evidence, m) && may_be_repeat(c, f) ? MATCH_DOUBTFUL : MATCH_MOVED;
     /* Only a compressor makes a new file of one that is rotated already. If it kept the time, and
      * that is not the source's, then the text must have grown. */
     bool kept_time = f->modified_ns < f->birth_ns;
-    if (m->state == SOURCE_ROTATED && f->compressed && (!kept_time || f->length > m->position))
+    if (m->state == SOURCE_ROTATED && f->compressed && !latest_holder(c, is_editor_backup) &&
+        (f->length > m->position ? !c->may_recur : !kept_time))
         return MATCH_MOVED;
     return m->state == SOURCE_MISSING && !may_be_repeat(c, f) ? MATCH_MOVED : MATCH_DOUBTFUL;
 }
@@ -333,9 +427,11 @@ static match judge_heir(const candidate *c)
 static match judge_rotated(const candidate *c)
 {
     const file_view *f = c->file;
+    if (f->deleted && f->source == c->mark->source)
+        return MATCH_COMPANION;
     const file_view *twin = latest_holder(c, is_twin);
     if (twin && !is_live(twin))
-        return twin->deleted && identity_is_home(twin, c->mark) ? MATCH_SAME_TIME : MATCH_TWIN;
+        return MATCH_COMPANION;
 
     const file_view *live = latest_holder(c, is_live_holder);
     if (live && is_copy_of_live(c, live)) {
@@ -348,17 +444,15 @@ static match judge_rotated(const candidate *c)
     }
 
     const file_view *other = latest_holder(c, is_rotated_generation);
-    if (!other)
-        return judge_heir(c);
-    if (c->distinctive || is_backup(f))
-        return MATCH_SHARED;
-    if (other->folder != f->folder)
-        return has_time(f, other->modified_ns) ? MATCH_SHARED : MATCH_DOUBTFUL;
-    /* Two rotated files in one folder are two generations, unless both are copies. */
-    return identity_is_home(other, c->mark) && c->mark->live_from_ns && !live &&
-                   c->mark->modified_ns == c->mark->live_to_ns
-               ? MATCH_NONE
-               : MATCH_DOUBTFUL;
+    if (!other) /* The live file is judged next, and only then is it known to be a new log. */
+        return live ? LESSER(judge_heir(c), MATCH_SAVED) : judge_heir(c);
+    if (c->distinctive || f->source == c->mark->source)
+        return f->length > c->mark->position && !live ? MATCH_MOVED
+               : c->distinctive                       ? MATCH_COMPANION
+                                                      : MATCH_SHARED;
+    /* Two rotated files in one folder are usually two generations, but one may be a snapshot. */
+    return other->folder != f->folder && has_time(f, other->modified_ns) ? MATCH_SHARED
+                                                                         : MATCH_DOUBTFUL;
 }
 
 static match judge(candidate *c)
@@ -396,11 +490,12 @@ static match judge_early_copy(candidate *c)
         (m->first != head->first && head->first_size < head->size) ||
         (whole_head && !fingerprint_head_fits(head, m)))
         return MATCH_NONE;
-    if (f->source == m->source && !is_live(f) && !identity_is_home(f, m))
+    if (f->source == m->source && f->modified_ns <= m->modified_ns && !is_live(f) &&
+        !identity_is_home(f, m))
         return MATCH_SHARED; /* It held all of the source until the source grew. */
 
     find_holders(c);
-    weigh_text(c, f->length);
+    weigh_text(c, c->holder_count > 0 ? f->length : LESSER(f->length, PROOF_SIZE));
     bool related = m->family == f->family;
     const file_view *original = c->holder_count > 0 ? &c->holders[0] : NULL;
     if (original && !fingerprint_same_text(f, f->length, original, f->length, f->length))
@@ -414,8 +509,8 @@ static match judge_early_copy(candidate *c)
         return related || !c->evidence->family_has_live_file ? MATCH_SHARED : MATCH_NONE;
     if (!related)
         return MATCH_NONE;
-    if (is_backup(f) || latest_holder(c, is_twin))
-        return original ? MATCH_SHARED : MATCH_DOUBTFUL;
+    if (latest_holder(c, is_twin))
+        return MATCH_SHARED;
 
     /* Only the time is left to tell a copy from another generation that began the same way. */
     const file_view *live = latest_holder(c, is_live_holder);
@@ -423,7 +518,7 @@ static match judge_early_copy(candidate *c)
                            (live ? is_copy_of_live(c, live) : f->modified_ns <= m->live_to_ns);
     bool unclear = f->compressed ? c->may_recur && f->modified_ns >= f->birth_ns
                                  : f->birth_ns && f->birth_ns < m->live_from_ns;
-    if (made_while_live && !unclear)
+    if (made_while_live && (!unclear || c->distinctive))
         return MATCH_SHARED;
     if (m->state == SOURCE_UNKNOWN && original && f->modified_ns <= m->modified_ns && !c->may_recur)
         return MATCH_SHARED;
@@ -446,31 +541,79 @@ static const mark *latest_live_source(const evidence *e)
     return latest;
 }
 
-/* Where the source's stored lines end in the file, if it is that source with lines changed or
- * removed. Otherwise 0. */
-static uint64_t find_edited_end(const candidate *c)
+/* Whether the file begins with the last lines of the source, which are fewer than all. `end` is
+ * where fingerprint_find_ending() found them, or 0. */
+static bool begins_with_last_lines(const candidate *c, uint64_t end)
+{
+    const file_head *head = c->evidence->head;
+    if (c->holder_count > 0 && end > 0)
+        return end < c->mark->position &&
+               fingerprint_same_text(c->file, end, &c->holders[0], c->mark->position, end);
+    /* It may have kept too few lines for that search. */
+    size_t size = 0;
+    for (int lines = 1; lines < ENDING_LINES && size < head->size; lines++) {
+        size += first_line_size(head->text + size, head->size - size) + 1;
+        if (size <= head->size && size < c->mark->position &&
+            ending_has_last_line(c->mark->ending, head->text, size))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the file is the source with lines changed or removed, given that the source's last lines
+ * end at `end` in it. */
+static bool is_edit(const candidate *c, uint64_t end)
 {
     const file_view *f = c->file;
     const mark *m = c->mark;
-    uint64_t end = fingerprint_find_ending(f, m);
-    if (end == 0)
-        return 0;
+    const file_head *head = c->evidence->head;
     char ending[ENDING_SIZE_MAX];
     size_t size = f->read(f, end - LESSER(end, sizeof ending), ending, LESSER(end, sizeof ending));
-    size_t start = ending_start(ending, size);
+    size_t start = ending_start(ending, size, ENDING_LINES);
     bool dated = fingerprint_traits(ending + start, size - start).dated ||
                  (fingerprint_tail_fits(f, end, m) && fingerprint_traits_at(f, end).dated);
 
-    /* If the source was rotated away, this is at most its last lines, kept for people to read. */
-    const file_view *rotated = latest_holder(c, is_generation);
-    if (rotated)
-        return dated && end < m->position &&
-                       fingerprint_same_text(f, end, rotated, m->position, end)
-                   ? end
-                   : 0;
+    /* Where the source was rotated away, the next generation may merely end as that one did. */
+    if (latest_holder(c, is_generation))
+        return dated &&
+               (begins_with_last_lines(c, end) ||
+                (head->first == m->first && fingerprint_traits(head->text, head->size).dated));
     /* A report that is written anew each night may differ from the last only in its first line. */
-    bool begins_or_trimmed = c->evidence->head->first == m->first || end + TRIM_MIN <= m->position;
-    return dated || (begins_or_trimmed && fingerprint_tail_fits(f, end, m)) ? end : 0;
+    bool begins_or_trimmed = head->first == m->first || end + TRIM_MIN <= m->position;
+    return dated || (begins_or_trimmed && (!was_absent(m) || c->holder_count > 0) &&
+                     !has_successor(c->evidence, m) && !fingerprint_traits_at(f, end).brief &&
+                     fingerprint_tail_fits(f, end, m));
+}
+
+/* Turns the verdict on a new log into another, if the file is an edit of the latest live source. */
+static void consider_edit(const evidence *e, verdict *v)
+{
+    const file_view *f = e->file;
+    candidate c = {.evidence = e, .file = f, .mark = latest_live_source(e)};
+    /* A file that has all of the source in its place is no edit of it, whatever else it is. */
+    if (!c.mark || f->modified_ns < c.mark->live_from_ns || fingerprint_contains(f, c.mark))
+        return;
+    find_holders(&c);
+    bool still_exists = latest_holder(&c, exists);
+    ending_search found = fingerprint_find_ending(f, c.mark);
+    uint64_t end = found.end;
+    bool outdated =
+        v->mark && v->mark != c.mark && v->mark->position > end && fingerprint_contains(f, v->mark);
+    if (end > 0 && !outdated && is_edit(&c, end)) {
+        bool draft = is_backup(f) && still_exists;
+        *v = (verdict){draft ? VERDICT_COPY : VERDICT_EDITED, c.mark, end, .provisional = draft};
+        return;
+    }
+    /* After a rotation, lines in common mean something only if they are dated. */
+    bool replaced = !latest_holder(&c, is_generation);
+    bool alike = found.seen || e->head->first == c.mark->first ||
+                 latest_holder(&c, is_editor_backup) || begins_with_last_lines(&c, end) ||
+                 (c.holder_count > 0 && !fingerprint_traits(e->head->text, e->head->size).dated);
+    v->provisional |= replaced;
+    if (!v->mark && ((replaced && alike) || found.dated_line ||
+                     (c.holder_count > 0 && !c.holders[0].compressed &&
+                      fingerprint_same_up_to_last_line(&c.holders[0], f, c.mark->position))))
+        v->mark = c.mark;
 }
 
 /* == The decision == */
@@ -516,53 +659,52 @@ verdict identity_decide(const evidence *e)
     const mark *m = NULL;
     match best = best_match(e, judge, &m);
     if (best > MATCH_DOUBTFUL) {
-        bool shared = best == MATCH_SHARED || best == MATCH_TWIN;
+        bool shared = best == MATCH_SHARED || best == MATCH_SAVED || best == MATCH_COMPANION;
         return (verdict){.kind = shared ? VERDICT_SHARED : VERDICT_HOME, .mark = m};
     }
 
-    verdict new_log = {.kind = VERDICT_NEW, .mark = m, .provisional = m || begins_like_another(e)};
+    bool provisional = m || begins_like_another(e);
     if (best_match(e, judge_early_copy, &m) > MATCH_DOUBTFUL)
         return (verdict){.kind = VERDICT_COPY, .mark = m, .provisional = true};
-    new_log.mark = m;
-
-    candidate c = {.evidence = e, .file = e->file, .mark = latest_live_source(e)};
-    /* A file that has all of the source in its place is no edit of it, whatever else it is. */
-    if (!c.mark || fingerprint_contains(e->file, c.mark))
-        return new_log;
-    find_holders(&c);
-    /* A rotated file can be an edit only of a source that is otherwise missing. */
-    if (!is_live(e->file) && !is_backup(e->file) && (!was_live(c.mark) || latest_holder(&c, exists)))
-        return new_log;
-    uint64_t end = find_edited_end(&c);
-    if (end > 0 && is_backup(e->file) && latest_holder(&c, exists))
-        return (verdict){.kind = VERDICT_COPY, .mark = c.mark, .provisional = true};
-    if (end > 0)
-        return (verdict){.kind = VERDICT_EDITED, .mark = c.mark, .start = end};
-    if (!latest_holder(&c, is_generation)) {
-        new_log.provisional = true;
-        new_log.mark = !m && c.mark->first == e->head->first ? c.mark : m;
-    }
-    return new_log;
+    verdict v = {.kind = VERDICT_NEW, .mark = m, .provisional = provisional};
+    consider_edit(e, &v);
+    return v;
 }
 
 /* == Batches that were read without knowing the database's marks == */
 
 void identity_observe(overlap *o, const mark *stored, const part *p)
 {
-    if (part_is_bare(p) || p->from > stored->position || o->verified || o->refuted)
+    if (part_is_bare(p))
+        return;
+    const char *text = part_text(p), *end = text + (p->to.position - p->base);
+    if (p->base == 0)
+        o->head = fingerprint_traits(text, (size_t)(end - text));
+    if (o->verified)
+        return;
+    for (const char *at = text; !o->has_last_line && (at = memchr(at, '\n', (size_t)(end - at)));)
+        o->has_last_line = ending_has_last_line(stored->ending, text, (size_t)(++at - text));
+    if (p->from > stored->position || o->refuted)
         return;
     uint64_t common = LESSER(stored->position, p->to.position);
     uint64_t start = proof_start(common);
-    o->traits = fingerprint_traits(part_text(p) + (start - p->base), (size_t)(common - start));
+    o->traits = fingerprint_traits(text + (start - p->base), (size_t)(common - start));
     if (common >= PROOF_SIZE && p->to.head != stored->head)
         o->refuted = true;
     else if (common == stored->position)
         o->refuted = !(o->verified = part_mark_at(p, common).tail == stored->tail);
 }
 
+bool identity_may_be_edit(const overlap *o, const mark *stored, const mark *offered)
+{
+    return !o->verified && stored->family == offered->family && stored->live_to_ns &&
+           stored->modified_ns < offered->modified_ns &&
+           (o->has_last_line || stored->first == offered->first);
+}
+
 likeness identity_compare(const overlap *o, const mark *stored, const mark *offered)
 {
-    if (o->refuted || !is_usable(stored))
+    if (o->refuted || (stored->state == SOURCE_COPY && offered->position != stored->position))
         return LIKENESS_NONE;
     bool same_file = is_same_inode(offered->inode, offered->birth_ns, stored);
     bool same_time = offered->modified_ns == stored->modified_ns;
@@ -573,9 +715,10 @@ likeness identity_compare(const overlap *o, const mark *stored, const mark *offe
                            offered->modified_ns <= stored->modified_ns;
         if (in_lifetime && (same_file || same_time))
             return LIKENESS_FILE;
-        if (o->traits.dated && offered->position >= PROOF_SIZE)
+        if (o->head.dated && offered->position >= PROOF_SIZE)
             return LIKENESS_TEXT;
-        return in_lifetime || same_file ? LIKENESS_DOUBTFUL : LIKENESS_NONE;
+        return in_lifetime || same_file || offered->position >= PROOF_SIZE ? LIKENESS_DOUBTFUL
+                                                                           : LIKENESS_NONE;
     }
 
     /* Two live logs may get the same lines, as syslog and messages do. */
@@ -586,8 +729,10 @@ likeness identity_compare(const overlap *o, const mark *stored, const mark *offe
         return same_file || same_time ? LIKENESS_FILE : LIKENESS_TEXT;
     /* The reader passed over a rotated file that may be the stored source. */
     bool rotated_since = offered->since_ns >= stored->modified_ns;
-    bool may_recur = o->traits.brief || o->traits.repeats;
-    if (offered->position == stored->position || rotated_since || (may_recur && !same_file))
+    bool may_recur = o->traits.brief || o->head.repeats;
+    if (offered->position == stored->position || rotated_since || was_absent(stored) ||
+        (may_recur && !offered->birth_ns && stored->state != SOURCE_UNKNOWN) ||
+        (!same_file && (may_recur || was_live(offered) || !was_live(stored))))
         return LIKENESS_DOUBTFUL;
     return same_file ? LIKENESS_FILE : LIKENESS_TEXT;
 }

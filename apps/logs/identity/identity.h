@@ -19,6 +19,8 @@ typedef struct evidence {
     const file_view *file; /* its `length` must be known */
     const file_head *head;
     bool family_has_live_file;
+    bool marks_may_be_old; /* they are a fallback's, which has missed what happened between outages
+                            */
 
     /* The sources that it may be: its family's, and others with its inode or its first line. */
     const mark *const *marks;
@@ -56,6 +58,14 @@ bool identity_is_home(const file_view *f, const mark *m);
 /* Makes the mark describe `f`, its source's home. */
 void identity_set_home(mark *m, const file_view *f);
 
+/* Updates the mark of a live or rotated source, once every file of its family has been identified.
+ * `holders` are those that were found to hold it. If the state becomes SOURCE_MISSING, the source
+ * may have had lines that were never read. */
+void identity_review(mark *m, const file_view *holders, size_t count, bool family_has_live_file);
+
+/* Whether `copy` records a copy that was made of the source while that was live. */
+bool identity_is_early_copy(const mark *copy, const mark *m);
+
 /* The id for a source that begins in `f`. Two copies of the tool usually choose the same. */
 uint64_t identity_new_id(const file_view *f, const file_head *head, const char *machine);
 
@@ -63,14 +73,19 @@ uint64_t identity_new_id(const file_view *f, const file_head *head, const char *
 
 /* What the parts of one such source have shown about one stored source. All zero is nothing. */
 typedef struct overlap {
-    bool verified; /* a part has the stored tail at the stored position */
-    bool refuted;  /* a part has other text there */
-    text_traits traits;
+    bool verified;      /* a part has the stored tail at the stored position */
+    bool refuted;       /* a part has other text there */
+    bool has_last_line; /* a part has the stored last line, anywhere */
+    text_traits head;   /* of the start of the offered text */
+    text_traits traits; /* of the text that they have in common */
 } overlap;
 
 void identity_observe(overlap *o, const mark *stored, const part *p);
 
 typedef enum likeness { LIKENESS_NONE, LIKENESS_DOUBTFUL, LIKENESS_TEXT, LIKENESS_FILE } likeness;
+
+/* Whether the source whose last part ended at `offered` may be the stored one after an edit. */
+bool identity_may_be_edit(const overlap *o, const mark *stored, const mark *offered);
 
 /* Whether the source whose last part ended at `offered` is the stored one. */
 likeness identity_compare(const overlap *o, const mark *stored, const mark *offered);

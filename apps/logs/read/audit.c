@@ -1,18 +1,18 @@
 #include "read/audit.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-/* The file that holds the source: its home, or else a copy, or else NULL. */
-static const file *find_holder(const catalog *c, const source *s)
+/* Gathers the views of the files that hold the source, and returns their number. */
+static size_t find_holders(const catalog *c, const source *s, file_view holders[HOLDERS_MAX])
 {
-    const file *found = NULL;
+    size_t count = 0;
     for (size_t i = 0; i < HOLDERS_MAX; i++) {
         const file *f = catalog_holder(c, s, i);
-        if (f && f->inode == s->mark.inode)
-            return f;
-        found = found || !f || f->gone ? found : f;
+        if (f)
+            holders[count++] = file_describe(f);
     }
-    return found;
+    return count;
 }
 
 /* A file that could not be read may be the missing one, and has been reported itself. */
@@ -27,19 +27,17 @@ static bool may_be_in_unread_file(const family *f, const source *s)
 }
 
 /* Whether it was copied and then truncated, and more was read from it in between. */
-static bool was_copied_early(const family *f, const file *live, const source *s)
+static bool was_copied_early(const family *f, const source *s)
 {
     for (const source *copy = f->sources; copy; copy = copy->next_in_family)
-        if (copy->mark.state == SOURCE_COPY && copy->mark.first == s->mark.first &&
-            copy->mark.modified_ns >= s->mark.live_from_ns)
-            return live->inode == s->mark.inode;
+        if (identity_is_early_copy(&copy->mark, &s->mark))
+            return true;
     return false;
 }
 
-static audit_outcome give_up(belay_ctx *ctx, reader *r, file *live, source *s)
+static audit_outcome give_up(belay_ctx *ctx, reader *r, family *f, file *live, source *s)
 {
-    family *f = live->family;
-    bool explained = s->explained || was_copied_early(f, live, s);
+    bool explained = !live || s->explained || was_copied_early(f, s);
     if (!explained && r->wiring.options->follow && live->version.size == 0 &&
         (wall_clock_ns() - live->version.changed_ns) / 1000000 < SETTLE_MS) {
         live->recheck = true; /* An editor may be about to write it again. */
@@ -67,20 +65,21 @@ static audit_outcome give_up(belay_ctx *ctx, reader *r, file *live, source *s)
 
 audit_outcome audit_family(belay_ctx *ctx, reader *r, family *f)
 {
-    /* A log that was deleted and not made again was not rotated. */
     file *live = family_live_file(f);
-    for (source *s = live ? f->sources : NULL; s; s = s->next_in_family) {
-        if (s->mark.state != SOURCE_LIVE || s->mark.position == 0)
+    for (source *s = f->sources; s; s = s->next_in_family) {
+        file_view holders[HOLDERS_MAX];
+        mark m = s->mark;
+        if (m.position == 0 || (m.state != SOURCE_LIVE && m.state != SOURCE_ROTATED))
             continue;
-        const file *holder = find_holder(&r->catalog, s);
-        if (holder && holder->inode != s->mark.inode) {
-            file_view copy = file_describe(holder);
-            identify_set_home(ctx, &r->catalog, s, &copy);
-            reader_save_mark(ctx, r, s);
+        identity_review(&m, holders, find_holders(&r->catalog, s, holders), live != NULL);
+        if (memcmp(&m, &s->mark, sizeof m) == 0 || may_be_in_unread_file(f, s))
+            continue;
+        if (m.state == SOURCE_MISSING)
+            return give_up(ctx, r, f, live, s);
+        catalog_set_mark(ctx, &r->catalog, s, &m);
+        reader_save_mark(ctx, r, s);
+        if (m.family != f->key)
             return AUDIT_AGAIN;
-        }
-        if (!holder && !may_be_in_unread_file(f, s))
-            return give_up(ctx, r, live, s);
     }
     f->sought = NULL;
     return AUDIT_DONE;

@@ -189,6 +189,7 @@ static verdict decide(inquiry *q)
         .file = &q->open.view,
         .head = &q->head,
         .family_has_live_file = family_live_file(home) != NULL,
+        .marks_may_be_old = !c->has_all_marks,
         .marks = (const mark *const *)q->id->marks.data,
         .mark_count = q->id->marks.size / sizeof(mark *),
         .locate = locate,

@@ -8,6 +8,7 @@ typedef struct stored_source {
     mark mark;
     struct stored_source *next_alike; /* with the same first line */
     bool claimed;                     /* an offered source has been matched with it */
+    bool continued;                   /* and goes past its mark */
 } stored_source;
 
 typedef struct offered_source {
@@ -35,6 +36,7 @@ void aliases_free(belay_ctx *ctx, aliases *a)
     bytes_free(ctx, &a->batch);
     map_free(ctx, &a->stored_by_id);
     map_free(ctx, &a->stored_by_inode);
+    map_free(ctx, &a->latest_by_family);
     map_free(ctx, &a->stored_by_first_line);
     map_free(ctx, &a->offered_by_id);
     *a = (aliases){0};
@@ -52,6 +54,9 @@ void aliases_open(belay_ctx *ctx, aliases *a, const bytes *marks)
         s[i].next_alike = map_get(&a->stored_by_first_line, s[i].mark.first);
         map_put(ctx, &a->stored_by_first_line, s[i].mark.first, &s[i]);
         map_put(ctx, &a->stored_by_inode, s[i].mark.inode, &s[i]);
+        const stored_source *latest = map_get(&a->latest_by_family, s[i].mark.family);
+        if (!latest || latest->mark.live_to_ns <= s[i].mark.live_to_ns)
+            map_put(ctx, &a->latest_by_family, s[i].mark.family, &s[i]);
         map_put(ctx, &a->stored_by_id, s[i].mark.source, &s[i]);
     }
 }
@@ -77,6 +82,7 @@ static offered_source *add_offered(belay_ctx *ctx, aliases *a, const part *p)
 
     add_pair(o, map_get(&a->stored_by_id, p->to.source));
     add_pair(o, p->to.inode ? map_get(&a->stored_by_inode, p->to.inode) : NULL);
+    add_pair(o, map_get(&a->latest_by_family, p->to.family));
     /* Those of its own family come first, in case there are too many. */
     for (int strangers = 0; strangers <= 1; strangers++)
         for (stored_source *s = map_get(&a->stored_by_first_line, p->to.first);
@@ -89,6 +95,9 @@ static offered_source *add_offered(belay_ctx *ctx, aliases *a, const part *p)
 void aliases_observe(belay_ctx *ctx, aliases *a, const belay_buffer *batch)
 {
     for (const part *p = NULL; (p = batch_next(batch, p));) {
+        stored_source *known = map_get(&a->stored_by_id, p->to.source);
+        if (known && part_is_bare(p) && p->to.tail == known->mark.tail)
+            known->claimed = true; /* The run knew it, and has not taken another file for it. */
         if (p->stream || part_is_bare(p))
             continue;
         offered_source *o = map_get(&a->offered_by_id, p->to.source);
@@ -106,9 +115,11 @@ static void match(offered_source *o, likeness wanted)
     for (size_t i = 0; i < o->pair_count && !o->resolved; i++) {
         stored_source *s = o->pairs[i].stored;
         const overlap *seen = &o->pairs[i].overlap;
-        /* Two generations with the same text cannot both be the one that is stored. */
+        /* Only one source can go on from the stored one, and of several that have the same undated
+         * text, only one can be it. */
         bool taken =
-            s->claimed && !seen->traits.dated && s->mark.modified_ns != o->mark.modified_ns;
+            (s->continued && o->mark.position > s->mark.position) ||
+            (s->claimed && !seen->traits.dated && s->mark.modified_ns != o->mark.modified_ns);
         if (!taken && identity_compare(seen, &s->mark, &o->mark) == wanted &&
             (!best || s->mark.position > best->mark.position))
             best = s;
@@ -116,6 +127,7 @@ static void match(offered_source *o, likeness wanted)
     if (best) {
         o->alias = best->mark.source;
         o->resolved = best->claimed = true;
+        best->continued |= o->mark.position > best->mark.position;
     }
 }
 
@@ -123,22 +135,28 @@ static void match(offered_source *o, likeness wanted)
 static void match_own_id(offered_source *o)
 {
     stored_source *s = o->pair_count > 0 ? o->pairs[0].stored : NULL;
-    if (s && s->mark.source == o->mark.source && !o->begun && !o->pairs[0].overlap.refuted)
-        o->resolved = s->claimed = true;
+    if (s && s->mark.source == o->mark.source && s->mark.state != SOURCE_COPY && !o->begun &&
+        !o->pairs[0].overlap.refuted)
+        o->resolved = s->claimed = s->continued = true;
 }
 
 static void leave_unmatched(belay_ctx *ctx, const aliases *a, offered_source *o)
 {
     while (map_get(&a->stored_by_id, o->alias))
         o->alias = hash_bytes(o->alias, &o->mark.modified_ns, sizeof o->mark.modified_ns);
-    for (size_t i = 0; i < o->pair_count && o->begun; i++)
-        if (identity_compare(&o->pairs[i].overlap, &o->pairs[i].stored->mark, &o->mark)) {
+    for (size_t i = 0; i < o->pair_count && o->begun; i++) {
+        const stored_source *s = o->pairs[i].stored;
+        const overlap *seen = &o->pairs[i].overlap;
+        bool latest = s == map_get(&a->latest_by_family, o->mark.family);
+        if (identity_compare(seen, &s->mark, &o->mark) ||
+            (latest && !s->claimed && identity_may_be_edit(seen, &s->mark, &o->mark))) {
             belay_log(ctx, BELAY_WARN,
                       "what a fallback has from %s begins like a stored log, and nothing shows "
                       "whether it is that log or a new one; lines may be stored twice",
                       o->path);
             return;
         }
+    }
 }
 
 void aliases_resolve(belay_ctx *ctx, aliases *a)

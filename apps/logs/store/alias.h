@@ -14,6 +14,7 @@
 typedef struct aliases {
     bytes stored; /* of `stored_source` */
     map stored_by_id, stored_by_inode, stored_by_first_line;
+    map latest_by_family; /* the stored source that was live last */
     map offered_by_id;
     struct offered_source *first_offered, *last_offered;
     bytes batch;

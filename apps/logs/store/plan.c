@@ -150,6 +150,9 @@ static void plan_part(belay_ctx *ctx, plan *pl, const part *p, size_t from, size
         return;
     if (to >= p->row_count)
         pl->receipt.skipped_nuls += p->nuls;
+    if (have->mark.state == SOURCE_COPY && reached.state != SOURCE_LIVE &&
+        reached.position == have->mark.position)
+        reached.state = SOURCE_COPY;
     if (have->mark.since_ns) /* A run that began on a fallback did not know it. */
         reached.since_ns = LESSER(reached.since_ns, have->mark.since_ns);
     *have = (account){reached, p};
