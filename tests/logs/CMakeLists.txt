@@ -23,7 +23,7 @@ function(logs_script name program)
     ENVIRONMENT "SANITIZED=${BELAY_SANITIZE}")
 endfunction()
 
-foreach(name text values sources rotation sqlite postgres hosts tables upgrade manners chaos)
+foreach(name text values sources content rotation identity sqlite postgres hosts tables upgrade manners chaos)
   logs_script(${name} belay-logs)
 endforeach()
 logs_script(isolation test-logs-faulty)

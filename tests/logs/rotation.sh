@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A log is known by its content, whatever happens to its names and inodes.
+# A log stays the same log, whatever rotation does to its names and inodes.
 # shellcheck source=tests/logs/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -22,7 +22,8 @@ test_files_rotated_twice_while_down_are_finished() {
 test_every_usual_name_of_a_rotated_file_is_found() {
     local count=1 name
     lines 1 1 >a.log
-    for name in a.log-20240301 a.log.2024-03-02_10 a-2024-03-03.log a.4.log a.log.old; do
+    for name in a.log-20240301 a.log.2024-03-02_10 a-2024-03-03.log a.4.log a.log.old a-5.log \
+        a_6.log a20240307.log a-03-08-2024-1.log a-2024-03-09T10-00-00.000.log a.log.Mon a.log.bak; do
         ship a.log
         lines $((count + 1)) $((count + 1)) >>a.log
         gzip <a.log >$name.gz
@@ -30,11 +31,70 @@ test_every_usual_name_of_a_rotated_file_is_found() {
         lines $count $count >a.log
     done
     ship a.log
-    lines 12 12 >>a.log
+    lines 26 26 >>a.log
     mv a.log any-name-at-all
-    lines 13 13 >a.log
+    lines 27 28 >a.log
     ship a.log
-    has_lines 13
+    lines 29 29 >>a.log
+    gzip <a.log >a-of-another-form.gz
+    lines 30 30 >a.log
+    ship a.log
+    has_lines 30
+}
+
+test_numbered_names_are_rotated_files_once_the_log_is_seen_to_get_one() {
+    lines 1 10 >a.log
+    ship a.log
+    echo 'a worker' >a-1.log
+    ship a.log
+    has_lines 10
+    mv a.log a-2.log
+    lines 11 20 >a-1.log
+    lines 21 30 >a.log
+    ship a.log
+    has_lines 30
+}
+
+test_a_log_that_was_rotated_out_of_sight_is_reported_once() {
+    mkdir in old
+    lines 1 10 >in/a.log
+    ship in/a.log
+    lines 11 20 >>in/a.log
+    gzip <in/a.log >old/a.log.1.gz
+    lines 21 30 >in/a.log
+    exits 1 in/a.log
+    said 'a.log was emptied or replaced'
+    ship in/a.log
+    ship in/a.log old
+    has_lines 30
+}
+
+test_a_log_that_was_rotated_to_a_folder_beside_it_is_found() {
+    mkdir old
+    lines 1 10 >a.log
+    ship a.log
+    lines 11 20 >>a.log
+    mv a.log old/a.log.1
+    lines 21 30 >a.log
+    ship a.log
+    has_lines 30
+}
+
+test_a_program_may_go_on_writing_wherever_its_file_was_moved() {
+    mkdir in elsewhere
+    exec 3>in/a.log
+    lines 1 10 >&3
+    follow in/a.log
+    eventually has_lines 10
+    mv in/a.log elsewhere/moved
+    lines 11 20 >in/a.log
+    eventually has_lines 20
+    lines 21 30 >&3
+    eventually has_lines 30
+    stop
+    lines 31 40 >&3
+    ship in/a.log
+    has_lines 40
 }
 
 test_files_rotated_before_the_first_run_are_read_only_if_named() {

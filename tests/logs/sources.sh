@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Where lines come from: files, folders, globs, pipes and gzip.
+# Where lines come from: files, folders, globs, pipes, and which of them are left out.
 # shellcheck source=tests/logs/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -85,15 +85,6 @@ test_what_was_taken_from_a_pipe_is_stored_before_stopping() {
     gives 'SELECT raw FROM logs' $'one\nunfinished'
 }
 
-test_gzip_is_read_whatever_its_name_and_members() {
-    { lines 1 60000 | gzip && lines 60001 60010 | gzip && head -c 100 /dev/zero; } >a.data
-    lines 60011 60020 | gzip >b.gz
-    gzip </dev/null >empty.gz
-    ship a.data b.gz empty.gz
-    ship a.data b.gz empty.gz
-    has_lines 60020
-}
-
 test_a_bad_file_costs_only_that_file() {
     lines 1 10 >a.log
     printf '\x1f\x8b\x08\x00 not deflate at all' >b.gz
@@ -107,15 +98,71 @@ test_a_bad_file_costs_only_that_file() {
     said '3 files not read'
 }
 
-test_gzip_that_is_cut_short_gives_no_row_until_it_is_whole() {
-    lines 1 20000 | gzip >whole
-    head -c 20000 whole >a.gz
-    exits 1 a.gz
-    said 'it ends too early'
-    has_rows 0
-    cp whole a.gz
-    ship a.gz
-    has_lines 20000
+test_excluded_files_and_folders_are_left_out_with_what_is_rotated_from_them() {
+    mkdir -p in/private in/web/old
+    lines 1 10 >in/a.log
+    lines 11 20 >in/web/b.log
+    echo no | tee in/debug.log in/debug.log.1 in/private/c.log in/web/old/d.log in/e.tmp >in/web/f.log
+    ship --exclude debug.log --exclude private/ --exclude 'web/o*' --exclude '*.tmp' \
+        --exclude ./in/web/f.log in 'in/*.log'
+    has_lines 20
+}
+
+test_from_the_end_passes_over_only_what_was_there_at_first() {
+    mkdir in
+    { seq 100000 && printf 'Mar  1 12:00:00 web app[7]: li'; } >in/a.log
+    seq 5 | gzip >in/a.log.1.gz
+    follow --from-end in
+    eventually gives 'SELECT count(*) FROM sources WHERE position > 0' 2
+    echo 'ne 1' >>in/a.log
+    lines 2 10 >in/b.log
+    eventually has_lines 10
+    stop
+    lines 11 20 >>in/a.log
+    lines 21 30 >in/c.log
+    ship --from-end in
+    ship in
+    has_lines 30
+}
+
+# Runs the tool as a user for whom permissions count, with any further options of setpriv.
+unprivileged() {
+    local as=()
+    ((EUID != 0)) || as=(setpriv --reuid=65534 --regid=65534 --clear-groups "${capabilities[@]}")
+    [[ -e tool ]] || { cp "$program" tool && mkdir -m 777 state && chmod 755 .; }
+    db=state/logs.db
+    "${as[@]}" ./tool --db $db "$@" 2>said
+}
+capabilities=()
+
+test_a_folder_that_cannot_be_read_is_reported() {
+    umask 022
+    mkdir -p in/a in/b/deep
+    lines 1 10 >in/a/app.log
+    echo hidden | tee in/b/app.log >in/b/deep/app.log
+    chmod 000 in/b
+    local path status
+    for path in 'in/*/*.log' 'in/*/app.log' 'in/*/deep/*' in; do
+        status=0
+        unprivileged "$path" || status=$?
+        same $status 1
+        said 'in/b: Permission denied'
+    done
+    chmod 755 in/b
+    has_lines 10
+}
+
+test_the_capability_of_the_service_opens_closed_folders() {
+    capabilities=(--inh-caps=+dac_read_search --ambient-caps=+dac_read_search)
+    ((EUID == 0)) && setpriv --reuid=65534 "${capabilities[@]}" true 2>/dev/null || return 0
+    mkdir -m 700 in
+    seq 100 >in/a.log
+    unprivileged in
+    cp in/a.log in/a-2024-01-31.log
+    unprivileged in
+    : >in/a.log
+    unprivileged in
+    has_rows 100
 }
 
 run_tests

@@ -342,8 +342,7 @@ static match judge_stranger(const candidate *c)
 {
     const file_view *f = c->file;
     if (latest_holder(c, exists))
-        return c->distinctive && !is_live(f) && !c->evidence->family_has_live_file ? MATCH_SHARED
-                                                                                   : MATCH_NONE;
+        return c->distinctive && !is_live(f) && !c->evidence->live ? MATCH_SHARED : MATCH_NONE;
     if (has_time(f, c->mark->modified_ns))
         return MATCH_SAME_TIME;
     return may_be_repeat(c, f) ? MATCH_DOUBTFUL : MATCH_MOVED;
@@ -401,6 +400,15 @@ static bool is_copy_of_live(const candidate *c, const file_view *live)
     return !emptied_before && judge_rewriting(c, live, f) == MATCH_HOME;
 }
 
+/* Whether the live file was there before this one, and still begins with all of its text. */
+static bool is_snapshot(const candidate *c)
+{
+    const file_view *f = c->file, *live = c->evidence->live;
+    return live && !c->may_recur && live->birth_ns && live->birth_ns < f->birth_ns &&
+           !f->compressed && f->length > c->mark->position && !looks_recurrent(live, f->length) &&
+           fingerprint_same_text(f, f->length, live, f->length, f->length);
+}
+
 /* For a rotated file, when the source's own file is gone or was emptied. */
 static match judge_heir(const candidate *c)
 {
@@ -446,7 +454,7 @@ static match judge_rotated(const candidate *c)
     const file_view *other = latest_holder(c, is_rotated_generation);
     if (!other) /* The live file is judged next, and only then is it known to be a new log. */
         return live ? LESSER(judge_heir(c), MATCH_SAVED) : judge_heir(c);
-    if (c->distinctive || f->source == c->mark->source)
+    if (c->distinctive || f->source == c->mark->source || is_snapshot(c))
         return f->length > c->mark->position && !live ? MATCH_MOVED
                : c->distinctive                       ? MATCH_COMPANION
                                                       : MATCH_SHARED;
@@ -506,7 +514,7 @@ static match judge_early_copy(candidate *c)
     if (is_live(f))
         return related && original && c->distinctive ? MATCH_SHARED : MATCH_NONE;
     if (c->distinctive && (original || whole_head))
-        return related || !c->evidence->family_has_live_file ? MATCH_SHARED : MATCH_NONE;
+        return related || !c->evidence->live ? MATCH_SHARED : MATCH_NONE;
     if (!related)
         return MATCH_NONE;
     if (latest_holder(c, is_twin))

@@ -18,7 +18,7 @@ enum { LOCATIONS_MAX = 6 };
 typedef struct evidence {
     const file_view *file; /* its `length` must be known */
     const file_head *head;
-    bool family_has_live_file;
+    const file_view *live; /* its family's live file, which may be itself; or NULL */
     bool marks_may_be_old; /* they are a fallback's, which has missed what happened between outages
                             */
 

@@ -20,14 +20,14 @@ enum { HOLDERS_MAX = LOCATIONS_MAX - 2 }; /* the log, its copy, and the archives
 
 typedef struct source {
     mark mark;
-    char *real_path;               /* where it was last read */
-    file *reading;                 /* the file whose chunk of it the processor has */
-    bool stream;                   /* it cannot be read again, so our mark stands */
-    bool moved;                    /* the database's mark turned out to differ from ours */
-    bool confirmed;                /* the database's latest list had it */
-    bool unsaved;                  /* the mark has changed in a way that no part has carried yet */
-    bool caught_up; /* at the latest look in this run, nothing of it was left to read */
-    bool explained; /* its file has given way to an edited one */
+    char *real_path; /* where it was last read */
+    file *reading;   /* the file whose chunk of it the processor has */
+    bool stream;     /* it cannot be read again, so our mark stands */
+    bool moved;      /* the database's mark turned out to differ from ours */
+    bool confirmed;  /* the database's latest list had it */
+    bool unsaved;    /* the mark has changed in a way that no part has carried yet */
+    bool caught_up;  /* at the latest look in this run, nothing of it was left to read */
+    bool explained;  /* its file has given way to an edited one, or to one that has all of it */
     uint64_t holders[HOLDERS_MAX]; /* the keys of the files that were last found to hold it */
     struct source *next_in_family;
     struct source *next_alike; /* with the same first line */

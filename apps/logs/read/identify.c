@@ -84,6 +84,15 @@ static file *find_outsider(inquiry *q, source *s)
     return &q->outsider;
 }
 
+static file_view view_other(inquiry *q, const file *f)
+{
+    file_view view = file_describe(f);
+    view.read = read_other;
+    view.user = q;
+    view.handle = f->key;
+    return view;
+}
+
 static size_t locate(void *user, const mark *m, file_view found[LOCATIONS_MAX])
 {
     inquiry *q = user;
@@ -101,10 +110,7 @@ static size_t locate(void *user, const mark *m, file_view found[LOCATIONS_MAX])
         file *f = files[i];
         if (!f || f == q->file || (i > 0 && f == files[0]) || (f->gone && !f->content.closer))
             continue;
-        found[count] = file_describe(f);
-        found[count].read = read_other;
-        found[count].user = q;
-        found[count++].handle = f->key;
+        found[count++] = view_other(q, f);
     }
     return count;
 }
@@ -185,10 +191,12 @@ static verdict decide(inquiry *q)
         if (s->mark.family != home->key && s != same_inode)
             add_candidate(q, s);
 
+    const file *live = family_live_file(home);
+    file_view live_view = live ? view_other(q, live) : (file_view){0};
     return identity_decide(&(evidence){
         .file = &q->open.view,
         .head = &q->head,
-        .family_has_live_file = family_live_file(home) != NULL,
+        .live = live ? &live_view : NULL,
         .marks_may_be_old = !c->has_all_marks,
         .marks = (const mark *const *)q->id->marks.data,
         .mark_count = q->id->marks.size / sizeof(mark *),
@@ -288,6 +296,8 @@ static source *apply(inquiry *q, const verdict *v, uint64_t *stored_to)
     }
     if (!is_wanted(f))
         return NULL;
+    if (known && file_is_live(f))
+        known->explained |= fingerprint_contains(&q->open.view, &known->mark);
     if (known)
         belay_log(
             q->ctx, BELAY_WARN,

@@ -170,14 +170,15 @@ static verdict decide(look *l, const file_head *head)
     const mark *marks[SOURCES_MAX];
     for (size_t i = 0; i < s->known.count; i++)
         marks[i] = &s->known.marks[i];
-    return identity_decide(&(evidence){.file = l->current,
-                                       .head = head,
-                                       .family_has_live_file = world_find(s->world, "app.log"),
-                                       .marks_may_be_old = s->began_on_fallback,
-                                       .marks = marks,
-                                       .mark_count = s->known.count,
-                                       .locate = locate,
-                                       .user = l});
+    return identity_decide(
+        &(evidence){.file = l->current,
+                    .head = head,
+                    .live = world_find(s->world, "app.log") ? &l->views[l->count - 1] : NULL,
+                    .marks_may_be_old = s->began_on_fallback,
+                    .marks = marks,
+                    .mark_count = s->known.count,
+                    .locate = locate,
+                    .user = l});
 }
 
 static mark *begin_source(shipper *s, const file_view *view, const file_head *head,
