@@ -2,7 +2,7 @@
 # optional library no other. Public headers, apps, examples and benchmarks include nothing of src/.
 
 BEGIN {
-    count = split("base os rules memory turn cell observe mailbox supervise actor sched " \
+    count = split("base os rules memory turn cell worker observe mailbox supervise actor sched " \
                   "remote process inspect system", order)
     for (i = 1; i <= count; i++)
         rank[order[i]] = i
@@ -24,7 +24,7 @@ FNR == 1 {
     split($0, parts, /["<>]/)
     header = parts[2]
     sub(/^(\.\.\/)*(src\/)?/, "", header)
-        if (header == "belay/inspect.h") # The core's own public header, like belay.h.
+    if (header == "belay/inspect.h") # The core's own public header, like belay.h.
         next
     if (own[1] == "src" && sub(/^belay\//, "", header))
         sub(/\.h$/, "/", header)
@@ -34,6 +34,8 @@ FNR == 1 {
     if (own[1] == "src") {
         if (folder != own[2] && rank[folder] >= rank[own[2]])
             refuse("src/" own[2] " may not include from " folder)
+    } else if ((getline line < (app = own[1] "/" own[2] "/" header)) > 0) {
+        close(app) # An app has folders of its own.
     } else if ((getline line < ("src/" header)) > 0) {
         close("src/" header)
         refuse(own[1] " may include public headers only")

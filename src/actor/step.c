@@ -1,27 +1,30 @@
-/* One step of an actor: its system messages, its executor or its next envelope, whichever comes
- * first. */
-#include "actor/mail.h"
-#include "actor/perform.h"
+#include "actor/step.h"
+
+#include "actor/pool_dispatch.h"
+#include "actor/turn.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/sysmsg.h"
-#include "mailbox/waits.h"
+#include "mailbox/transaction.h"
 #include "supervise/children.h"
+#include "supervise/dispatch.h"
 #include "supervise/executor.h"
-#include "supervise/lifecycle.h"
 #include "supervise/pool.h"
 #include "supervise/supervise.h"
 
 static belay__outcome take_turn(belay__runner *r)
 {
+    belay__cell *cell = r->cell;
+    /* A message is not blamed for a lack of memory before its turn: it waits until there is some.
+     */
+    if (cell->spec->props.transactional && !belay__undo_reserve(&r->ctx, cell->spec->state_bytes))
+        return BELAY__LATER;
     belay__envelope *envelope = belay__mail_take(r, true);
     if (!envelope)
         return BELAY__IDLE;
-    belay__cell *cell = r->cell;
     belay__turn_open(r, envelope);
-    if (cell->spec->props.transactional)
-        belay__transaction_begin(r);
-    belay__turn_call(&r->ctx, &(belay__call){BELAY__HOOK_RECEIVE, cell->state,
-                                             .receive = belay__behaviour_of(cell)});
+    if (!cell->spec->props.transactional || belay__transaction_begin(r))
+        belay__turn_call(&r->ctx, &(belay__call){BELAY__HOOK_RECEIVE, cell->state,
+                                                 .receive = belay__behaviour_of(cell)});
     belay__turn_finish(r);
     return BELAY__MORE;
 }
@@ -55,11 +58,11 @@ static belay__progress pump(belay__runner *r, belay__executor *executor)
 
 static belay__outcome step_elsewhere(belay__runner *r, belay__extra *extra)
 {
-    belay__progress progress = pump(r, extra->executor);
+    belay__progress progress = pump(r, extra->placing.executor);
     if (progress != BELAY__QUIET)
         return progress == BELAY__AGAIN ? BELAY__LATER : BELAY__IDLE;
-    belay__life_event result = extra->hook_result;
-    extra->hook_result = BELAY__ON_NOTHING;
+    belay__life_event result = extra->placing.hook_result;
+    extra->placing.hook_result = BELAY__ON_NOTHING;
     if (result)
         return belay__life_advance(r, result);
     if (!(r->cell->flags & BELAY__IS_DEFERRING))
@@ -79,9 +82,10 @@ static belay__outcome rest(belay__runner *r)
     if (key & BELAY__HAS_WORK)
         return BELAY__MORE;
 
-    bool at_work = extra && (extra->holding || (extra->executor && extra->executor->busy));
-    bool has_mail =
-        (cell->head || (extra && extra->held.last)) && !(cell->flags & BELAY__IS_CLOSING);
+    bool at_work = extra && (extra->mail.holding ||
+                             (extra->placing.executor && extra->placing.executor->busy));
+    bool has_mail = (cell->mailbox.last || (extra && extra->mail.held.last)) &&
+                    !(cell->flags & BELAY__IS_CLOSING);
     bool done = belay__takes_mail(cell) && !at_work && !has_mail;
     if (extra && cell->flags & BELAY__IS_WORKER)
         belay__pool_set_idle(r, done && !(cell->flags & BELAY__IS_DRAINING));
@@ -91,28 +95,41 @@ static belay__outcome rest(belay__runner *r)
     return BELAY__MORE;
 }
 
+/* The children's reports wait while mail is owed its turns; see supervise/dispatch.c. */
+static belay__outcome count_owed_turn(belay__runner *r, belay__outcome outcome)
+{
+    uint32_t *owed = &r->cell->extra->mail.turns_owed;
+    bool was_overtaken = belay__cell_key(r->cell) & BELAY__HAS_SYSMSGS;
+    *owed = outcome != BELAY__IDLE || was_overtaken ? *owed - 1 : 0;
+    if (!*owed)
+        belay__sysmsgs_recall(r);
+    return BELAY__MORE;
+}
+
 static belay__outcome work(belay__runner *r)
 {
     belay__cell *cell = r->cell;
     belay__life life = belay__cell_life(cell);
     if (life.phase == BELAY__NEW)
         return belay__life_advance(r, BELAY__ON_BIRTH);
-    if (cell->extra && cell->extra->executor)
+    if (cell->extra && cell->extra->placing.executor)
         return step_elsewhere(r, cell->extra);
     if (belay__cell_key(cell) & BELAY__HAS_SYSMSGS)
         return belay__sysmsg_dispatch(r);
-    if (!belay__life_is_active(life))
-        return BELAY__IDLE;
-    if (cell->flags & BELAY__IS_POSTPONING) {
+    belay__outcome outcome = BELAY__IDLE;
+    if (belay__life_is_active(life) && cell->flags & BELAY__IS_POSTPONING) {
         belay__supervise_postponed(r);
         return BELAY__MORE;
     }
-    return cell->spec->worker ? belay__pool_step(r) : take_turn(r);
+    if (belay__life_is_active(life))
+        outcome = cell->spec->worker ? belay__pool_step(r) : take_turn(r);
+    return cell->extra && cell->extra->mail.turns_owed ? count_owed_turn(r, outcome) : outcome;
 }
 
 belay__outcome belay__actor_step(belay__runner *r)
 {
     belay__cell *cell = r->cell;
+    BELAY__ASSERT(belay__runner_may_run(r, cell));
     r->envelope = NULL;
     belay__outcome outcome = work(r);
     if (outcome == BELAY__GONE)
@@ -122,6 +139,6 @@ belay__outcome belay__actor_step(belay__runner *r)
     if (cell->extra && belay__load_relaxed(cell->extra->waiter.waited_for) &&
         belay__waits_relieve(r))
         outcome = BELAY__MORE;
-    belay__path_choose(cell);
+    belay__path_choose(r);
     return outcome;
 }

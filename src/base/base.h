@@ -33,38 +33,64 @@ static inline uint64_t belay__later(uint64_t time_ns, uint64_t by_ns)
     return by_ns > BELAY__NEVER - time_ns ? BELAY__NEVER : time_ns + by_ns;
 }
 
-/* Copies from `part` to twice as many bytes, as two moves that may overlap. */
+/* Copies between `part` and twice as many bytes, as two moves that may overlap. */
 BELAY__INLINE void belay__copy_ends(char *to, const char *from, size_t size, size_t part)
 {
     memcpy(to, from, part);
-    if (size != part || !__builtin_constant_p(size))
-        memcpy(to + size - part, from + size - part, part);
+    memcpy(to + size - part, from + size - part, part);
 }
 
-/* memcpy() for hot paths: up to 64 bytes, a call would cost more than the copy. */
+enum { BELAY__SMALL_COPY_BYTES = 64 };
+
+/* memcpy() for up to BELAY__SMALL_COPY_BYTES, where a call would cost more than the copy. */
+BELAY__INLINE void belay__copy_small(void *to, const void *from, size_t size)
+{
+    if (belay__likely(size - 8 <= 8)) {
+        belay__copy_ends(to, from, size, 8);
+    } else if (size > 32) {
+        belay__copy_ends(to, from, size, 32);
+    } else if (size > 16) {
+        belay__copy_ends(to, from, size, 16);
+    } else if (size >= 4) {
+        belay__copy_ends(to, from, size, 4);
+    } else if (size) {
+        belay__copy_ends(to, from, size, 1);
+        ((char *)to)[size / 2] = ((const char *)from)[size / 2];
+    }
+}
+
+/* memcpy() for hot paths, where most sizes are small. */
 BELAY__INLINE void belay__copy(void *to, const void *from, size_t size)
 {
-    if (size > 64)
-        memcpy(to, from, size);
-    else if (size >= 32)
-        belay__copy_ends(to, from, size, 32);
-    else if (size >= 16)
-        belay__copy_ends(to, from, size, 16);
-    else if (size >= 8)
-        belay__copy_ends(to, from, size, 8);
-    else if (size >= 4)
-        belay__copy_ends(to, from, size, 4);
+    if (belay__likely(size <= BELAY__SMALL_COPY_BYTES))
+        belay__copy_small(to, from, size);
     else
-        for (size_t i = 0; i < size; i++)
-            ((char *)to)[i] = ((const char *)from)[i];
+        memcpy(to, from, size);
 }
 
-/* Sets two neighbouring fields with one store, which can then serve one load of both. */
+/* Sets two neighbouring fields with one store. A load of both can then be served from the
+ * processor's store buffer, which it cannot after two stores. */
 BELAY__INLINE void belay__pair_store(void *fields, uint32_t first, uint32_t second)
 {
     bool little = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
     uint64_t both = little ? (uint64_t)second << 32 | first : (uint64_t)first << 32 | second;
     memcpy(fields, &both, sizeof both);
+}
+
+static inline uint64_t belay__min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t belay__max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* `unit` is a power of two. */
+BELAY__INLINE size_t belay__round_up(size_t size, size_t unit)
+{
+    return (size + unit - 1) & ~(unit - 1);
 }
 
 /* The next number of a SplitMix64 sequence. */

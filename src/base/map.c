@@ -3,10 +3,10 @@
 /* An odd modulus spreads strided keys, and keeps neighbouring keys in neighbouring buckets. */
 static belay__map_node **bucket_of(belay__map *map, uint64_t key)
 {
-    return map->buckets ? &map->buckets[key % map->size] : &map->only;
+    return map->size ? &map->buckets[key % map->size] : &map->only;
 }
 
-static void link_node(belay__map *map, belay__map_node *node)
+void belay__map_link(belay__map *map, belay__map_node *node)
 {
     belay__map_node **bucket = bucket_of(map, node->key);
     node->next = *bucket;
@@ -14,25 +14,46 @@ static void link_node(belay__map *map, belay__map_node *node)
     map->count++;
 }
 
-static void grow(belay__map *map, const belay__allocator *allocator)
+uint32_t belay__map_wanted_size(const belay__map *map)
 {
-    uint32_t size = map->count * 4 + 1;
-    belay__map_node **buckets = belay__zalloc(allocator, size * sizeof(belay__map_node *));
-    if (!buckets)
-        return;
-    belay__map_node *node = belay__map_clear(map, allocator);
+    enum { CHAIN_MAX = 4, SHRINK_FROM = 256 };
+    bool crowded = map->count >= map->size + CHAIN_MAX && map->count < UINT32_MAX / 4;
+    bool sparse = map->size >= SHRINK_FROM && map->count < map->size / 8;
+    return crowded || sparse ? map->count * 2 + 1 : 0;
+}
+
+/* Returns all nodes, chained by `next`, and leaves the buckets in an undefined state. */
+static belay__map_node *chain_all(belay__map *map)
+{
+    belay__map_node *all = map->size ? NULL : map->only;
+    for (uint32_t i = 0; i < map->size; i++) {
+        for (belay__map_node *node = map->buckets[i], *next; node; node = next) {
+            next = node->next;
+            node->next = all;
+            all = node;
+        }
+    }
+    return all;
+}
+
+void *belay__map_rehash(belay__map *map, belay__map_node **buckets, uint32_t size)
+{
+    belay__map_node *node = chain_all(map), **old = map->size ? map->buckets : NULL;
     *map = (belay__map){.buckets = buckets, .size = size};
     for (belay__map_node *next; node; node = next) {
         next = node->next;
-        link_node(map, node);
+        belay__map_link(map, node);
     }
+    return old;
 }
 
 void belay__map_add(belay__map *map, const belay__allocator *allocator, belay__map_node *node)
 {
-    if (map->count > map->size + 3 && map->count < UINT32_MAX / 4)
-        grow(map, allocator);
-    link_node(map, node);
+    uint32_t size = belay__map_wanted_size(map);
+    belay__map_node **buckets = size ? belay__zalloc(allocator, size * sizeof *buckets) : NULL;
+    if (buckets)
+        belay__free(allocator, belay__map_rehash(map, buckets, size));
+    belay__map_link(map, node);
 }
 
 void belay__map_remove(belay__map *map, belay__map_node *node)
@@ -61,20 +82,24 @@ belay__map_node *belay__map_find_next(const belay__map_node *node)
     return first_with(node->next, node->key);
 }
 
+void belay__map_each(belay__map *map, void (*visit)(belay__map_node *node, void *arg), void *arg)
+{
+    for (uint32_t i = 0; i < belay__max(map->size, 1); i++)
+        for (belay__map_node *node = *bucket_of(map, i); node; node = node->next)
+            visit(node, arg);
+}
+
+void belay__map_forget(belay__map *map, const belay__allocator *allocator)
+{
+    if (map->size)
+        belay__free(allocator, map->buckets);
+    *map = (belay__map){0};
+}
+
 belay__map_node *belay__map_clear(belay__map *map, const belay__allocator *allocator)
 {
-    belay__map_node *all = map->only;
-    if (map->buckets) {
-        for (uint32_t i = 0; i < map->size; i++) {
-            for (belay__map_node *node = map->buckets[i], *next; node; node = next) {
-                next = node->next;
-                node->next = all;
-                all = node;
-            }
-        }
-        belay__free(allocator, map->buckets);
-    }
-    *map = (belay__map){0};
+    belay__map_node *all = chain_all(map);
+    belay__map_forget(map, allocator);
     return all;
 }
 

@@ -1,28 +1,28 @@
-/* The cell: what a ref points to. Cells are never freed while the system lives, so any ref may be
- * looked up at any time; its generation says whether it is still the same actor.
+/* The cell: what a ref points to. A cell's address stays valid while the system lives, so any ref
+ * may be looked up at any time; its generation says whether it is still the same actor.
  *
- * At any moment one thread is a cell's *owner*, and only the owner runs it. The owner reaches the
- * mailbox with plain loads and stores. Every other thread takes the cell's lock, leaves mail in
- * the inbox or sets a directive, flags that in the key, and rings the scheduler.
- *
- * Lock order: the system's locks, then a child's, then its parent's. */
+ * At any moment one thread is a cell's owner, and only the owner runs it. The owner reaches the
+ * mailbox with plain loads and stores. Every other thread takes the cell's lock, leaves mail in the
+ * inbox or a system message, flags that in the key, and notifies the owner. */
 #ifndef BELAY_CELL_CELL_H
 #define BELAY_CELL_CELL_H
 
 #include "base/map.h"
-#include "mailbox/envelope.h"
 #include "rules/life.h"
 #include "rules/policy.h"
+#include "turn/instance.h"
 
+typedef struct belay__envelope belay__envelope;
+typedef struct belay__incident belay__incident;
+typedef struct belay__runner belay__runner;
 typedef struct belay__spec belay__spec;
 typedef struct belay__executor belay__executor;
 typedef struct belay__extra belay__extra;
 typedef struct belay__directive belay__directive;
 typedef struct belay__placer belay__placer;
-typedef struct belay__watch belay__watch;
 
-/* A key is a ref, its owner and flags, so that one comparison clears a send for the short path.
- * It changes under the lock only. */
+/* A key is a ref, its owner and flags, so that one comparison clears a send for the fast path.
+ * While a ref can reach the cell, the key changes only under the cell's lock. */
 #define BELAY__INDEX_MASK ((UINT64_C(1) << 26) - 1)
 #define BELAY__GENERATION (UINT64_C(1) << 26)
 #define BELAY__ASK_BIT (UINT64_C(1) << 49) /* the ref is an ask's return address */
@@ -34,17 +34,21 @@ typedef struct belay__watch belay__watch;
 #define BELAY__LIMITED (UINT64_C(1) << 62)     /* it has its own mark or ceiling */
 #define BELAY__HAS_WORK (BELAY__HAS_MAIL | BELAY__HAS_SYSMSGS)
 
-/* Owners below BELAY__WORKERS_MAX are workers. */
+/* The owners from 1 to BELAY__WORKERS_MAX are the workers with those numbers. */
 enum {
+    BELAY__OWNER_CLOSED, /* the cell is not in use, as one that is all zero is not */
     BELAY__WORKERS_MAX = 255,
-    BELAY__OWNER_SEEDED = 1017,
-    BELAY__OWNER_THREAD,   /* a thread of its own */
+    BELAY__OWNER_THREAD,   /* a thread of the actor's own */
     BELAY__OWNER_OUTSIDE,  /* an outside context */
-    BELAY__OWNER_DETACHED, /* a thread that is not listening: its spawner, or a stuck one */
-    BELAY__OWNER_ASK,
-    BELAY__OWNER_NOBODY, /* no key has this: it marks a runner that owns no cells */
-    BELAY__OWNER_CLOSED,
+    BELAY__OWNER_DETACHED, /* a thread that cannot be notified: its spawner, or a stuck one */
+    BELAY__OWNER_ASK,      /* the cell is an ask's return address */
+    BELAY__OWNER_NOBODY,   /* no key has this: it marks a runner that is not a worker */
 };
+
+BELAY__INLINE bool belay__owner_is_worker(unsigned owner)
+{
+    return owner - 1 < BELAY__WORKERS_MAX;
+}
 
 #define BELAY__NO_CELL UINT32_MAX
 
@@ -106,28 +110,36 @@ enum {
     BELAY__IS_UNEXPLAINED = 1 << 12, /* restarting, with no memory to say why */
 };
 
+/* Envelopes in order; see mailbox/envelope.h. Zero is empty. */
+typedef struct belay__envelopes {
+    belay__envelope *last; /* in a ring: its `next` is the first */
+} belay__envelopes;
+
 typedef struct belay__cell {
-    /* The owner's, and all that a plain message touches. Others may peek at the atomics. */
+    /* The owner's, and all that a plain message touches. Others may read the atomics. */
     _Alignas(64) _Atomic uint64_t key;
-    belay__envelope *head;
-    belay__envelope **tail;
+    belay__envelopes mailbox;
     belay_receive_fn *direct; /* NULL unless plain envelopes can go straight to this function */
-    void *state;              /* then its snapshot, if any, and the arguments */
+    void *state;              /* the arguments, if any, come before it; see cell/storage.c */
     struct belay__cell *next; /* in a run queue; NULL only if neither queued nor running */
     _Atomic uint64_t usage;   /* of the mailbox and the held mail */
     _Atomic uint64_t handled;
+    _Atomic uint32_t starts; /* how many instances have begun to start */
+    uint16_t flags;
+    _Atomic belay__life life;
+    uint8_t burst; /* it takes 2^burst turns between two looks at the clock */
 
     /* Under the lock. */
     belay__lock lock;
-    bool belled;    /* in a worker's list of rung cells; outlives the actor */
-    uint8_t ringer; /* one more than the number of the worker that rang, or 0 */
-    bool named;     /* fixed, so no lock is needed */
-    uint32_t next_belled;
+    bool notified;    /* it is in a worker's list of notified cells; this outlives the actor */
+    uint8_t notifier; /* the worker that put it there, or 0 */
+    bool named;       /* fixed, so no lock is needed */
+    uint32_t next_notified;
     belay__envelopes inbox;
     uint64_t inbox_usage;
     belay__directive *directives;
-    belay__watch *watchers;
-    uint32_t reports; /* the latest child that reported */
+    belay__list watchers; /* of belay__watch; see supervise/watch.h */
+    uint32_t reports;     /* the latest child that reported */
     uint16_t directive_bits;
 
     /* Under the parent's lock. */
@@ -146,17 +158,18 @@ typedef struct belay__cell {
     belay__incident *incident;
     belay__envelope *failed;
     belay__directive *restart; /* the restart or stop under way */
+    belay__instance *instance; /* NULL until the actor needs one */
     uint32_t youngest;
     uint32_t child_count;
-    _Atomic uint32_t starts; /* how many instances have begun to start */
-    _Atomic belay__life life;
-    uint16_t flags;
 } belay__cell;
 
 _Static_assert(sizeof(belay__cell) == 192, "an idle actor costs one cell");
 
-/* As a cell's `direct`: the behaviour is in the extra, and each turn is a transaction. */
+/* As a cell's `direct`: the behaviour is in the instance, and each turn is a transaction. */
 #define BELAY__DIRECT_TRANSACTION ((belay_receive_fn *)1)
+
+/* A new cell's `burst`, and the most that it grows to. */
+enum { BELAY__BURST_FIRST = 2, BELAY__BURST_MAX = 12 };
 
 /* Ends a run queue. */
 #define BELAY__QUEUE_END ((belay__cell *)1)
@@ -202,12 +215,33 @@ static inline bool belay__key_is(uint64_t key, belay_ref ref)
     return (key & BELAY__REF_MASK) == ref.id && belay__key_owner(key) != BELAY__OWNER_CLOSED;
 }
 
-/* False for a cell that is free, or that serves an ask or an outside context. */
+/* Whether it is a living actor, as opposed to an ask, an outside context or a closed cell. */
 static inline bool belay__cell_is_actor(const belay__cell *cell)
 {
     unsigned owner = belay__key_owner(belay__cell_key(cell));
     return owner != BELAY__OWNER_OUTSIDE && owner != BELAY__OWNER_ASK &&
            owner != BELAY__OWNER_CLOSED;
+}
+
+static inline void belay__cell_set_owner(belay__cell *cell, unsigned owner)
+{
+    belay__cell_set_key(cell, belay__key_with_owner(belay__load_relaxed(cell->key), owner));
+}
+
+static inline void belay__cell_lock(belay__cell *cell)
+{
+    belay__lock_take_as(&cell->lock, BELAY__RANK_CELL);
+}
+
+/* For a thread that holds the lock of one of the cell's descendants. */
+static inline void belay__cell_lock_ancestor(belay__cell *cell)
+{
+    belay__lock_take_as(&cell->lock, BELAY__RANK_ANCESTOR);
+}
+
+static inline void belay__cell_unlock(belay__cell *cell)
+{
+    belay__lock_drop(&cell->lock);
 }
 
 static inline bool belay__ref_is_ask(belay_ref ref)

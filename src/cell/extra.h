@@ -3,73 +3,77 @@
 #ifndef BELAY_CELL_EXTRA_H
 #define BELAY_CELL_EXTRA_H
 
-#include "cell/scheduler.h"
+#include "base/alarm_heap.h"
+#include "base/list.h"
+#include "cell/cell.h"
 #include "rules/failure_rate.h"
-#include "turn/instance.h"
 
 typedef struct belay__pool belay__pool;
 typedef struct belay__retry belay__retry;
+typedef struct belay__waker belay__waker;
 
-/* An actor's part in back-pressure. Under the system's `pressure_lock`. */
+/* Where the callbacks run, if not on the workers. */
+typedef struct belay__placing {
+    belay__executor *executor;     /* of an actor in another process or node */
+    belay__life_event hook_result; /* of the executor's hook, until the lifecycle takes it */
+    belay__waker *waker;           /* of an actor's own thread or an outside context; fixed */
+    _Atomic bool hung; /* the watchdog has reported the turn that its own thread is in */
+} belay__placing;
+
+/* Mail that has left the mailbox and is not finished with. */
+typedef struct belay__deferred_mail {
+    bool holding;
+    belay__envelopes held; /* it comes before the mailbox, and is part of the cell's usage */
+    belay__envelopes stash;
+    uint64_t stash_usage;
+    belay__retry *retried;     /* the latest first */
+    uint64_t *pending_replies; /* the asks that were handled but not yet answered */
+    size_t pending_reply_count, pending_reply_room;
+    /* So that failing children cannot starve the mailbox; see supervise/dispatch.c. */
+    uint32_t reports_taken, mail_waiting, turns_owed;
+} belay__deferred_mail;
+
+typedef struct belay__supervision {
+    uint32_t unready; /* children with BELAY__NOTE_UNREADY */
+    belay__record *wrapper_record;
+    belay__alarm backoff;
+} belay__supervision;
+
+/* An actor's part in the graph of waits. Under the system's `waits_lock`. */
 typedef struct belay__waiter {
     belay__cell *cell;
     struct belay__waiter *target; /* whom it waits for */
-    bool asking;                  /* ... in a blocking ask, not in a pause */
+    bool asking;                  /* it waits in a blocking ask, not in a pause */
     belay__parker *parker;        /* if it is an outside context */
     /* The owner sets these two, under the cell's lock as well. */
-    bool takes_part; /* it has a mark, may block, or has been paused */
-    bool closed;     /* nobody may wait for it any more */
-    struct belay__waiter *next, **link;
-    struct belay__waiter *first;   /* of those who wait for it */
-    struct belay__waiter *workers; /* of a pool: those that wait, by the next two */
-    struct belay__waiter *next_worker, **worker_link;
-    uint64_t search; /* the latest that passed this pool */
+    bool takes_part;         /* it has a mark, may block, or has been paused */
+    bool closed;             /* nobody may wait for it any more */
+    belay__node node;        /* in its target's `waiters` */
+    belay__list waiters;     /* those who wait for it */
+    belay__node worker_node; /* in its pool's `workers` */
+    belay__list workers;     /* of a pool: those of its workers that wait */
+    uint64_t search;         /* the latest that passed this pool */
     _Atomic bool waited_for;
     _Atomic bool paused;
 } belay__waiter;
 
 struct belay__extra {
-    belay__instance instance;
-    belay__executor *executor;
-    belay__life_event hook_result; /* of an executor's hook, until the lifecycle takes it */
-    void *home;                    /* the scheduler's thread, or the outside context; fixed */
-    belay_ref self;                /* fixed */
-
-    char *name; /* fixed */
-    belay__map_node name_node;
-    bool name_hidden; /* until the spawn commits; under the system's `names_lock` */
-
-    /* Sources, by key. All but the watches end with the instance. */
-    belay__map timers, descriptors, requests, watches;
-    uint64_t *pending_replies; /* asks that were handled but not yet answered */
-    size_t pending_reply_count, pending_reply_room;
-
-    bool holding;
-    belay__envelopes held;
-    belay__envelopes stash;
-    uint64_t stash_usage;
-    belay__retry *retried; /* the latest first */
-
-    uint32_t unready; /* children with BELAY__NOTE_UNREADY */
-    belay__record *wrapper_record;
-    belay__alarm backoff;
+    belay_ref self;     /* fixed */
+    belay__map watches; /* sources, by the ref that they watch; they outlive an instance */
+    belay__placing placing;
+    belay__deferred_mail mail;
+    belay__supervision supervision;
     belay__waiter waiter;
 
     belay__pool *pool;
-    belay__pool *its_pool; /* of a worker */
+    belay__pool *its_pool; /* of a pool's worker */
     _Atomic bool idle;     /* of a pool's worker: it sets this, and the pool takes it */
-    uint32_t slot;         /* of a worker, in its pool */
+    uint32_t slot;         /* of a pool's worker, in its pool */
 
-    /* For snapshots. */
+    /* Snapshots read these from other threads. */
     belay__failure_rate failure_rate;
     _Atomic uint64_t backoff_until_ns;
     _Atomic uint32_t budget_left;
 };
-
-/* The running actor's extra, made if need be; NULL when memory has run out. */
-BELAY_API belay__extra *belay__extra_get(belay__runner *r);
-
-/* The cell's arguments, or NULL. `size` may be NULL. */
-BELAY_API const void *belay__cell_args(const belay__cell *cell, size_t *size);
 
 #endif

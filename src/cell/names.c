@@ -4,110 +4,158 @@
 
 enum { NAME_BYTES_MAX = 255 };
 
-/* A name goes when its actor stops, although the entry stays until the parent has reaped it. */
-static bool is_vacated(const belay__extra *extra)
+typedef struct entry {
+    belay__map_node node;
+    uint32_t cell;
+    bool hidden; /* until the spawn commits; under the shard's lock */
+    char text[];
+} entry;
+
+static entry *entry_of(const belay__cell *cell)
 {
-    /* Relaxed: whoever has heard of the stop comes after it. */
-    uint64_t key = belay__load_relaxed(extra->waiter.cell->key);
-    return !extra->name_hidden && belay__key_owner(key) == BELAY__OWNER_CLOSED;
+    return (entry *)(cell->instance + 1);
 }
 
-static belay__extra *find(belay_system *system, uint32_t parent, const char *name, size_t size)
+const char *belay__cell_name(const belay__cell *cell)
 {
-    belay__map_node *node =
-        belay__map_find(&system->names, belay__hash((uint64_t)parent << 32, name, size));
-    for (; node; node = belay__map_find_next(node)) {
-        belay__extra *extra = belay__container(node, belay__extra, name_node);
-        if (extra->waiter.cell->parent == parent && strncmp(extra->name, name, size) == 0 &&
-            !extra->name[size] && !is_vacated(extra))
-            return extra;
-    }
-    return NULL;
+    return cell->named ? entry_of(cell)->text : NULL;
 }
 
-belay_err belay__name_reserve(belay_system *system, belay__cell *cell, const char *name)
+size_t belay__name_bytes(const char *name)
+{
+    return offsetof(entry, text) + strlen(name) + 1;
+}
+
+belay_err belay__name_check(const char *name)
 {
     size_t size = strnlen(name, NAME_BYTES_MAX + 1);
     if (size == 0 || size > NAME_BYTES_MAX || name[0] == '$' || strchr(name, '/') ||
         strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
         return belay__error(BELAY_EINVAL, "name: must have 1 to 255 bytes and no '/', and not be "
                                           "\".\" or \"..\" or begin with '$'");
-    char *copy = belay__malloc(belay__allocator_of(system), size + 1);
-    if (!copy)
-        return BELAY_ENOMEM;
-    memcpy(copy, name, size + 1);
+    return BELAY_OK;
+}
 
-    belay__extra *extra = cell->extra;
-    pthread_mutex_lock(&system->names_lock);
-    bool taken = find(system, cell->parent, name, size);
-    if (!taken) {
-        cell->named = true;
-        extra->name = copy;
-        extra->name_hidden = true;
-        extra->name_node.key = belay__hash((uint64_t)cell->parent << 32, name, size);
-        belay__map_add(&system->names, belay__allocator_of(system), &extra->name_node);
+/* A name under one parent. */
+typedef struct wanted {
+    belay_ref parent;
+    const char *text;
+    size_t size;
+    uint64_t key;
+} wanted;
+
+static wanted want(belay_ref parent, const char *text, size_t size)
+{
+    uint64_t hash = belay__hash(parent.id, text, size);
+    return (wanted){parent, text, size, belay__random(&hash)};
+}
+
+static belay__shard *shard_of(belay_system *system, uint64_t key)
+{
+    return &system->names[(key >> 32) % BELAY__SHARDS];
+}
+
+/* The caller holds the shard's lock, so the cells in it, and their parents, cannot go away. A name
+ * is free once its actor has stopped, although the entry stays until the parent has reaped it. */
+static entry *find(belay_system *system, wanted name)
+{
+    belay__map_node *node = belay__map_find(&shard_of(system, name.key)->map, name.key);
+    for (; node; node = belay__map_find_next(node)) {
+        entry *found = (entry *)node;
+        const belay__cell *cell = belay__cell_at(system, found->cell);
+        if (belay__cell_ref(belay__cell_at(system, cell->parent)).id == name.parent.id &&
+            strncmp(found->text, name.text, name.size) == 0 && !found->text[name.size] &&
+            (found->hidden || belay__cell_is_actor(cell)))
+            return found;
     }
-    pthread_mutex_unlock(&system->names_lock);
-    if (!taken)
-        return BELAY_OK;
-    belay__free(belay__allocator_of(system), copy);
-    return belay__error(BELAY_EEXIST, "name: the parent already has a child \"%s\"", name);
+    return NULL;
+}
+
+belay_err belay__name_reserve(belay_system *system, belay__cell *cell, const char *text)
+{
+    wanted name = want(belay__cell_ref(belay__cell_at(system, cell->parent)), text, strlen(text));
+    entry *self = entry_of(cell);
+    self->node.key = name.key;
+    self->cell = belay__cell_index(cell);
+    self->hidden = true;
+    memcpy(self->text, text, name.size + 1);
+
+    belay__shard *shard = shard_of(system, name.key);
+    belay__shard_tidy(shard, belay__allocator_of(system));
+    belay__lock_take(&shard->lock);
+    cell->named = !find(system, name);
+    if (cell->named)
+        belay__map_link(&shard->map, &self->node);
+    belay__lock_drop(&shard->lock);
+    return cell->named
+               ? BELAY_OK
+               : belay__error(BELAY_EEXIST, "name: the parent already has a child \"%s\"", text);
 }
 
 void belay__name_reveal(belay_system *system, belay__cell *cell)
 {
-    pthread_mutex_lock(&system->names_lock);
-    cell->extra->name_hidden = false;
-    pthread_mutex_unlock(&system->names_lock);
+    belay__shard *shard = shard_of(system, entry_of(cell)->node.key);
+    belay__lock_take(&shard->lock);
+    entry_of(cell)->hidden = false;
+    belay__lock_drop(&shard->lock);
 }
 
-void belay__name_free(belay_system *system, belay__cell *cell)
+void belay__name_remove(belay_system *system, belay__cell *cell)
 {
-    pthread_mutex_lock(&system->names_lock);
-    belay__map_remove(&system->names, &cell->extra->name_node);
-    pthread_mutex_unlock(&system->names_lock);
-    belay__free(belay__allocator_of(system), cell->extra->name);
+    belay__shard *shard = shard_of(system, entry_of(cell)->node.key);
+    belay__lock_take(&shard->lock);
+    belay__map_remove(&shard->map, &entry_of(cell)->node);
+    belay__lock_drop(&shard->lock);
+    belay__shard_tidy(shard, belay__allocator_of(system));
 }
 
-/* Under the lock: a named actor keeps its cell until its name is freed, and so do its ancestors. */
-static belay__cell *follow(belay__runner *r, belay__cell *at, const char *name, size_t size)
+static belay_ref parent_of(belay_system *system, belay_ref ref)
 {
-    if (size == 0 || (size == 1 && name[0] == '.'))
+    belay__cell *cell = belay__cell_lock_ref(system, ref);
+    if (!cell)
+        return (belay_ref){0};
+    const belay__cell *parent = belay__cell_or_null(system, cell->parent);
+    ref = parent ? belay__cell_ref(parent) : (belay_ref){0};
+    belay__cell_unlock(cell);
+    return ref;
+}
+
+/* Takes one step of a path. Nobody, if it leads nowhere. */
+static belay_ref follow(belay__runner *r, belay_ref at, const char *text, size_t size)
+{
+    if (size == 0 || (size == 1 && text[0] == '.'))
         return at;
-    if (size == 2 && name[0] == '.' && name[1] == '.')
-        return belay__cell_or_null(r->system, at->parent);
-    belay__extra *extra = find(r->system, belay__cell_index(at), name, size);
-    return extra && (!extra->name_hidden || at == r->cell) ? extra->waiter.cell : NULL;
+    if (size == 2 && text[0] == '.' && text[1] == '.')
+        return parent_of(r->system, at);
+    wanted name = want(at, text, size);
+    belay__shard *shard = shard_of(r->system, name.key);
+    belay__lock_take(&shard->lock);
+    const entry *found = find(r->system, name);
+    bool is_visible = found && (!found->hidden || at.id == belay__cell_ref(r->cell).id);
+    at = is_visible ? belay__cell_ref(belay__cell_at(r->system, found->cell)) : (belay_ref){0};
+    belay__lock_drop(&shard->lock);
+    return at;
 }
 
 belay_err belay__lookup(belay__runner *r, const char *path, belay_ref *ref)
 {
-    belay_system *system = r->system;
-    bool absolute = path[0] == '/' || r->ctx.outside;
-    belay__cell *at = !*path ? NULL : absolute ? belay__cell_find(system, system->root) : r->cell;
-    pthread_mutex_lock(&system->names_lock);
-    for (const char *name = path; at && *name;) {
+    belay_ref at = path[0] == '/' || r->ctx.outside ? r->system->root : belay__cell_ref(r->cell);
+    for (const char *name = path; at.id && *name;) {
         size_t size = strcspn(name, "/");
         at = follow(r, at, name, size);
         name += size + (name[size] == '/');
     }
-    if (at)
-        *ref = belay__cell_ref(at);
-    pthread_mutex_unlock(&system->names_lock);
-    return at ? BELAY_OK : belay__error(BELAY_ENOTFOUND, "path: no actor is at \"%s\"", path);
-}
-
-/* A named actor has its extra from birth; any other's may be appearing on another thread. */
-static const char *name_of(const belay__cell *cell)
-{
-    return cell->named ? cell->extra->name : NULL;
+    if (!at.id || !*path)
+        return belay__error(BELAY_ENOTFOUND, "path: no actor is at \"%s\"", path);
+    *ref = at;
+    return BELAY_OK;
 }
 
 /* Writes backwards from `end`, and returns where it got to; NULL if that would pass `begin`. */
 static char *prepend_name(const belay__cell *cell, const char *begin, char *end)
 {
     char number[16], *digits = number + sizeof number;
-    const char *name = name_of(cell);
+    const char *name = belay__cell_name(cell);
     size_t size = name ? strlen(name) : 0;
     if (!name) {
         for (uint32_t index = belay__cell_index(cell); index; index /= 10)

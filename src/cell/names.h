@@ -1,14 +1,23 @@
-/* Names and paths. One map holds every named actor, by its parent and name. */
+/* Names and paths. A sharded map holds every named actor, by its parent and name. */
 #ifndef BELAY_CELL_NAMES_H
 #define BELAY_CELL_NAMES_H
 
 #include "cell/system.h"
 
-/* Reserves `name` for a new cell that has its extra; only its parent can find it yet.
- * Errors: BELAY_EINVAL; BELAY_EEXIST; BELAY_ENOMEM. */
+/* Errors: BELAY_EINVAL if `name` cannot be an actor's. */
+belay_err belay__name_check(const char *name);
+
+/* How much room the name needs behind its cell's instance. */
+size_t belay__name_bytes(const char *name);
+
+/* Gives a new cell, which has that room, its name; only its parent can find it until it is
+ * revealed. Errors: BELAY_EEXIST. */
 belay_err belay__name_reserve(belay_system *system, belay__cell *cell, const char *name);
 void belay__name_reveal(belay_system *system, belay__cell *cell);
-void belay__name_free(belay_system *system, belay__cell *cell);
+void belay__name_remove(belay_system *system, belay__cell *cell);
+
+/* NULL if it has none. Any thread may ask, as long as the cell cannot go away. */
+BELAY_API const char *belay__cell_name(const belay__cell *cell);
 
 belay_err belay__lookup(belay__runner *r, const char *path, belay_ref *ref);
 

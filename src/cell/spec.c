@@ -155,10 +155,10 @@ static const char *props_fault(const belay_props *props)
         return "pool_size: is 0, but pool_key or pool_breaker is set";
     if (elsewhere && props->strategy)
         return "strategy: an actor in another process or node has no children";
-    if (!elsewhere && (props->turn_timeout_ms || props->memory_limit_bytes ||
-                       props->recycle_after || props->core_dumps))
-        return "placement: turn_timeout_ms, memory_limit_bytes, recycle_after and core_dumps need "
-               "BELAY_OWN_PROCESS";
+    if (!elsewhere && (props->memory_limit_bytes || props->recycle_after || props->core_dumps))
+        return "placement: memory_limit_bytes, recycle_after and core_dumps need BELAY_OWN_PROCESS";
+    if (props->turn_timeout_ms && props->placement == BELAY_SHARED)
+        return "placement: turn_timeout_ms needs BELAY_OWN_THREAD or BELAY_OWN_PROCESS";
     if ((props->placement == BELAY_OTHER_NODE) != (props->remote_name != NULL))
         return "remote_name: goes with BELAY_OTHER_NODE, and only with that";
     return NULL;
@@ -169,14 +169,12 @@ static belay__spec *new_spec(const copier *c, const belay_props *props)
     belay__spec *self = belay__zalloc(belay__allocator_of(c->system), sizeof *self);
     if (!self)
         return NULL;
-    bool in_host = props->placement < BELAY_OWN_PROCESS;
-    size_t state_bytes = in_host ? (props->state_size + 15) & ~(size_t)15 : 0;
     belay__store_relaxed(self->refcount, 1);
     self->layout = c->layout;
-    self->state_bytes = props->transactional ? 2 * state_bytes : state_bytes;
+    self->state_bytes = props->placement < BELAY_OWN_PROCESS ? props->state_size : 0;
     self->is_limited = props->mailbox_max_bytes || props->mailbox_mark_bytes;
-    self->is_plain = !props->transactional && !props->mailbox_mark_bytes && !props->pool_size &&
-                     props->placement == BELAY_SHARED;
+    self->needs_extra = props->mailbox_mark_bytes || props->pool_size || props->wrapper ||
+                        props->placement != BELAY_SHARED;
     self->props = *props;
     self->props.strategy = self->props.wrapper = NULL;
     self->props.remote_name = NULL;

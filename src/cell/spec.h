@@ -4,6 +4,9 @@
 
 #include "cell/cell.h"
 
+#define BELAY__CEILING_DEFAULT ((uint64_t)256 << 20)
+#define BELAY__CEILING_MAX ((uint64_t)8 << 30)
+
 /* Other props or arguments for an actor. Immutable and counted. */
 typedef struct belay__replacement {
     _Atomic uint32_t refcount;
@@ -24,9 +27,9 @@ struct belay__spec {
     belay_props props;   /* with defaults filled in; `strategy` and `wrapper` are in plans */
     belay_props given;   /* as the caller passed them, to recognise them again */
     uint64_t layout;     /* of the caller's structs */
-    size_t state_bytes;  /* before the arguments, in a cell's state block */
+    size_t state_bytes;  /* that the host keeps: none for an actor in another process or node */
     bool is_limited;     /* see BELAY__LIMITED */
-    bool is_plain;       /* needs no belay__extra from the start */
+    bool needs_extra;    /* from birth */
     belay__spec *worker; /* if this is a pool */
 };
 

@@ -1,147 +1,119 @@
-/* The system as actors see it, and the runner: one thread's means of acting in it. */
+/* What all the threads of one system share, and finding a cell in it. */
 #ifndef BELAY_CELL_SYSTEM_H
 #define BELAY_CELL_SYSTEM_H
 
+#include "cell/driver.h"
 #include "cell/extra.h"
+#include "cell/runner.h"
 #include "cell/spec.h"
-#include "mailbox/local_queue.h"
 #include "observe/history.h"
 #include "os/thread.h"
-#include "turn/ctx.h"
 
-#include <pthread.h>
+enum { BELAY__CHUNK_CELLS = 64, BELAY__SHARDS = 32 };
 
-enum { BELAY__CHUNK_CELLS = 64, BELAY__SPEC_SLOTS = 16 };
-
-/* All cells, in chunks that never move. See table.c. */
+/* All cells, in chunks that never move. See cell/table.c. */
 typedef struct belay__table {
     _Atomic(belay__cell **) chunks;
-    _Atomic uint32_t size; /* in cells */
-    pthread_mutex_t mutex;
+    _Atomic uint32_t size;         /* in cells */
+    char apart[BELAY__LINE_BYTES]; /* every send reads the above, and the rest is written */
+    belay__lock lock;
     uint32_t room; /* in chunks */
-    uint32_t free_batches;
-    void *allocations;
+    struct belay__chunk_state *states;
+    uint32_t first_open, first_discarded; /* two lists of chunks that have free cells */
+    uint32_t unused_count;                /* chunks that are all free and still take memory */
+    struct belay__table_memory *memory;
 } belay__table;
+
+/* One part of a map that all threads use. Keys are spread over BELAY__SHARDS of them. */
+typedef struct belay__shard {
+    belay__lock lock;
+    belay__map map;
+    char apart[BELAY__LINE_BYTES];
+} belay__shard;
+
+/* Resizes the shard's map if that is due. The caller holds no lock, since this allocates. */
+void belay__shard_tidy(belay__shard *shard, const belay__allocator *allocator);
 
 typedef struct belay__log belay__log;
 
+/* Takes the messages to refs that have bit 63 set, which no cell has. */
+typedef struct belay__router {
+    /* As belay__deliver: it takes the envelope unless it fails. */
+    belay_err (*deliver)(struct belay__router *router, belay__runner *r, belay_ref to,
+                         belay__envelope *envelope, unsigned how);
+} belay__router;
+
+#define BELAY__ROUTED_BIT (UINT64_C(1) << 63)
+
 /* Somebody who waits for the system to stop. */
 typedef struct belay__listener {
-    struct belay__listener *next, **link;
-    belay__parker *parker; /* or else: */
+    belay__node node;
+    belay__parker *parker; /* of a thread that is blocked; or else: */
     belay_ref outside;
 } belay__listener;
 
 struct belay_system {
-    belay__table table;
-    const belay__scheduler_ops *ops;
-    void *scheduler;
-    belay_config config; /* with defaults filled in */
+    /* These hardly change once the system runs. */
+    const belay__driver_ops *ops;
+    void *driver;
+    struct belay__worker *workers; /* `config.workers` of them; see worker/worker.h */
+    belay_config config;           /* with defaults filled in */
     uint64_t layout;
     belay__placer *placers[BELAY_OTHER_NODE + 1];
-    const belay__tap *tap; /* for the seeded scheduler's runners; or NULL */
+    belay__router *router; /* or NULL */
+    const belay__tap *tap; /* for the seeded driver's runners; or NULL */
     belay_ref root;
-    _Atomic size_t refcount; /* the user, and each abandoned thread */
+    unsigned light_workers; /* light work gains nothing from more workers than there are cores */
+    _Atomic uint64_t virtual_ns; /* the time, in a seeded system */
+    belay__table table;
 
-    char apart[64]; /* keeps what is written often off the lines that every send reads */
-    belay__depot depot;
+    _Atomic size_t refcount; /* the user, and each abandoned thread */
+    void (*free)(belay_system *system);
+    belay__heap heap;
     belay__log *log; /* NULL if it is silent */
     belay__history history;
-    pthread_mutex_t waits_lock;
+    belay__shard names[BELAY__SHARDS];
+    belay__shard polls[BELAY__SHARDS];
+
+    belay__lock waits_lock;
     uint64_t wait_searches; /* under that lock */
-    pthread_mutex_t names_lock;
-    belay__map names;
 
     /* Under the root's lock. */
     bool closed_to_spawns;
     uint32_t unlinked; /* top-level actors that the root has not heard of yet */
 
-    pthread_mutex_t end_lock;
-    belay__listener *listeners;
-    _Atomic size_t loose_ends; /* the living root, and each dead actor that has still to say so */
+    belay__lock end_lock;
+    belay__list listeners;
+    /* The system has ended when this is zero. It counts the living root, and each stopped actor
+     * that has still to tell its watchers. */
+    _Atomic size_t unfinished;
     _Atomic bool ended;
     belay__incident *end_cause; /* if a failure escalated past the root */
 };
 
-/* Envelopes on their way to one cell of another worker, so that they share one lock and one ring.
- */
-typedef struct belay__outbox {
-    belay_ref to;
-    belay__envelopes envelopes;
-    uint64_t usage;
-    uint64_t room; /* as a load */
-} belay__outbox;
-
-typedef struct belay__staged belay__staged;
-
-/* A transaction's first sends to the worker's own cells go straight into the local queue or their
- * mailboxes, where nobody can see them before the turn ends. They are taken back out if it fails,
- * or if the watchdog needs the cells. */
-enum { BELAY__ADVANCES_MAX = 8 };
-typedef struct belay__advance {
-    belay__envelope *envelope;
-    belay__envelope **link;
-    belay_ref to;
-} belay__advance;
-
-struct belay__runner {
-    belay_ctx ctx;
-    belay_system *system;
-    belay__cell *cell;         /* being run */
-    belay__envelope *envelope; /* being handled */
-
-    /* The cells that it owns and that have work; a worker's only. */
-    _Atomic uint64_t stamp; /* its owner number, as in a key, while the short path is open */
-    belay__cell **chunks;   /* the table's, as of ctx.reach */
-    belay__cell *head;
-    belay__cell **tail;
-    unsigned owner;
-    belay__outbox outbox;
-    uint64_t crossed; /* envelopes that went to other threads or came from them; for balancing */
-
-    /* Of the turn. */
-    unsigned advance_count;
-    bool advances_recalled;
-    belay__envelope *recalled_slots;
-    belay__advance advances[BELAY__ADVANCES_MAX];
-    belay__staged *staged, **staged_tail;
-    uint64_t staged_bytes;
-    belay__map staged_by_target;
-    bool stashing;
-    bool deciding;
-    belay_ref pause_for;
-    uint64_t pause_excess;
-    belay__envelope *answer; /* to the latest blocking ask */
-    belay_msg answer_view;
-
-    _Atomic bool shielded; /* from the watchdog, although it looks like being in a callback */
-    belay__parker parker;
-    uint64_t random;
-    uint32_t free_cells, free_cell_count;
-    belay__incident *spare_incident; /* a worker's; too large for the cache */
-    belay__spec *specs[BELAY__SPEC_SLOTS];
-    belay__local_queue local_queue;
-};
-
-/* Every thread that touches the system needs a runner. */
-BELAY_API void belay__runner_init(belay__runner *r, belay_system *system);
-BELAY_API void belay__runner_close(belay__runner *r);
-
-/* The runner with which this thread runs actors, or NULL. Safe in a signal handler. */
-BELAY_API belay__runner *belay__runner_current(void);
-void belay__runner_set_current(belay__runner *r);
-
 /* The last holder frees the system. */
 void belay__system_release(belay_system *system);
 
+/* Every thread that touches the system needs a runner. They are in actor/host.c. */
+BELAY_API void belay__runner_init(belay__runner *r, belay_system *system);
+BELAY_API void belay__runner_close(belay__runner *r);
+
+/* The running actor's extra or instance, made if need be; NULL when memory has run out. They are in
+ * cell/storage.c, as is the third. */
+BELAY_API belay__extra *belay__extra_get(belay__runner *r);
+BELAY_API belay__instance *belay__instance_get(belay__runner *r);
+
+/* The cell's arguments, or NULL. `size` may be NULL. */
+BELAY_API const void *belay__cell_args(const belay__cell *cell, size_t *size);
+
 static inline const belay__allocator *belay__allocator_of(const belay_system *system)
 {
-    return &system->depot.allocator;
+    return &system->heap.allocator;
 }
 
 static inline uint64_t belay__now(belay_system *system)
 {
-    return system->ops->now(system);
+    return system->config.seed ? belay__load_relaxed(system->virtual_ns) : belay__clock_ns();
 }
 
 /* For records that people read, where a few milliseconds do not matter. */
@@ -158,14 +130,32 @@ BELAY__INLINE belay__cell *belay__cell_at(const belay_system *system, uint32_t i
     return &chunks[index / BELAY__CHUNK_CELLS][index % BELAY__CHUNK_CELLS];
 }
 
+/* The index of the ref's cell. A ref with any reserved bit set gives one that is out of range, so
+ * it finds no cell. */
+BELAY__INLINE uint64_t belay__ref_index(belay_ref ref)
+{
+    return ref.id & (BELAY__INDEX_MASK | ~BELAY__REF_MASK);
+}
+
 /* The cell that `ref` points to, whoever has it now; NULL if the ref is none of ours. */
 BELAY__INLINE belay__cell *belay__cell_find(const belay_system *system, belay_ref ref)
 {
-    uint64_t index = ref.id & (BELAY__INDEX_MASK | ~BELAY__REF_MASK); /* a spare bit is too much */
+    uint64_t index = belay__ref_index(ref);
     /* Acquire: pairs with the release that publishes a new chunk, in table.c. */
     if (belay__unlikely(index >= atomic_load_explicit(&system->table.size, memory_order_acquire)))
         return NULL;
     return belay__cell_at(system, (uint32_t)index);
+}
+
+/* Opens belay_send's fast path, for a worker's runner, to all cells that there are now. The test
+ * kit must see every call, so there it stays closed. */
+static inline void belay__fast_path_open(belay__runner *r)
+{
+    /* Acquire: as in belay__cell_find and belay__cell_at. */
+    uint32_t size = atomic_load_explicit(&r->system->table.size, memory_order_acquire);
+    r->chunks = atomic_load_explicit(&r->system->table.chunks, memory_order_acquire);
+    belay__store_relaxed(r->ctx.cell_limit, r->ctx.tap ? 0 : size);
+    belay__store_relaxed(r->outbox_hint, 0);
 }
 
 /* NULL for BELAY__NO_CELL. */
@@ -174,43 +164,27 @@ static inline belay__cell *belay__cell_or_null(const belay_system *system, uint3
     return index == BELAY__NO_CELL ? NULL : belay__cell_at(system, index);
 }
 
-/* Opens a worker's shortest path, unless its outbox is in use, to all cells that there are now. */
-static inline void belay__runner_reach_out(belay__runner *r)
+/* The cell of `ref`, locked; NULL if it has stopped. */
+static inline belay__cell *belay__cell_lock_ref(const belay_system *system, belay_ref ref)
 {
-    /* Acquire: as in belay__cell_find and belay__cell_at. */
-    uint32_t size = atomic_load_explicit(&r->system->table.size, memory_order_acquire);
-    r->chunks = atomic_load_explicit(&r->system->table.chunks, memory_order_acquire);
-    belay__store_relaxed(r->ctx.reach, r->outbox.to.id ? 0 : size);
+    belay__cell *cell = belay__cell_find(system, ref);
+    if (!cell || !belay__key_is(belay__load_relaxed(cell->key), ref))
+        return NULL;
+    belay__cell_lock(cell);
+    if (belay__key_is(belay__cell_key(cell), ref))
+        return cell;
+    belay__cell_unlock(cell);
+    return NULL;
 }
 
-/* Queues a cell that the runner owns, unless it is queued or running. */
-BELAY__INLINE void belay__runner_schedule(belay__runner *r, belay__cell *cell)
+/* The same, but NULL also unless it is an actor. */
+static inline belay__cell *belay__actor_lock(const belay_system *system, belay_ref ref)
 {
-    if (cell->next)
-        return;
-    cell->next = BELAY__QUEUE_END;
-    *r->tail = cell;
-    r->tail = &cell->next;
+    belay__cell *cell = belay__cell_lock_ref(system, ref);
+    if (!cell || belay__cell_is_actor(cell))
+        return cell;
+    belay__cell_unlock(cell);
+    return NULL;
 }
-
-/* Takes the first cell of a queue that has one. Its `next` stays set while it runs. */
-BELAY__INLINE belay__cell *belay__runner_pop(belay__runner *r)
-{
-    belay__cell *cell = r->head;
-    r->head = cell->next;
-    if (cell->next == BELAY__QUEUE_END)
-        r->tail = &r->head;
-    return cell;
-}
-
-typedef enum belay__outcome {
-    BELAY__IDLE, /* until it is flagged again */
-    BELAY__MORE,
-    BELAY__LATER, /* as BELAY__MORE, but others should run first */
-    BELAY__GONE,  /* the cell may be somebody else's already */
-} belay__outcome;
-
-/* Does one piece of the work of r->cell: its signals, a hook or a turn. */
-BELAY_API belay__outcome belay__actor_step(belay__runner *r);
 
 #endif

@@ -1,4 +1,4 @@
-/* Handing out cells. Each runner keeps some free ones, and trades batches with the table. */
+/* Handing out cells. Each runner keeps some free ones, and trades many at a time with the table. */
 #ifndef BELAY_CELL_TABLE_H
 #define BELAY_CELL_TABLE_H
 
@@ -16,5 +16,8 @@ void belay__cell_release(belay__runner *r, belay__cell *cell);
 
 /* Gives the runner's free cells back to the table. */
 void belay__cells_flush(belay__runner *r);
+
+/* As belay__heap_trim, for the chunks whose cells have all been free since the previous call. */
+bool belay__table_trim(belay_system *system);
 
 #endif

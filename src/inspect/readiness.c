@@ -2,7 +2,7 @@
 #include "inspect/readiness.h"
 
 #include "cell/system.h"
-#include "supervise/watch.h"
+#include "supervise/drain.h"
 
 /* A test of a locked cell that holds an actor. */
 typedef bool predicate(const belay_system *system, const belay__cell *cell);

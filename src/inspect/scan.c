@@ -2,6 +2,7 @@
 #include "inspect/scan.h"
 
 #include "cell/names.h"
+#include "mailbox/envelope.h"
 
 enum { BACKLOG_MESSAGES = 100 };
 
@@ -43,6 +44,8 @@ static belay_health health_of(const belay__cell *cell, belay__life life, uint64_
     /* The watchdog detaches a stuck actor from its worker. A new one is also detached. */
     if (belay__key_owner(belay__load_relaxed(cell->key)) == BELAY__OWNER_DETACHED &&
         life.phase != BELAY__NEW)
+        return BELAY_HEALTH_STUCK;
+    if (cell->extra && belay__load_relaxed(cell->extra->placing.hung))
         return BELAY_HEALTH_STUCK;
     const belay__failure_rate *failure_rate = cell->extra ? &cell->extra->failure_rate : NULL;
     if (failure_rate && now_ns < belay__load_relaxed(failure_rate->looping_until_ns))

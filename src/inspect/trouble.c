@@ -28,7 +28,7 @@ static bool is_at_looping_path(const belay__trouble *trouble, const belay_system
     char path[BELAY__PATH_BYTES];
     path[0] = '\0';
     for (size_t i = 0; cell->named && i < trouble->loop_count; i++) {
-        if (strcmp(trouble->loops[i].name, cell->extra->name) != 0)
+        if (strcmp(trouble->loops[i].name, belay__cell_name(cell)) != 0)
             continue;
         if (!path[0])
             belay__path_write(system, cell, path, sizeof path);

@@ -6,37 +6,52 @@
 
 #include "mailbox/source.h"
 
-belay_err belay__ask_blocking(belay__runner *r, const belay__effect *effect);
+typedef struct belay__ask {
+    /* Under the cell's lock. */
+    belay_ref holder;       /* the actor that has the request now */
+    belay__envelope *reply; /* of type BELAY_NO_REPLY if it only explains `error` */
+    belay_err error;
 
-/* Frees the reply that the runner's latest blocking ask returned. */
-void belay__ask_forget(belay__runner *r);
+    /* One of these two tells the asker that the ask has ended. */
+    belay__parker *parker;
+    belay__source *source;
 
-/* An ask that does not block is prepared, and then sent or cancelled. `how` is as for
- * belay__deliver; a send that fails cancels it. */
-belay_err belay__request_prepare(belay__runner *r, const belay__effect *effect,
-                                 belay__source **request);
-const belay__envelope *belay__request_envelope(const belay__source *request);
-belay_err belay__request_send(belay__runner *r, belay__source *request, unsigned how);
+    belay__cell *cell;
+    belay_ref address;
+    uint64_t timeout_ms;
+} belay__ask;
+
+/* Gives a zeroed ask its address, and makes the envelope of its request.
+ * Errors: BELAY_ENOMEM; BELAY_EFULL. */
+belay_err belay__ask_open(belay__runner *r, belay__ask *ask, const belay__effect *effect,
+                          belay__envelope **request);
+
+/* Frees its address. Returns whether somebody else had ended it. */
+bool belay__ask_close(belay__runner *r, belay__ask *ask);
+
+/* Ends the ask with BELAY_ETIMEOUT, unless it has ended. An alarm may call this. */
+void belay__ask_time_out(belay__runner *r, belay_ref ask);
+
+/* Makes a dead letter of a reply that came too late for `asker`. */
+void belay__late_reply(belay__runner *r, belay_ref asker, belay__envelope *reply);
 
 /* Ends the ask with `reply`, which becomes a dead letter if it has ended already. */
 void belay__ask_answer(belay__runner *r, belay_ref ask, belay__envelope *reply);
 
 /* Ends the ask with `error`, provided that it rests with `holder`. */
-void belay__ask_fail(belay__runner *r, belay_ref ask, belay_ref holder, belay_err error,
-                     const belay__incident *cause);
+BELAY_API void belay__ask_fail(belay__runner *r, belay_ref ask, belay_ref holder, belay_err error,
+                               const belay__incident *cause);
 
 /* Notes that the ask now rests with `holder`, and returns who had it. */
-belay_ref belay__ask_pass(belay__runner *r, belay_ref ask, belay_ref holder);
+BELAY_API belay_ref belay__ask_pass(belay__runner *r, belay_ref ask, belay_ref holder);
 
 /* The timeout that the ask was made with; 0 if it has ended. */
 BELAY_API uint64_t belay__ask_timeout_ms(belay__runner *r, belay_ref ask);
 
-bool belay__ask_is_open(const belay_system *system, belay_ref ask);
-
-/* Remembers that the running actor has handled the ask without answering. */
-void belay__pending_reply_add(belay__runner *r, belay_ref ask);
-
-/* The running actor is stopping: fails the asks that still rest with it. */
-void belay__pending_replies_fail(belay__runner *r, const belay__incident *cause);
+static inline bool belay__ask_is_open(const belay_system *system, belay_ref ask)
+{
+    const belay__cell *cell = belay__cell_find(system, ask);
+    return cell && belay__key_is(belay__load_relaxed(cell->key), ask);
+}
 
 #endif

@@ -1,102 +1,80 @@
-/* Messages as they sit in a mailbox.
+/* Messages as they wait in a mailbox.
  *
- * A plain envelope is a header and its bytes. Whatever needs more care is an extended envelope: a
- * message with a buffer, an ask, poison or kill, or a source (see source.h). Whoever holds an
- * envelope must end it with belay__envelope_dispose, which is what keeps the promise that nothing
- * vanishes. */
+ * A plain envelope is a header and the message's bytes. The `size` of any other kind is a marker:
+ * - An extended envelope is for a message that needs more care: one with a buffer, an ask, or
+ * poison or kill.
+ * - A source is made in advance by the runtime, as for a tick; see mailbox/source.h.
+ * - A segment packs many small messages; see mailbox/segment.h. It never leaves its list.
+ *
+ * Whoever holds an envelope that was accepted must end it with mailbox/dispose.h, unless it was
+ * handled. That is what keeps the promise that nothing vanishes. */
 #ifndef BELAY_MAILBOX_ENVELOPE_H
 #define BELAY_MAILBOX_ENVELOPE_H
 
-#include "memory/cache.h"
-#include "memory/shared.h"
+#include "cell/system.h"
 
-typedef struct belay__runner belay__runner;
-typedef struct belay__incident belay__incident;
+#define BELAY__EXTENDED UINT32_MAX
+#define BELAY__SOURCE (UINT32_MAX - 1)
+#define BELAY__SEGMENT (UINT32_MAX - 2)
 
-#define BELAY__EXTENDED UINT32_MAX /* as an envelope's size */
-
-/* In a plain envelope's size: its block is one cache line, even if half would do. The blocks of a
- * short mailbox are used over and over, and two workers must not do that to halves of one line. */
-#define BELAY__ROOMY (UINT32_C(1) << 31)
-
-typedef struct belay__envelope {
-    struct belay__envelope *next;
+struct belay__envelope {
+    belay__envelope *next;
     uint32_t type;
     uint32_t size;
     belay_ref sender;
-} belay__envelope;
-
-/* The commonest data: a number, a pointer or a ref. The short paths are compiled once more for this
- * size, which leaves them little to compute. */
-enum { BELAY__WORD_BYTES = 8 };
-
-/* The size of a plain envelope's data. */
-BELAY__INLINE uint32_t belay__plain_size(uint32_t size_field)
-{
-    return size_field & ~BELAY__ROOMY;
-}
-
-/* The size of its block. */
-BELAY__INLINE size_t belay__plain_block(uint32_t size_field)
-{
-    return size_field & BELAY__ROOMY ? BELAY__LINE_BYTES : sizeof(belay__envelope) + size_field;
-}
+};
 
 typedef struct belay__extended {
     belay__envelope envelope;
     uint32_t size;
-    bool is_source;
     belay__shared *shared;
 } belay__extended;
 
-/* Envelopes in order. Zero is empty. */
-typedef struct belay__envelopes {
-    belay__envelope *last; /* in a ring: its `next` is the first */
-} belay__envelopes;
-
-static inline void belay__envelopes_join(belay__envelopes *list, belay__envelopes more)
+/* Whether it is poison or kill, which no handler sees. */
+static inline bool belay__type_is_pill(uint32_t type)
 {
-    if (list->last && more.last) {
-        belay__envelope *first = list->last->next;
-        list->last->next = more.last->next;
-        more.last->next = first;
-    }
-    if (more.last)
-        list->last = more.last;
+    return type == BELAY_POISON || type == BELAY_KILL;
 }
 
-static inline void belay__envelopes_add(belay__envelopes *list, belay__envelope *envelope)
+BELAY__INLINE bool belay__envelope_is_plain(const belay__envelope *envelope)
 {
-    envelope->next = envelope;
-    belay__envelopes_join(list, (belay__envelopes){envelope});
+    return envelope->size < BELAY__SEGMENT;
 }
 
-/* Unlinks the first envelope of a list that has one. */
-static inline belay__envelope *belay__envelopes_pop(belay__envelopes *list)
+/* A plain envelope takes a whole cache line at least. Such blocks are used over and over, and two
+ * workers must not do that to halves of one line. */
+enum { BELAY__SMALL_MESSAGE_BYTES = BELAY__LINE_BYTES - sizeof(belay__envelope) };
+
+BELAY__INLINE size_t belay__plain_block_bytes(size_t size)
 {
-    belay__envelope *first = list->last->next;
-    list->last->next = first->next;
-    if (first == list->last)
-        list->last = NULL;
-    return first;
+    return belay__likely(size <= BELAY__SMALL_MESSAGE_BYTES) ? BELAY__LINE_BYTES
+                                                             : sizeof(belay__envelope) + size;
 }
 
-/* Empties the list into a chain that ends in NULL. */
-static inline belay__envelope *belay__envelopes_take(belay__envelopes *list)
+BELAY__INLINE void belay__plain_free(belay__cache *cache, belay__envelope *envelope)
 {
-    if (!list->last)
-        return NULL;
-    belay__envelope *first = list->last->next;
-    list->last->next = NULL;
-    list->last = NULL;
-    return first;
+    if (belay__likely(envelope->size <= BELAY__SMALL_MESSAGE_BYTES))
+        belay__cache_free(cache, envelope, BELAY__LINE_BYTES);
+    else
+        belay__cache_free(cache, envelope, sizeof *envelope + envelope->size);
 }
 
-/* A load is bytes and a count of envelopes in one number, so that one addition keeps both. */
+/* Copies `msg` from `sender`; with NULL data the bytes are left to be filled in. NULL when memory
+ * has run out. */
+BELAY_API belay__envelope *belay__envelope_create(belay__cache *cache, const belay_msg *msg,
+                                                  belay_ref sender);
+
+/* The envelope as a handler sees it. */
+BELAY_API belay_msg belay__envelope_view(const belay__envelope *envelope);
+
+/* Frees an envelope that was never accepted, or has been accounted for. */
+BELAY_API void belay__envelope_free(belay__runner *r, belay__envelope *envelope);
+
+/* == Usage: bytes and a count of messages in one number, so that one addition keeps both == */
+
 enum { BELAY__USAGE_SHIFT = 30, BELAY__MESSAGE_CHARGE = 16 };
-#define BELAY__CEILING_DEFAULT ((uint64_t)256 << 20)
-#define BELAY__CEILING_MAX ((uint64_t)8 << 30)
 
+/* Of one message with this many bytes. */
 BELAY__INLINE uint64_t belay__usage_of(uint64_t bytes)
 {
     return (bytes << BELAY__USAGE_SHIFT) +
@@ -113,57 +91,71 @@ static inline uint64_t belay__usage_count(uint64_t usage)
     return usage & ((UINT64_C(1) << BELAY__USAGE_SHIFT) - 1);
 }
 
-static inline belay__extended *belay__extended_of(const belay__envelope *envelope)
-{
-    return envelope->size == BELAY__EXTENDED ? (belay__extended *)envelope : NULL;
-}
-
-/* What the envelope adds to a mailbox's load. */
+/* What the envelope, which is not a segment, adds to a mailbox's usage. */
 static inline uint64_t belay__envelope_usage(const belay__envelope *envelope)
 {
-    const belay__extended *extended = belay__extended_of(envelope);
-    if (!extended)
-        return belay__usage_of(belay__plain_size(envelope->size));
+    if (envelope->size != BELAY__EXTENDED)
+        return belay__usage_of(envelope->size == BELAY__SOURCE ? 0 : envelope->size);
+    const belay__extended *extended = (const belay__extended *)envelope;
     uint64_t bytes = extended->size + (extended->shared ? extended->shared->view.buffer.size : 0);
-    return belay__usage_of(bytes < BELAY__CEILING_MAX ? bytes : BELAY__CEILING_MAX);
+    return belay__usage_of(belay__min(bytes, BELAY__CEILING_MAX));
 }
 
-/* Copies `msg` from `sender`; with NULL data the bytes are left to be filled in. NULL when memory
- * has run out. */
-BELAY_API belay__envelope *belay__envelope_create(belay__cache *cache, const belay_msg *msg,
-                                                  belay_ref sender);
+/* == Lists == */
 
-/* The envelope as a handler sees it. */
-BELAY_API belay_msg belay__envelope_view(const belay__envelope *envelope);
+/* NULL if the list is empty. */
+BELAY__INLINE belay__envelope *belay__envelopes_first(belay__envelopes list)
+{
+    return list.last ? list.last->next : NULL;
+}
 
-/* Frees an envelope that was never accepted, or has been settled. */
-BELAY_API void belay__envelope_free(belay__runner *r, belay__envelope *envelope);
+/* The envelope after this one, or NULL. */
+static inline belay__envelope *belay__envelopes_next(belay__envelopes list,
+                                                     const belay__envelope *envelope)
+{
+    return envelope == list.last ? NULL : envelope->next;
+}
 
-typedef enum belay__fate {
-    BELAY__HANDLED,
-    BELAY__FAILED, /* for good */
-    BELAY__UNDELIVERED,
-} belay__fate;
+/* A list of one. */
+BELAY__INLINE belay__envelopes belay__envelopes_of(belay__envelope *envelope)
+{
+    envelope->next = envelope;
+    return (belay__envelopes){envelope};
+}
 
-typedef struct belay__disposal {
-    belay__fate fate;
-    belay_ref actor;        /* whom it was for */
-    belay__incident *cause; /* may be NULL unless it failed */
-    belay_ref quarantine;   /* if it failed */
-    const char *reason;     /* if it was not delivered */
-    belay_err error;        /* for an asker, if it was not delivered */
-} belay__disposal;
+/* The first list and then the second. */
+BELAY__INLINE belay__envelopes belay__envelopes_join(belay__envelopes front, belay__envelopes back)
+{
+    if (front.last && back.last) {
+        belay__envelope *first = front.last->next;
+        front.last->next = back.last->next;
+        back.last->next = first;
+    }
+    return back.last ? back : front;
+}
 
-/* The one end of every accepted envelope: reports it, answers its asker, and frees it. */
-BELAY_API void belay__envelope_dispose(belay__runner *r, belay__envelope *envelope,
-                                       const belay__disposal *ending);
+BELAY__INLINE void belay__envelopes_add(belay__envelopes *list, belay__envelope *envelope)
+{
+    *list = belay__envelopes_join(*list, belay__envelopes_of(envelope));
+}
 
-/* As belay__envelope_dispose, for an envelope that is still being read, and is freed later. */
-void belay__envelope_account(belay__runner *r, belay__envelope *envelope,
-                             const belay__disposal *ending);
+/* Unlinks the first envelope or segment of a list that has one. */
+BELAY__INLINE belay__envelope *belay__envelopes_pop(belay__envelopes *list)
+{
+    belay__envelope *first = list->last->next;
+    if (first == list->last)
+        list->last = NULL;
+    else
+        list->last->next = first->next;
+    return first;
+}
 
-/* Settles a chain of envelopes as dead letters of `actor`, which has stopped. */
-void belay__dead_letters(belay__runner *r, belay__envelope *envelopes, belay_ref actor,
-                         belay__incident *cause);
+/* Empties the list, and returns what it was. */
+static inline belay__envelopes belay__envelopes_take_all(belay__envelopes *list)
+{
+    belay__envelopes all = *list;
+    list->last = NULL;
+    return all;
+}
 
 #endif

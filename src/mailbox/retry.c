@@ -5,8 +5,8 @@ bool belay__retry_note(belay__runner *r, belay__envelope *envelope, uint32_t att
     belay__extra *extra = r->cell->extra;
     belay__retry *retry = extra ? belay__cache_alloc(&r->ctx.cache, sizeof *retry) : NULL;
     if (retry) {
-        *retry = (belay__retry){extra->retried, envelope, attempts};
-        extra->retried = retry;
+        *retry = (belay__retry){extra->mail.retried, envelope, attempts};
+        extra->mail.retried = retry;
     }
     return retry;
 }
@@ -24,7 +24,7 @@ uint32_t belay__retry_take(belay__runner *r, const belay__envelope *envelope)
 {
     if (!r->cell->extra)
         return 0;
-    for (belay__retry **link = &r->cell->extra->retried; *link; link = &(*link)->earlier)
+    for (belay__retry **link = &r->cell->extra->mail.retried; *link; link = &(*link)->earlier)
         if ((*link)->envelope == envelope)
             return drop(r, link);
     return 0;
@@ -32,6 +32,6 @@ uint32_t belay__retry_take(belay__runner *r, const belay__envelope *envelope)
 
 void belay__retries_free(belay__runner *r, belay__extra *extra)
 {
-    while (extra->retried)
-        drop(r, &extra->retried);
+    while (extra->mail.retried)
+        drop(r, &extra->mail.retried);
 }

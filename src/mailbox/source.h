@@ -1,96 +1,101 @@
 /* Sources: envelopes that the runtime makes in advance and posts later, such as ticks and notices,
- * so that posting cannot fail. An actor registers a source in one of its maps and may cancel it at
- * any time; one that is queued by then is dropped unseen.
+ * so that posting cannot fail. An actor registers a source under a key, and may cancel it at any
+ * time; one that is queued by then is dropped unseen.
  *
- * The map holds one count, and each posting another. Only the owner registers and cancels. */
+ * The registration holds one reference, and each posting another. A source is in at most one
+ * mailbox at a time. Only the thread that runs its owner registers and cancels it. */
 #ifndef BELAY_MAILBOX_SOURCE_H
 #define BELAY_MAILBOX_SOURCE_H
 
-#include "cell/system.h"
+#include "mailbox/envelope.h"
 
 typedef struct belay__source belay__source;
 
 typedef struct belay__source_ops {
     size_t size;
-    bool urgent;    /* it passes a hold */
-    bool stashable; /* it happens once, and is worth keeping */
+    bool urgent;            /* it passes a hold */
+    bool stashable;         /* it happens once, and is worth keeping */
+    bool polls;             /* it watches a descriptor, so it ends before the stop hook */
+    bool outlives_instance; /* it is registered in the extra, and not in the instance */
     /* Fills in what the envelope's header does not say. */
     void (*view)(const belay__source *source, belay_msg *msg);
-    /* Makes sure that it will not be posted again. May be NULL, as may the next two. */
+
+    /* The rest may be NULL. */
+    /* Whether the posting is out of date, and is to be dropped unseen. */
+    bool (*is_stale)(const belay__source *source);
+    /* Makes sure that it will not be posted again. */
     void (*disarm)(belay__runner *r, belay__source *source);
-    /* Its turn is over, and it was not cancelled. */
+    /* Its posting has been handled, has failed or was dropped, and it is not cancelled. */
     void (*spent)(belay__runner *r, belay__source *source);
     void (*destroy)(belay__runner *r, belay__source *source);
 } belay__source_ops;
 
 struct belay__source {
-    belay__extended extended;
+    belay__envelope envelope;
     const belay__source_ops *ops;
     belay_ref owner;
-    belay__map *map;
     belay__map_node node;
-    const belay__source *origin; /* whose cancellation withdraws this one too; or NULL */
     _Atomic uint32_t refcount;
     _Atomic bool cancelled;
+    bool registered;
     bool seen; /* it was handled, or failed for good */
 };
 
-/* Zeroed beyond the header, with one holder; NULL when memory has run out. */
-void *belay__source_create(belay__runner *r, const belay__source_ops *ops, uint32_t type,
-                           belay_ref owner, uint64_t key);
+/* Zeroed beyond the header, with one reference; NULL when memory has run out. The running actor
+ * owns it, and gets the instance or extra that it needs to register it. */
+BELAY_API void *belay__source_create(belay__runner *r, const belay__source_ops *ops, uint32_t type,
+                                     uint64_t key);
 
-/* The source with this key, or NULL. */
-void *belay__source_find(belay__map *map, uint64_t key);
+/* The same for one that is never registered, and belongs to `owner`. */
+BELAY_API void *belay__source_create_for(belay__runner *r, const belay__source_ops *ops,
+                                         uint32_t type, belay_ref owner);
 
-/* Passes the creator's count to `map`, and cancels the source that had its key. */
-void belay__source_register(belay__runner *r, belay__source *source, belay__map *map);
+/* The running actor's source with these ops and this key, or NULL. */
+BELAY_API void *belay__source_find(belay__runner *r, const belay__source_ops *ops, uint64_t key);
 
-/* Also for one that was never registered. NULL is ignored. */
-void belay__source_cancel(belay__runner *r, belay__source *source);
+/* Passes the creator's reference to the registration. No other source may have its ops and key. */
+BELAY_API void belay__source_register(belay__runner *r, belay__source *source);
 
-/* Cancel all in the map. Most maps were never used, so call the second. */
-void belay__sources_clear(belay__runner *r, belay__map *map);
-static inline void belay__sources_cancel(belay__runner *r, belay__map *map)
+/* Drops the registration's reference, or the creator's if there is none. NULL is ignored. */
+BELAY_API void belay__source_cancel(belay__runner *r, belay__source *source);
+
+/* Cancels all that are in the map, or only those that poll. */
+void belay__sources_cancel(belay__runner *r, belay__map *map, bool only_polls);
+
+BELAY_API void belay__source_release(belay__runner *r, belay__source *source);
+
+static inline belay__source *belay__source_retain(belay__source *source)
 {
-    if (map->only || map->buckets)
-        belay__sources_clear(r, map);
+    /* Relaxed: the caller has a reference already. */
+    atomic_fetch_add_explicit(&source->refcount, 1, memory_order_relaxed);
+    return source;
 }
 
-belay__source *belay__source_retain(belay__source *source);
-void belay__source_release(belay__runner *r, belay__source *source);
-
-/* Queues it for its owner, and passes one count to the mailbox. Any thread. */
-void belay__source_post(belay__runner *r, belay__source *source);
-
+/* NULL if the envelope is of another kind. */
 static inline belay__source *belay__source_of(const belay__envelope *envelope)
 {
-    belay__extended *extended = belay__extended_of(envelope);
-    return extended && extended->is_source ? (belay__source *)extended : NULL;
+    return envelope->size == BELAY__SOURCE ? (belay__source *)envelope : NULL;
 }
 
-static inline bool belay__source_is_withdrawn(const belay__source *source)
+static inline bool belay__source_is_cancelled(const belay__source *source)
 {
     /* Relaxed: the owner wrote it, or else closed its cell afterwards, under the lock. */
-    return belay__load_relaxed(source->cancelled) ||
-           (source->origin && belay__load_relaxed(source->origin->cancelled));
+    return belay__load_relaxed(source->cancelled);
 }
 
-/* Timers, descriptors and signals: each is prepared, which may fail, and then either started or
- * taken back. */
-belay_err belay__timer_prepare(belay__runner *r, const belay__effect *effect,
-                               belay__source **timer);
-void belay__timer_start(belay__runner *r, belay__source *timer);
-
-belay_err belay__descriptor_prepare(belay__runner *r, int fd, unsigned events,
-                                    belay__source **watch);
-belay_err belay__signal_prepare(belay__runner *r, int signo, belay__source **watch);
-void belay__descriptor_start(belay__runner *r, belay__source *watch);
-void belay__descriptor_abort(belay__runner *r, belay__source *watch);
-
-/* A signal's key among the descriptors. */
-static inline uint64_t belay__signal_key(uint64_t signo)
+/* Whether its posting is to be dropped unseen. */
+static inline bool belay__source_is_withdrawn(const belay__source *source)
 {
-    return signo | UINT64_C(1) << 32;
+    return belay__source_is_cancelled(source) ||
+           (source->ops->is_stale && source->ops->is_stale(source));
+}
+
+/* Its posting is over, except that its reference is still to be dropped. */
+static inline void belay__source_finish(belay__runner *r, belay__source *source, bool seen)
+{
+    source->seen = seen;
+    if (source->ops->spent && !belay__source_is_cancelled(source))
+        source->ops->spent(r, source);
 }
 
 #endif

@@ -1,6 +1,6 @@
 #include "mailbox/sysmsg.h"
 
-#include "mailbox/mailbox.h"
+#include "mailbox/deliver.h"
 #include "observe/events.h"
 #include "observe/incident.h"
 
@@ -13,18 +13,9 @@ enum {
     RESUME = BELAY__DIRECTIVE_RESUME | BELAY__DIRECTIVE_RETRY,
 };
 
-belay__cell *belay__actor_lock(belay__runner *r, belay_ref ref)
-{
-    belay__cell *cell = belay__cell_lock_ref(r, ref);
-    if (!cell || belay__cell_is_actor(cell))
-        return cell;
-    belay__cell_unlock(cell);
-    return NULL;
-}
-
 bool belay__actor_is_forced(belay__runner *r, belay_ref actor)
 {
-    belay__cell *cell = belay__actor_lock(r, actor);
+    belay__cell *cell = belay__actor_lock(r->system, actor);
     bool forced = cell && cell->directive_bits & BELAY__DIRECTIVE_FORCE;
     if (cell)
         belay__cell_unlock(cell);
@@ -34,21 +25,25 @@ bool belay__actor_is_forced(belay__runner *r, belay_ref actor)
 void belay__direct_unlock(belay__runner *r, belay__cell *cell, unsigned bits)
 {
     cell->directive_bits |= (uint16_t)bits;
+    bool is_shared = belay__owner_is_worker(belay__key_owner(belay__load_relaxed(cell->key)));
+    bool expedites = bits & BELAY__DIRECTIVE_FORCE || (!is_shared && belay__cell_is_awaited(cell));
     belay__cell_notify_unlock(r, cell, BELAY__HAS_SYSMSGS);
-    if (bits & BELAY__DIRECTIVE_FORCE)
-        r->system->ops->hurry(r->system);
+    if (expedites)
+        r->system->ops->expedite(r->system);
 }
 
 void belay__direct(belay__runner *r, belay_ref actor, unsigned bits)
 {
-    belay__cell *cell = belay__actor_lock(r, actor);
+    belay__outbox_flush(r);
+    belay__cell *cell = belay__actor_lock(r->system, actor);
     if (cell)
         belay__direct_unlock(r, cell, bits);
 }
 
 void belay__direct_unsuspend(belay__runner *r, belay_ref actor, unsigned bits)
 {
-    belay__cell *cell = belay__actor_lock(r, actor);
+    belay__outbox_flush(r);
+    belay__cell *cell = belay__actor_lock(r->system, actor);
     if (!cell)
         return;
     cell->directive_bits &= (uint16_t)~BELAY__DIRECTIVE_SUSPEND;
@@ -97,7 +92,8 @@ static belay__directive *append(belay__cell *cell, belay__directive *directive)
 
 void belay__directive_queue(belay__runner *r, belay_ref actor, belay__directive *directive)
 {
-    belay__cell *cell = belay__actor_lock(r, actor);
+    belay__outbox_flush(r);
+    belay__cell *cell = belay__actor_lock(r->system, actor);
     if (cell && cell->directive_bits & BELAY__DIRECTIVE_STOP) {
         /* Nothing revives an actor that is to stop. */
         belay__cell_unlock(cell);
@@ -123,10 +119,10 @@ void belay__directive_send(belay__runner *r, belay_ref actor, const belay__direc
     belay__direct(r, actor, stops ? BELAY__DIRECTIVE_STOP : detail->bits);
 }
 
-belay__parker *belay__report_quietly(belay__runner *r, belay__cell *child, unsigned bits)
+belay__wakeup belay__report_quietly(belay__runner *r, belay__cell *child, unsigned bits)
 {
     belay__cell *parent = belay__cell_at(r->system, child->parent);
-    belay__cell_lock(r, parent);
+    belay__cell_lock_ancestor(parent);
     if (!child->report_bits) {
         /* A ring: the latest points to the earliest. */
         uint32_t index = belay__cell_index(child);
@@ -137,14 +133,15 @@ belay__parker *belay__report_quietly(belay__runner *r, belay__cell *child, unsig
         parent->reports = index;
     }
     child->report_bits |= (uint8_t)bits;
-    belay__parker *sleeper = belay__cell_notify(r, parent, BELAY__HAS_SYSMSGS);
+    belay__wakeup wakeup = belay__cell_notify(r, parent, BELAY__HAS_SYSMSGS);
     belay__cell_unlock(parent);
-    return sleeper;
+    return wakeup;
 }
 
 void belay__report(belay__runner *r, belay__cell *child, unsigned bits)
 {
-    belay__parker_wake(belay__report_quietly(r, child, bits));
+    belay__outbox_flush(r);
+    belay__wakeup_send(belay__report_quietly(r, child, bits));
 }
 
 static void take_report(belay_system *system, belay__cell *cell, belay__sysmsg *sysmsg)
@@ -213,7 +210,7 @@ static belay__life_event choose(belay_system *system, belay__cell *cell, belay__
         return take_bits(cell, sysmsg, BELAY__DIRECTIVE_BACKOFF_OVER, BELAY__ON_BACKOFF_OVER);
     if (!(bits & BELAY__DIRECTIVE_SUSPEND) && life.suspended)
         return BELAY__ON_UNSUSPEND;
-    if (cell->reports != BELAY__NO_CELL)
+    if (cell->reports != BELAY__NO_CELL && !(cell->extra && cell->extra->mail.turns_owed))
         take_report(system, cell, sysmsg);
     return BELAY__ON_NOTHING;
 }
@@ -228,7 +225,7 @@ bool belay__sysmsg_take(belay__runner *r, belay__sysmsg *sysmsg)
     belay__cell *cell = r->cell;
     belay__life life = belay__cell_life(cell);
     *sysmsg = (belay__sysmsg){0};
-    belay__cell_lock(r, cell);
+    belay__cell_lock(cell);
     belay__life_event event = choose(r->system, cell, life, sysmsg);
     bool taken = event || sysmsg->bits;
     bool directives_left = cell->directives || cell->directive_bits & ~BELAY__DIRECTIVE_SUSPEND;
@@ -245,7 +242,7 @@ bool belay__sysmsg_take(belay__runner *r, belay__sysmsg *sysmsg)
 void belay__sysmsgs_defer(belay__runner *r)
 {
     belay__cell *cell = r->cell;
-    belay__cell_lock(r, cell);
+    belay__cell_lock(cell);
     unflag(cell);
     bool forced = cell->directive_bits & BELAY__DIRECTIVE_FORCE;
     belay__cell_unlock(cell);
@@ -255,6 +252,6 @@ void belay__sysmsgs_defer(belay__runner *r)
 void belay__sysmsgs_recall(belay__runner *r)
 {
     r->cell->flags &= (uint16_t)~BELAY__IS_DEFERRING;
-    belay__cell_lock(r, r->cell);
+    belay__cell_lock(r->cell);
     belay__direct_unlock(r, r->cell, 0);
 }

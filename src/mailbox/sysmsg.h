@@ -25,13 +25,17 @@ typedef struct belay__sysmsg {
     belay__cell *child;          /* which reports `bits` */
 } belay__sysmsg;
 
-/* The cell of `ref`, locked; NULL unless it is a living actor. */
-belay__cell *belay__actor_lock(belay__runner *r, belay_ref ref);
+/* Whether the actor, which is locked, has been told to stop or restart and has not done so. */
+static inline bool belay__cell_is_awaited(const belay__cell *cell)
+{
+    return cell->directives ||
+           cell->directive_bits & (BELAY__DIRECTIVE_STOP | BELAY__DIRECTIVE_RESTART);
+}
 
 /* Whether it lives, and has the directive to stop by force. */
 bool belay__actor_is_forced(belay__runner *r, belay_ref actor);
 
-/* Gives a locked actor directives, and unlocks it. */
+/* Gives a locked actor directives, and unlocks it. The runner's outbox must be flushed. */
 void belay__direct_unlock(belay__runner *r, belay__cell *cell, unsigned bits);
 
 /* Gives an actor directives, if it lives. */
@@ -52,8 +56,9 @@ void belay__directive_queue(belay__runner *r, belay_ref actor, belay__directive 
 /* Queues a copy of `detail`, or failing that gives its bits; for a replacement, a stop. */
 void belay__directive_send(belay__runner *r, belay_ref actor, const belay__directive *detail);
 
-/* Tells the parent of `child`. The result goes to belay__parker_wake, once no lock is held. */
-belay__parker *belay__report_quietly(belay__runner *r, belay__cell *child, unsigned bits);
+/* Tells the parent of `child`. The caller may hold the child's lock, and has flushed its outbox.
+ * The result goes to belay__wakeup_send, once no lock is held. */
+belay__wakeup belay__report_quietly(belay__runner *r, belay__cell *child, unsigned bits);
 void belay__report(belay__runner *r, belay__cell *child, unsigned bits);
 
 /* Takes the most urgent system message that the running actor can act on; false if there is none.

@@ -1,24 +1,24 @@
 #include "mailbox/waits.h"
 
 #include "base/error.h"
+#include "mailbox/deliver.h"
 #include "mailbox/mailbox.h"
-#include "supervise/executor.h"
 
 static void lock(belay__runner *r)
 {
     belay__outbox_flush(r); /* it may call the user, which must not happen under the lock */
-    pthread_mutex_lock(&r->system->waits_lock);
+    belay__lock_take_as(&r->system->waits_lock, BELAY__RANK_SYSTEM);
 }
 
 static void unlock(belay__runner *r)
 {
-    pthread_mutex_unlock(&r->system->waits_lock);
+    belay__lock_drop(&r->system->waits_lock);
 }
 
 /* The result is valid while the pressure lock is held, since closing needs that lock. */
 static belay__waiter *waiter_of(belay__runner *r, belay_ref ref)
 {
-    belay__cell *cell = belay__ref_is_ask(ref) ? NULL : belay__cell_lock_ref(r, ref);
+    belay__cell *cell = belay__ref_is_ask(ref) ? NULL : belay__cell_lock_ref(r->system, ref);
     if (!cell)
         return NULL;
     belay__waiter *waiter = cell->extra ? &cell->extra->waiter : NULL;
@@ -29,36 +29,23 @@ static belay__waiter *waiter_of(belay__runner *r, belay_ref ref)
 }
 
 /* Only those who take part need the pressure lock to stop. */
-static void take_part(belay__runner *r, belay__waiter *self)
+static void take_part(belay__waiter *self)
 {
     if (self->takes_part)
         return;
-    belay__cell_lock(r, self->cell);
+    belay__cell_lock(self->cell);
     self->takes_part = true;
     belay__cell_unlock(self->cell);
-}
-
-static void tell_pool(belay__runner *r, belay__waiter *self)
-{
-    belay__waiter *pool = &belay__cell_at(r->system, self->cell->parent)->extra->waiter;
-    self->next_worker = pool->workers;
-    self->worker_link = &pool->workers;
-    if (self->next_worker)
-        self->next_worker->worker_link = &self->next_worker;
-    pool->workers = self;
 }
 
 static void begin_wait(belay__runner *r, belay__waiter *self, belay__waiter *target, bool asking)
 {
     if (self->cell->flags & BELAY__IS_WORKER)
-        tell_pool(r, self);
+        belay__list_add(&belay__cell_at(r->system, self->cell->parent)->extra->waiter.workers,
+                        &self->worker_node);
     self->target = target;
     self->asking = asking;
-    self->next = target->first;
-    self->link = &target->first;
-    if (self->next)
-        self->next->link = &self->next;
-    target->first = self;
+    belay__list_add(&target->waiters, &self->node);
     belay__store_relaxed(self->paused, !asking);
     if (!asking)
         belay__store_relaxed(target->waited_for, true);
@@ -68,14 +55,8 @@ static void end_wait(belay__waiter *self)
 {
     if (!self->target)
         return;
-    *self->link = self->next;
-    if (self->next)
-        self->next->link = self->link;
-    if (self->worker_link) {
-        *self->worker_link = self->next_worker;
-        if (self->next_worker)
-            self->next_worker->worker_link = self->worker_link;
-    }
+    belay__list_remove(&self->node);
+    belay__list_remove(&self->worker_node);
     self->target = NULL;
     belay__store_relaxed(self->paused, false);
 }
@@ -109,8 +90,8 @@ static bool depends_on(belay__waiter *from, const belay__waiter *to, uint64_t se
     if (from->search == search)
         return false;
     from->search = search;
-    for (belay__waiter *worker = from->workers; worker; worker = worker->next_worker)
-        if (depends_on(worker, to, search))
+    for (belay__node *node = from->workers.first; node; node = node->next)
+        if (depends_on(belay__container(node, belay__waiter, worker_node), to, search))
             return true;
     return false;
 }
@@ -119,7 +100,7 @@ static bool depends_on(belay__waiter *from, const belay__waiter *to, uint64_t se
  * know of this wait. Only a signal gets an actor off the scheduler's short path. */
 static void alert(belay__runner *r, belay_ref target)
 {
-    belay__cell *cell = belay__cell_lock_ref(r, target);
+    belay__cell *cell = belay__cell_lock_ref(r->system, target);
     if (cell)
         belay__cell_notify_unlock(r, cell,
                                   cell->spec->props.placement == BELAY_SHARED ? BELAY__HAS_SYSMSGS
@@ -128,14 +109,14 @@ static void alert(belay__runner *r, belay_ref target)
 
 void belay__waits_pause(belay__runner *r)
 {
-    belay_ref full = r->pause_for;
-    r->pause_for.id = 0;
-    r->pause_excess = 0;
+    belay_ref full = r->turn.pause_for;
+    r->turn.pause_for.id = 0;
+    r->turn.pause_excess = 0;
     belay__extra *extra = belay__extra_get(r);
     if (!extra || extra->waiter.closed)
         return;
     belay__waiter *self = &extra->waiter;
-    take_part(r, self);
+    take_part(self);
     lock(r);
     belay__waiter *target = waiter_of(r, full);
     if (target && !self->target && !depends_on(target, self, ++r->system->wait_searches))
@@ -184,8 +165,9 @@ void belay__waits_release(belay__runner *r, belay__cell *cell)
     belay__waiter *self = &cell->extra->waiter;
     lock(r);
     belay__store_relaxed(self->waited_for, false);
-    for (belay__waiter *waiter = self->first, *next; waiter; waiter = next) {
-        next = waiter->next;
+    for (belay__node *node = self->waiters.first, *next; node; node = next) {
+        next = node->next;
+        belay__waiter *waiter = belay__container(node, belay__waiter, node);
         if (!waiter->asking)
             let_go(r, waiter);
     }
@@ -206,19 +188,19 @@ bool belay__waits_relieve(belay__runner *r)
     return collects;
 }
 
-void belay__waits_close(belay__runner *r)
+void belay__waits_close(belay__runner *r, belay__cell *cell)
 {
-    belay__waiter *self = &r->cell->extra->waiter;
+    belay__waiter *self = &cell->extra->waiter;
     if (!self->takes_part) {
         self->closed = true;
         return;
     }
     lock(r);
-    belay__cell_lock(r, r->cell);
+    belay__cell_lock(cell);
     self->closed = true;
-    belay__cell_unlock(r->cell);
+    belay__cell_unlock(cell);
     end_wait(self);
-    while (self->first)
-        let_go(r, self->first);
+    while (self->waiters.first)
+        let_go(r, belay__container(self->waiters.first, belay__waiter, node));
     unlock(r);
 }

@@ -6,7 +6,7 @@
 
 #include "cell/system.h"
 
-/* Pauses the running actor, or blocks the outside context, for r->pause_for. */
+/* Pauses the running actor, or blocks the outside context, for r->turn.pause_for. */
 void belay__waits_pause(belay__runner *r);
 
 /* The running actor is about to block in an ask; belay__waits_leave follows. A pause on the way
@@ -23,8 +23,8 @@ void belay__waits_release(belay__runner *r, belay__cell *cell);
  * collected the inbox to find out. */
 bool belay__waits_relieve(belay__runner *r);
 
-/* The running actor is stopping: it waits for nobody, and nobody for it. */
-void belay__waits_close(belay__runner *r);
+/* The actor is stopping: it waits for nobody, and nobody for it. */
+void belay__waits_close(belay__runner *r, belay__cell *cell);
 
 static inline bool belay__is_paused(const belay__cell *cell)
 {

@@ -1,99 +1,68 @@
 #include "memory/cache.h"
 
-enum { MAGAZINE_BYTES = 16384 };
-
-static size_t block_bytes(size_t rank)
+static bool is_cached(const belay__cache *cache, size_t size)
 {
-    return rank ? rank * BELAY__LINE_BYTES : BELAY__SMALLEST_BYTES;
+    return size <= BELAY__CACHED_BYTES && !belay__cache_is_checked(cache);
 }
 
-static size_t magazine_blocks(size_t rank)
+/* How many blocks a refill brings. A list holds twice as many, so that a thread which allocates and
+ * frees by turns seldom trades. */
+static size_t batch_count(const belay__cache *cache, size_t block_bytes)
 {
-    return MAGAZINE_BYTES / block_bytes(rank);
+    enum { BUSY_BATCH_BYTES = 8192, QUIET_BATCH_BYTES = 2048 };
+    return (cache->is_busy ? BUSY_BATCH_BYTES : QUIET_BATCH_BYTES) / block_bytes;
 }
 
-static void deposit(belay__depot *depot, size_t rank, belay__block *magazine, size_t room)
+static void return_blocks(belay__heap *heap, belay__block *blocks)
 {
-    if (!magazine)
+    if (heap->mode == BELAY__HEAP_SLABS) {
+        belay__slabs_return(heap, blocks);
         return;
-    magazine->room = room;
-    belay__lock_take(&depot->lock);
-    magazine->next_magazine = depot->magazines[rank];
-    depot->magazines[rank] = magazine;
-    belay__lock_drop(&depot->lock);
-}
-
-static belay__block *carve(belay__depot *depot, size_t rank)
-{
-    char *slab = belay__malloc(&depot->allocator, MAGAZINE_BYTES + BELAY__LINE_BYTES);
-    if (!slab)
-        return NULL;
-    belay__lock_take(&depot->lock);
-    *(void **)slab = depot->slabs;
-    depot->slabs = slab;
-    belay__lock_drop(&depot->lock);
-
-    char *first = slab + BELAY__LINE_BYTES - (uintptr_t)slab % BELAY__LINE_BYTES;
-    belay__block *next = NULL;
-    for (size_t i = magazine_blocks(rank); i-- > 0;) {
-        belay__block *block = (belay__block *)(first + i * block_bytes(rank));
-        block->next = next;
-        next = block;
     }
-    return next;
-}
-
-static belay__shelf withdraw(belay__depot *depot, size_t rank)
-{
-    belay__lock_take(&depot->lock);
-    belay__block *magazine = depot->magazines[rank];
-    if (magazine)
-        depot->magazines[rank] = magazine->next_magazine;
-    belay__lock_drop(&depot->lock);
-    if (magazine)
-        return (belay__shelf){.free = magazine, .room = magazine->room};
-    return (belay__shelf){.free = carve(depot, rank)};
+    for (belay__block *next; blocks; blocks = next) {
+        next = blocks->next;
+        belay__free(&heap->allocator, blocks);
+    }
 }
 
 void *belay__cache_refill(belay__cache *cache, size_t size)
 {
-    if (size > BELAY__CACHED_BYTES)
-        return belay__malloc(&cache->depot->allocator, size);
-    size_t rank = belay__class_of(size);
-    cache->drawn += magazine_blocks(rank);
-    belay__block *spare = cache->spares[rank];
-    cache->spares[rank] = NULL;
-    cache->shelves[rank] = spare ? (belay__shelf){.free = spare} : withdraw(cache->depot, rank);
+    belay__heap *heap = cache->heap;
+    if (!is_cached(cache, size))
+        return belay__malloc(&heap->allocator, size);
+    size_t block_bytes = belay__round_up(size, BELAY__CLASS_BYTES);
+    if (heap->mode != BELAY__HEAP_SLABS)
+        return belay__malloc(&heap->allocator, block_bytes);
+
+    size_t batch = batch_count(cache, block_bytes), count = batch;
+    belay__free_list *list = belay__free_list_for(cache, size);
+    list->first = belay__slabs_take(heap, cache->arena, block_bytes / BELAY__CLASS_BYTES, &count);
+    list->room = (ptrdiff_t)(2 * batch - count);
     return belay__cache_try(cache, size);
 }
 
 void belay__cache_spill(belay__cache *cache, void *block, size_t size)
 {
-    if (size > BELAY__CACHED_BYTES) {
-        belay__free(&cache->depot->allocator, block);
+    if (!is_cached(cache, size)) {
+        belay__free(&cache->heap->allocator, block);
+        if (cache->heap->mode == BELAY__HEAP_SLABS)
+            belay__heap_note_free(cache->heap, size);
         return;
     }
-    size_t rank = belay__class_of(size);
-    deposit(cache->depot, rank, cache->spares[rank], 0);
-    cache->spares[rank] = cache->shelves[rank].free;
-    ((belay__block *)block)->next = NULL;
-    cache->shelves[rank] = (belay__shelf){.free = block, .room = magazine_blocks(rank) - 1};
+    belay__free_list *list = belay__free_list_for(cache, size);
+    cache->has_spilled |= list->first != NULL;
+    return_blocks(cache->heap, list->first);
+    size_t batch = batch_count(cache, belay__round_up(size, BELAY__CLASS_BYTES));
+    *list = (belay__free_list){.room = (ptrdiff_t)(2 * batch)};
+    belay__cache_put(cache, block, size);
 }
 
-void belay__cache_close(belay__cache *cache)
+void belay__cache_flush(belay__cache *cache)
 {
-    for (size_t rank = 0; rank < BELAY__CLASSES; rank++) {
-        deposit(cache->depot, rank, cache->spares[rank], 0);
-        deposit(cache->depot, rank, cache->shelves[rank].free, cache->shelves[rank].room);
+    for (belay__free_list *list = cache->lists; list < cache->lists + BELAY__CLASSES; list++) {
+        if (list->first)
+            return_blocks(cache->heap, list->first);
+        *list = (belay__free_list){0};
     }
-    *cache = (belay__cache){.depot = cache->depot};
-}
-
-void belay__depot_close(belay__depot *depot)
-{
-    for (void *slab = depot->slabs, *next; slab; slab = next) {
-        next = *(void **)slab;
-        belay__free(&depot->allocator, slab);
-    }
-    *depot = (belay__depot){.allocator = depot->allocator};
+    cache->has_spilled = false;
 }

@@ -1,78 +1,59 @@
-/* Small blocks without malloc or atomics. Each thread has a cache of free lists, one per size
- * class, and trades whole magazines with the depot that all share. A block may be freed into any
- * cache of its depot. The depot keeps its memory until it is closed. */
+/* A thread's cache of small blocks, which it allocates and frees without atomics. It has a short
+ * free list for each size class, and trades with its heap in batches. A block may be freed into any
+ * cache of the same heap. */
 #ifndef BELAY_MEMORY_CACHE_H
 #define BELAY_MEMORY_CACHE_H
 
-#include "os/sync.h"
+#include "memory/slab.h"
 
-/* The smallest class is half a cache line. The others are whole lines, so that threads which use
- * neighbouring blocks do not slow each other down. */
-enum { BELAY__LINE_BYTES = 64, BELAY__SMALLEST_BYTES = BELAY__LINE_BYTES / 2, BELAY__CLASSES = 9 };
+typedef struct belay__free_list {
+    belay__block *first;
+    ptrdiff_t room; /* for this many more blocks; belay__cache_put can take it below zero */
+} belay__free_list;
 
-/* AddressSanitizer, and a failing allocator under it, should see every block. */
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define BELAY__CACHED_BYTES 0
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) && !defined(BELAY__CACHED_BYTES)
-#define BELAY__CACHED_BYTES 0
-#endif
-#ifndef BELAY__CACHED_BYTES
-#define BELAY__CACHED_BYTES ((size_t)BELAY__LINE_BYTES * (BELAY__CLASSES - 1))
-#endif
-
-typedef struct belay__block {
-    struct belay__block *next;
-    struct belay__block *next_magazine; /* these two: in a magazine's first block, in the depot */
-    size_t room;
-} belay__block;
-
-typedef struct belay__depot {
-    belay__allocator allocator;
-    belay__lock lock;
-    belay__block *magazines[BELAY__CLASSES];
-    void *slabs;
-} belay__depot;
-
-typedef struct belay__shelf {
-    belay__block *free;
-    size_t room; /* for this many more blocks */
-} belay__shelf;
-
-/* Zeroed, with `depot` set, it is ready. */
+/* Zeroed, with `heap` set, it is ready. With slabs it needs `arena` too. */
 typedef struct belay__cache {
-    belay__shelf shelves[BELAY__CLASSES];
-    belay__block *spares[BELAY__CLASSES]; /* a full magazine each, against thrashing */
-    belay__depot *depot;
-    uint64_t drawn; /* about how many blocks its refills have brought; its user may zero this */
+    belay__free_list lists[BELAY__CLASSES];
+    belay__heap *heap;
+    belay__arena *arena;
+    bool is_busy;     /* it is one of a few that are much used, so it trades larger batches */
+    bool has_spilled; /* since it was flushed */
+    size_t wanted;    /* see belay__cache_restock */
 } belay__cache;
 
 BELAY_API void *belay__cache_refill(belay__cache *cache, size_t size);
 BELAY_API void belay__cache_spill(belay__cache *cache, void *block, size_t size);
 
-/* Returns all of the cache's blocks to the depot. */
-BELAY_API void belay__cache_close(belay__cache *cache);
-BELAY_API void belay__depot_close(belay__depot *depot);
+/* Returns all of the cache's blocks to the heap. */
+BELAY_API void belay__cache_flush(belay__cache *cache);
 
-BELAY__INLINE size_t belay__class_of(size_t size)
+BELAY__INLINE belay__free_list *belay__free_list_for(belay__cache *cache, size_t size)
 {
-    return size <= BELAY__SMALLEST_BYTES ? 0 : (size + BELAY__LINE_BYTES - 1) / BELAY__LINE_BYTES;
+    return &cache->lists[(size + BELAY__CLASS_BYTES - 1) / BELAY__CLASS_BYTES];
 }
 
-/* A block if the cache has one at hand, else NULL. `size` is at least 1. */
+/* A block if the cache has one at hand, else NULL. It calls nothing, so a lock may be held. */
 BELAY__INLINE void *belay__cache_try(belay__cache *cache, size_t size)
 {
     if (belay__unlikely(size > BELAY__CACHED_BYTES))
         return NULL;
-    belay__shelf *shelf = &cache->shelves[belay__class_of(size)];
-    belay__block *block = shelf->free;
+    belay__free_list *list = belay__free_list_for(cache, size);
+    belay__block *block = list->first;
     if (belay__likely(block)) {
-        shelf->free = block->next;
-        shelf->room++;
+        list->first = block->next;
+        list->room++;
     }
     return block;
+}
+
+/* Frees a block of up to BELAY__CACHED_BYTES even if the cache is full. It calls nothing either. */
+BELAY__INLINE void belay__cache_put(belay__cache *cache, void *memory, size_t size)
+{
+    belay__free_list *list = belay__free_list_for(cache, size);
+    belay__block *block = memory;
+    block->next = list->first;
+    list->first = block;
+    list->room--;
 }
 
 /* Any size from 1, aligned as by malloc; NULL when memory has run out. */
@@ -85,23 +66,35 @@ BELAY__INLINE void *belay__cache_alloc(belay__cache *cache, size_t size)
 /* `size` is the one that it was allocated with. */
 BELAY__INLINE void belay__cache_free(belay__cache *cache, void *memory, size_t size)
 {
-    if (belay__likely(size <= BELAY__CACHED_BYTES)) {
-        belay__shelf *shelf = &cache->shelves[belay__class_of(size)];
-        if (belay__likely(shelf->room)) {
-            belay__block *block = memory;
-            block->next = shelf->free;
-            shelf->free = block;
-            shelf->room--;
-            return;
-        }
-    }
-    belay__cache_spill(cache, memory, size);
+    if (belay__likely(size <= BELAY__CACHED_BYTES && belay__free_list_for(cache, size)->room > 0))
+        belay__cache_put(cache, memory, size);
+    else
+        belay__cache_spill(cache, memory, size);
 }
 
 static inline void *belay__cache_zalloc(belay__cache *cache, size_t size)
 {
     void *block = belay__cache_alloc(cache, size);
     return block ? memset(block, 0, size) : NULL;
+}
+
+/* Code that holds a lock may set `wanted` to a size that belay__cache_try has missed, or that it
+ * has put past the cache's room. Call this once the lock is dropped, to set that list right. */
+BELAY__INLINE void belay__cache_restock(belay__cache *cache)
+{
+    size_t size = cache->wanted;
+    if (belay__likely(!size))
+        return;
+    cache->wanted = 0;
+    void *block = belay__cache_alloc(cache, size);
+    if (block)
+        belay__cache_free(cache, block, size);
+}
+
+/* Whether a memory checker must see every block, so that none may be shared or rounded up. */
+static inline bool belay__cache_is_checked(const belay__cache *cache)
+{
+    return cache->heap->mode == BELAY__HEAP_CHECKED;
 }
 
 #endif

@@ -19,13 +19,24 @@ belay__shared *belay__shared_create(const belay__allocator *allocator, void *dat
     return shared;
 }
 
-void belay__shared_release(belay__shared *shared)
+bool belay__shared_drop(belay__shared *shared)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */
-    if (!shared || atomic_fetch_sub_explicit(&shared->refcount, 1, memory_order_acq_rel) > 1)
-        return;
+    return atomic_fetch_sub_explicit(&shared->refcount, 1, memory_order_acq_rel) == 1;
+}
+
+void belay__shared_destroy(void *block)
+{
+    belay__shared *shared = block;
+    belay__assert_unlocked();
     if (shared->release)
         shared->release(shared->arg);
     belay__allocator allocator = shared->allocator;
     belay__free(&allocator, shared);
+}
+
+void belay__shared_release(belay__shared *shared)
+{
+    if (shared && belay__shared_drop(shared))
+        belay__shared_destroy(shared);
 }

@@ -18,6 +18,7 @@ struct belay__shared {
     belay__allocator allocator;
     void (*release)(void *);
     void *arg;
+    belay__shared *next; /* in a list of those whose last reference is gone */
 };
 
 /* With one holder. If `data` is NULL the bytes are allocated too. The last release calls
@@ -27,6 +28,11 @@ BELAY_API belay__shared *belay__shared_create(const belay__allocator *allocator,
 
 /* NULL is ignored. */
 BELAY_API void belay__shared_release(belay__shared *shared);
+
+/* The two halves of that. The first drops a reference, and returns whether it was the last. The
+ * second then calls `release`, which is user code, and frees the bytes. */
+BELAY_API bool belay__shared_drop(belay__shared *shared);
+BELAY_API void belay__shared_destroy(void *shared);
 
 static inline belay__shared *belay__shared_of(const belay_buffer *buffer)
 {

@@ -311,7 +311,7 @@ belay_err belay_nats_lookup(belay_nats *node, belay_ctx *ctx, const char *name, 
 {
     if (!node || !ctx)
         return belay__error(BELAY_EINVAL, "%s: is NULL", node ? "ctx" : "nats");
-    if (ctx->cache.depot != &node->system->depot)
+    if (ctx->cache.heap != &node->system->heap)
         return belay__error(BELAY_EPLACEMENT, "ctx: does not run in the system that is attached");
     bridge_args args = {.node = node};
     belay_err err = belay__name_make(&args.name, BELAY__NAME_OF_EXPORT, "name", name);

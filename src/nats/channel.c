@@ -2,6 +2,7 @@
 #include "nats/node.h"
 
 #include "base/error.h"
+#include "mailbox/deliver.h"
 #include "os/poller.h"
 #include "os/thread.h"
 

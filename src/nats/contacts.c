@@ -48,7 +48,7 @@ void belay__contacts_free(belay__contacts *contacts)
 {
     belay__map *maps[] = {&contacts->disclosed, &contacts->stand_ins, &contacts->awaited};
     for (size_t i = 0; i < sizeof maps / sizeof maps[0]; i++)
-        belay__free(belay__allocator_of(contacts->system), maps[i]->buckets);
+        belay__map_forget(maps[i], belay__allocator_of(contacts->system));
 }
 
 /* == Our refs == */

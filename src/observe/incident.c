@@ -29,6 +29,15 @@ belay__incident *belay__incident_no_memory(void)
     return placeholder(&plain, false);
 }
 
+const belay__incident *belay__incident_hung(void)
+{
+    static const belay__incident hung = {
+        .path = "?",
+        .failure = {.kind = "timeout",
+                    .text = "a turn has run past turn_timeout_ms and not ended"}};
+    return &hung;
+}
+
 static bool is_real(const belay__incident *incident)
 {
     return incident && incident->actor.id;
@@ -37,10 +46,7 @@ static bool is_real(const belay__incident *incident)
 belay__incident *belay__incident_create(belay__runner *r, const belay__envelope *envelope,
                                         uint32_t attempts)
 {
-    belay__incident *incident = r->spare_incident;
-    r->spare_incident = NULL;
-    if (!incident)
-        incident = belay__malloc(belay__allocator_of(r->system), sizeof *incident);
+    belay__incident *incident = belay__cache_alloc(&r->ctx.cache, sizeof *incident);
     if (!incident)
         return placeholder(&r->ctx.failure, false);
     atomic_init(&incident->refcount, 1);
@@ -79,12 +85,7 @@ void belay__incident_release(belay__runner *r, belay__incident *incident)
         (atomic_load_explicit(&incident->refcount, memory_order_acquire) > 1 &&
          atomic_fetch_sub_explicit(&incident->refcount, 1, memory_order_acq_rel) > 1))
         return;
-    /* A worker keeps one incident for reuse, except in builds that turn caching off so that
-     * AddressSanitizer sees every allocation. */
-    if (BELAY__CACHED_BYTES && r->ctx.direct && !r->spare_incident)
-        r->spare_incident = incident;
-    else
-        belay__free(belay__allocator_of(r->system), incident);
+    belay__cache_free(&r->ctx.cache, incident, sizeof *incident);
 }
 
 belay__step *belay__incident_add(belay__incident *incident, bool by_parent)

@@ -48,6 +48,9 @@ const char *belay__incident_path(const belay_system *system, belay__incident *in
 /* A placeholder, of kind "memory". It is immutable, and has no steps. */
 belay__incident *belay__incident_no_memory(void);
 
+/* Likewise one of kind "timeout", for a turn that is past its limit and has not ended. */
+const belay__incident *belay__incident_hung(void);
+
 /* Both ignore NULL. */
 BELAY_API belay__incident *belay__incident_retain(belay__incident *incident);
 BELAY_API void belay__incident_release(belay__runner *r, belay__incident *incident);

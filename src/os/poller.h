@@ -1,12 +1,16 @@
-/* Waiting for descriptors, and the flag descriptors that wake a waiter. Calls that return an int
- * give -1 and errno on failure. */
+/* Waiting for descriptors, and descriptors that only serve to wake a waiter. Calls that return an
+ * int give -1 and errno on failure. */
 #ifndef BELAY_OS_POLLER_H
 #define BELAY_OS_POLLER_H
 
 #include "base/base.h"
 
-/* Beside BELAY_READABLE and BELAY_WRITABLE: report every new arrival, not just the first. */
-enum { BELAY__EDGES = 4 };
+/* When a descriptor is reported. Beside BELAY_READABLE and BELAY_WRITABLE: with neither of these,
+ * for as long as it is ready. */
+enum {
+    BELAY__EDGES = 4, /* each time that it becomes ready, or more arrives */
+    BELAY__ONCE = 8,  /* once, until its events are changed */
+};
 
 typedef struct belay__readiness {
     int fd;
@@ -18,19 +22,22 @@ enum { BELAY__POLLER_BATCH = 64 };
 int belay__poller_open(void);
 int belay__poller_add(int poller, int fd, unsigned events);
 int belay__poller_change(int poller, int fd, unsigned events);
-void belay__poller_remove(int poller, int fd);
+int belay__poller_remove(int poller, int fd);
+
+/* Makes `poller` stand for `other`, which it closes, and forgets what was added to it. */
+void belay__poller_replace(int poller, int other);
 
 /* Fills in up to BELAY__POLLER_BATCH entries, and returns their number. */
 size_t belay__poller_wait(int poller, uint64_t timeout_ns, belay__readiness *ready);
 
-/* A descriptor that is readable from a raise until a lower. Raising is safe in a signal handler. */
+/* A descriptor that is readable from a set until a clear. Setting is safe in a signal handler. */
 BELAY_API int belay__wakefd_open(void);
-BELAY_API void belay__wakefd_set(int flag);
-BELAY_API void belay__wakefd_clear(int flag);
+BELAY_API void belay__wakefd_set(int fd);
+BELAY_API void belay__wakefd_clear(int fd);
 
 /* A descriptor that becomes readable each time that a deadline passes. */
 int belay__timerfd_open(void);
-void belay__timerfd_set(int bell, uint64_t deadline_ns);
+void belay__timerfd_set(int fd, uint64_t deadline_ns);
 
 /* Negative numbers are ignored. */
 BELAY_API void belay__close(int fd);

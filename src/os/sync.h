@@ -2,7 +2,7 @@
 #ifndef BELAY_OS_SYNC_H
 #define BELAY_OS_SYNC_H
 
-#include "base/base.h"
+#include "base/lock_order.h"
 
 #include <stdatomic.h>
 
@@ -26,17 +26,25 @@ typedef _Atomic uint8_t belay__lock;
 
 BELAY_API void belay__lock_contend(belay__lock *lock);
 
-static inline void belay__lock_take(belay__lock *lock)
+static inline void belay__lock_take_as(belay__lock *lock, belay__lock_rank rank)
 {
+    belay__rank_enter(rank);
     /* Acquire: pairs with belay__lock_drop. */
     if (belay__unlikely(atomic_exchange_explicit(lock, 1, memory_order_acquire)))
         belay__lock_contend(lock);
+}
+
+/* Takes a lock under which no other is taken. */
+static inline void belay__lock_take(belay__lock *lock)
+{
+    belay__lock_take_as(lock, BELAY__RANK_LEAF);
 }
 
 static inline void belay__lock_drop(belay__lock *lock)
 {
     /* Release: pairs with belay__lock_take and belay__lock_contend. */
     atomic_store_explicit(lock, 0, memory_order_release);
+    belay__rank_leave();
 }
 
 /* Lets its one waiter through once per opening. Zero is shut. */

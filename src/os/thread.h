@@ -42,7 +42,21 @@ static inline belay__spin belay__spin_begin(uint64_t now_ns)
 /* Waits a moment. False once that has gone on for about as long as a sleep would cost. */
 BELAY_API bool belay__spin_on(belay__spin *spin);
 
-/* How many cores this process may use. */
+/* Busy waits before a sleep, one after another, for as long as they have lately paid. Zero it. */
+typedef struct belay__spinner {
+    belay__spin spin; /* of the present wait; zero if it has not spun */
+    bool has_given_up;
+    uint8_t misses; /* waits in a row that a spin did not end */
+    uint8_t skips;  /* waits to go without spinning */
+} belay__spinner;
+
+/* Waits a moment. False, at once, if it is time to sleep. */
+BELAY_API bool belay__spinner_spin(belay__spinner *spinner);
+
+/* The wait is over, however it ended. */
+BELAY_API void belay__spinner_end(belay__spinner *spinner);
+
+/* How many cores this process may use, by its affinity and by its control group's quota. */
 uint32_t belay__core_count(void);
 
 /* Explains errno as the failure of `what`, and returns BELAY_ESYSTEM. */

@@ -2,6 +2,7 @@
 #include "process/placer.h"
 
 #include "base/error.h"
+#include "mailbox/deliver.h"
 #include "os/code.h"
 #include "os/poller.h"
 #include "os/process.h"

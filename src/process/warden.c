@@ -36,12 +36,12 @@ static bool add_sense(belay__warden *w, int which, int fd)
     }
     belay__sense *s = &w->senses[which];
     *s = (belay__sense){{.fd = fd, .fire = on_sense}, w};
-    if (w->system->ops->poll_add(w->system, &s->poll, NULL)) {
+    if (belay__poll_add_edges(w->system, &s->poll)) {
         belay__close(fd);
         *s = (belay__sense){.poll.fd = -1};
         return false;
     }
-    w->system->ops->poll_arm(w->system, &s->poll, BELAY_READABLE | BELAY__EDGES);
+
     return true;
 }
 
@@ -50,7 +50,7 @@ static void drop_sense(belay__warden *w, int which)
     belay__sense *s = &w->senses[which];
     if (s->poll.fd < 0)
         return;
-    w->system->ops->poll_remove(w->system, &s->poll);
+    belay__poll_remove(w->system, &s->poll);
     belay__close(s->poll.fd);
     s->poll.fd = -1;
 }

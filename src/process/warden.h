@@ -8,6 +8,7 @@
 #include "process/autopsy.h"
 #include "process/port.h"
 #include "process/process.h"
+#include "worker/poll.h"
 
 typedef enum belay__health {
     BELAY__CHILD_ALIVE,

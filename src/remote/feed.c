@@ -1,6 +1,9 @@
 #include "remote/feed.h"
 
+#include "actor/turn.h"
+#include "mailbox/mailbox.h"
 #include "process/autopsy.h"
+#include "supervise/dispatch.h"
 
 /* So that a forced stop does not kill a turn that is nearly over. */
 enum { FORCE_GRACE_MS = 20 };
@@ -22,14 +25,11 @@ static void send_owed(belay__proxy *p, belay__runner *r)
 /* `wire` is zeroed once for many turns, as that would cost more than all the rest. */
 static belay__sent send_turn(belay__proxy *p, belay__envelope *envelope, belay__wire *wire)
 {
-    belay_msg msg = {envelope->type, belay__plain_size(envelope->size), envelope->sender,
-                     .data = envelope + 1};
-    if (belay__extended_of(envelope))
-        msg = belay__envelope_view(envelope);
+    belay_msg msg = belay__envelope_view(envelope);
     wire->head.flags = p->next_flags;
     wire->head.turn = p->latest + 1;
     belay__wire_carry(wire, &msg);
-    envelope->next = NULL;
+
     belay__sent sent = p->link->ops->send(p->link, wire);
     if (sent == BELAY__SENT)
         belay__flight_push(p, envelope);
@@ -51,21 +51,21 @@ static void feed(belay__proxy *p, belay__runner *r)
     uint64_t count = openings(p);
     if (count > BELAY__RECORDS_PER_PUMP)
         count = BELAY__RECORDS_PER_PUMP;
-    else if (!count && !p->oldest && belay__runner_is_active(r))
+    else if (!count && !p->in_flight.last && belay__runner_is_active(r))
         belay__actor_recycle(r);
     belay__wire wire = {.head.kind = BELAY__WIRE_TURN};
     for (; count > 0 && p->flight_bytes < p->link->window_bytes; count--) {
-        belay__envelope *envelope = belay__mail_take(r, !p->oldest);
+        belay__envelope *envelope = belay__mail_take(r, !p->in_flight.last);
         if (!envelope)
             return;
-        __builtin_prefetch(r->cell->head);
+
         belay__sent sent = send_turn(p, envelope, &wire);
         if (sent == BELAY__SENT)
             continue;
-        p->is_stalled = sent == BELAY__UNFIT && p->oldest;
+        p->is_stalled = sent == BELAY__UNFIT && p->in_flight.last;
         p->lacks_room = sent == BELAY__NO_ROOM;
-        if (p->oldest || p->lacks_room) {
-            belay__mail_return(r, envelope);
+        if (p->in_flight.last || p->lacks_room) {
+            belay__mail_return(r, belay__envelopes_of(envelope));
         } else {
             belay_failure failure;
             belay__failure_set(&failure, "refused", "%s", belay_last_error());
@@ -77,7 +77,7 @@ static void feed(belay__proxy *p, belay__runner *r)
 
 static void slow_down(belay__proxy *p, belay__runner *r, belay__pace pace)
 {
-    if (p->oldest && !p->is_halting) {
+    if (p->in_flight.last && !p->is_halting) {
         p->is_halting = true;
         p->owed = (belay__wire){.head = {.kind = BELAY__WIRE_HALT, .turn = p->latest}};
     }

@@ -1,10 +1,14 @@
 #include "remote/flight.h"
 
 #include "actor/perform.h"
+#include "actor/turn.h"
+#include "mailbox/dispose.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/retry.h"
+#include "mailbox/transaction.h"
 #include "observe/incident.h"
 #include "process/autopsy.h"
+#include "supervise/hooks.h"
 
 enum { CONNECT_TRIES = 3 };
 
@@ -20,10 +24,9 @@ void belay__flight_disconnect(belay__proxy *p, belay__runner *r)
 /* == Envelopes == */
 
 /* The guest will begin none of the turns that are left. Returns their envelopes. */
-static belay__envelope *recall(belay__proxy *p)
+static belay__envelopes recall(belay__proxy *p)
 {
-    belay__envelope *envelopes = p->oldest;
-    p->oldest = NULL;
+    belay__envelopes envelopes = belay__envelopes_take_all(&p->in_flight);
     p->flight_bytes = 0;
     p->finished = p->latest;
     p->window = 1;
@@ -35,8 +38,8 @@ static belay__envelope *recall(belay__proxy *p)
 
 void belay__flight_give_back(belay__proxy *p, belay__runner *r)
 {
-    belay__envelope *envelopes = recall(p);
-    if (envelopes)
+    belay__envelopes envelopes = recall(p);
+    if (envelopes.last)
         belay__mail_return(r, envelopes);
 }
 
@@ -49,25 +52,22 @@ void belay__flight_fail(belay__runner *r, belay__envelope *envelope, const belay
 
 void belay__flight_resolve_doubts(belay__proxy *p, belay__runner *r)
 {
-    belay__envelope *envelopes = p->doubtful;
-    belay__envelope *retried = r->cell->extra->retried ? r->cell->extra->retried->envelope : NULL;
-    if (envelopes && retried && retried == r->cell->head) {
-        belay__mailbox_pop(r->cell);
-        belay__mailbox_discount(r->cell, belay__envelope_usage(retried));
-        retried->next = envelopes;
-        belay__mail_return(r, retried);
+    belay__envelopes envelopes = belay__envelopes_take_all(&p->doubtful);
+    belay__deferred_mail *mail = &r->cell->extra->mail;
+    belay__envelopes *front = mail->held.last ? &mail->held : &r->cell->mailbox;
+    belay__envelope *retried = mail->retried ? mail->retried->envelope : NULL;
+    if (envelopes.last && retried && retried == belay__envelopes_first(*front)) {
+        belay__mailbox_discount(r->cell, belay__envelope_usage(belay__envelopes_pop(front)));
+        belay__mail_return(r, belay__envelopes_join(belay__envelopes_of(retried), envelopes));
     } else {
-        belay__disposal ending = {.fate = BELAY__FAILED,
-                                  .actor = belay__cell_ref(r->cell),
-                                  .cause = p->doubt,
-                                  .quarantine = p->spec->props.quarantine};
-        for (belay__envelope *next; envelopes; envelopes = next) {
-            next = envelopes->next;
-            belay__envelope_dispose(r, envelopes, &ending);
-        }
+        belay__disposal disposal = {.fate = BELAY__FAILED,
+                                    .actor = belay__cell_ref(r->cell),
+                                    .cause = p->doubt,
+                                    .quarantine = p->spec->props.quarantine};
+        while (envelopes.last)
+            belay__envelope_dispose(r, belay__envelopes_pop(&envelopes), &disposal);
     }
     belay__incident_release(r, p->doubt);
-    p->doubtful = NULL;
     p->doubt = NULL;
 }
 
@@ -132,7 +132,7 @@ static void blame_oldest(belay__proxy *p, belay__runner *r, belay_failure *failu
     else
         belay__flight_give_back(p, r);
     belay__flight_fail(r, envelope, failure);
-    if (p->doubtful)
+    if (p->doubtful.last)
         p->doubt = belay__incident_retain(r->cell->incident);
 }
 
@@ -150,7 +150,7 @@ void belay__flight_lose(belay__proxy *p, belay__runner *r, belay__loss loss)
         belay__flight_start(p, r);
     } else if (p->hook) {
         belay__flight_finish_hook(p, r, &loss.failure);
-    } else if (p->oldest && !was_idle) {
+    } else if (p->in_flight.last && !was_idle) {
         blame_oldest(p, r, &loss.failure, loss.begun == BELAY__BEGUN_UNKNOWN);
     } else {
         belay__flight_give_back(p, r);

@@ -33,7 +33,7 @@ typedef struct belay__proxy {
     uint64_t latest, finished; /* numbers of calls */
     uint64_t last_done;        /* unlike `finished`, it leaves out turns that were taken back */
     belay__flight_hook hook;
-    belay__envelope *oldest, *newest;
+    belay__envelopes in_flight;
     size_t flight_bytes;
     uint32_t window; /* it starts over after a halt, so that little is sent in vain */
     uint8_t next_flags;
@@ -50,7 +50,7 @@ typedef struct belay__proxy {
     } owed_data;
 
     belay_failure loss;        /* not reported yet, if it has a kind */
-    belay__envelope *doubtful; /* envelopes with an unknown outcome, until the verdict is in */
+    belay__envelopes doubtful; /* envelopes with an unknown outcome, until the verdict is in */
     belay__incident *doubt;
 } belay__proxy;
 
@@ -62,14 +62,13 @@ static inline bool belay__runner_is_active(const belay__runner *r)
 
 static inline bool belay__flight_is_expecting(const belay__proxy *p)
 {
-    return p->hook || p->oldest;
+    return p->hook || p->in_flight.last;
 }
 
 /* The oldest turn is over. Returns its envelope. */
 static inline belay__envelope *belay__flight_pop(belay__proxy *p)
 {
-    belay__envelope *envelope = p->oldest;
-    p->oldest = envelope->next;
+    belay__envelope *envelope = belay__envelopes_pop(&p->in_flight);
     p->flight_bytes -= belay__usage_bytes(belay__envelope_usage(envelope));
     p->finished++;
     p->served++;
@@ -79,8 +78,7 @@ static inline belay__envelope *belay__flight_pop(belay__proxy *p)
 /* The turn for `envelope` has been sent. */
 static inline void belay__flight_push(belay__proxy *p, belay__envelope *envelope)
 {
-    *(p->oldest ? &p->newest->next : &p->oldest) = envelope;
-    p->newest = envelope;
+    belay__envelopes_add(&p->in_flight, envelope);
     p->flight_bytes += belay__usage_bytes(belay__envelope_usage(envelope));
     p->latest++;
     p->next_flags = 0;

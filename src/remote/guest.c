@@ -4,6 +4,7 @@
 #include "remote/guest.h"
 
 #include "base/error.h"
+#include "os/pages.h"
 #include "os/thread.h"
 #include "turn/ctx.h"
 
@@ -11,8 +12,9 @@ typedef struct guest {
     belay_ctx ctx;
     belay__guest_link *link;
     const belay_props *props;
-    belay__depot depot;
+    belay__heap heap;
     belay__instance instance;
+    void *state;
     belay_ref self, parent;
     void *args;
     bool is_alive; /* there is an instance */
@@ -21,7 +23,7 @@ typedef struct guest {
     bool is_stashing;
     belay__hook hook;
     belay__wire quiet; /* a DONE; kept, since making one would cost as much as a light turn */
-    _Alignas(max_align_t) char small_data[BELAY__CACHED_BYTES + 1]; /* of the running message */
+    _Alignas(max_align_t) char small_data[BELAY__CACHED_BYTES]; /* of the running message */
 } guest;
 
 /* == Effects == */
@@ -152,41 +154,35 @@ static belay__instance *instance_of(belay_ctx *ctx)
 
 static void end_instance(guest *g)
 {
-    belay__instance_end(&g->ctx.cache, &g->instance);
-    belay__free(&g->depot.allocator, g->instance.state);
-    belay__free(&g->depot.allocator, g->instance.snapshot);
-    belay__free(&g->depot.allocator, g->args);
-    g->instance = (belay__instance){0};
-    g->args = NULL;
+    belay__instance_end(&g->ctx, &g->instance);
+    belay__free(&g->heap.allocator, g->state);
+    belay__free(&g->heap.allocator, g->args);
+    g->state = g->args = NULL;
     g->is_alive = false;
 }
 
 static bool begin_instance(guest *g, const belay__wire *start)
 {
-    const belay__allocator *allocator = &g->depot.allocator;
+    const belay__allocator *allocator = &g->heap.allocator;
     size_t size = g->props->state_size;
-    bool has_snapshot = size && g->props->transactional;
-    g->instance = (belay__instance){
-        .receive = g->props->receive,
-        .state = size ? belay__zalloc(allocator, size) : NULL,
-        .snapshot = has_snapshot ? belay__malloc(allocator, size) : NULL,
-        .state_size = size,
-    };
+    g->instance = (belay__instance){.receive = g->props->receive};
+    g->state = size ? belay__zalloc(allocator, size) : NULL;
     g->args = start->head.size ? belay__malloc(allocator, start->head.size) : NULL;
     if (g->args)
         memcpy(g->args, start->data, start->head.size);
     g->is_alive = true;
-    return (g->instance.state || !size) && (g->instance.snapshot || !has_snapshot) &&
-           (g->args || !start->head.size);
+    return (g->state || !size) && (g->args || !start->head.size);
 }
 
 static void run(guest *g, belay__call *call)
 {
     g->hook = call->hook;
-    call->state = g->instance.state;
-    if (g->props->transactional && call->hook != BELAY__HOOK_STOP)
-        belay__turn_begin(&g->ctx, &g->instance);
-    belay__turn_call(&g->ctx, call);
+    call->state = g->state;
+    bool is_transaction = g->props->transactional && call->hook != BELAY__HOOK_STOP;
+    if (call->hook == BELAY__HOOK_STOP)
+        belay__instance_commit(&g->ctx, &g->instance);
+    if (!is_transaction || belay__turn_begin(&g->ctx, &g->instance, g->state, g->props->state_size))
+        belay__turn_call(&g->ctx, call);
 }
 
 static belay_err report(guest *g, uint64_t turn, bool failed)
@@ -251,10 +247,11 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
     }
     /* The link's bytes would not outlive a question. */
     belay_ctx *ctx = &g->ctx;
-    bool is_small = head->size < sizeof g->small_data;
-    void *data = is_small ? g->small_data : belay__malloc(&g->depot.allocator, head->size);
+    bool is_small = head->size <= sizeof g->small_data && !belay__cache_is_checked(&ctx->cache);
+    void *data =
+        is_small ? g->small_data : belay__malloc(&g->heap.allocator, belay__max(head->size, 1));
     bool has_buffer = head->flags & BELAY__WIRE_BUFFER;
-    belay__shared *shared = has_buffer ? belay__arrival_buffer(arrival, &g->depot.allocator) : NULL;
+    belay__shared *shared = has_buffer ? belay__arrival_buffer(arrival, &g->heap.allocator) : NULL;
     if (data && (shared || !has_buffer)) {
         ctx->msg = (belay_msg){.type = head->type,
                                .size = head->size,
@@ -270,7 +267,7 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
     if (shared)
         belay__shared_release(shared);
     if (!is_small)
-        belay__free(&g->depot.allocator, data);
+        belay__free(&g->heap.allocator, data);
     return report(g, head->turn, failed);
 }
 
@@ -278,7 +275,7 @@ static belay_err dispatch(guest *g, const belay__arrival *arrival)
 {
     const belay__wire_head *head = &arrival->wire.head;
     if (head->flags & BELAY__WIRE_ROLL_BACK)
-        belay__instance_roll_back(&g->ctx.cache, &g->instance);
+        belay__instance_roll_back(&g->ctx, &g->instance);
     if (head->kind == BELAY__WIRE_TURN && g->is_alive)
         return on_turn(g, arrival);
     if (head->kind == BELAY__WIRE_START && !g->is_alive)
@@ -295,12 +292,13 @@ static belay_err dispatch(guest *g, const belay__arrival *arrival)
 belay_err belay__guest_run(belay__guest_link *link, const belay_props *props)
 {
     static const belay__host host = {perform, query, instance_of};
-    guest g = {.ctx = {.host = &host, .cache.depot = &g.depot}, .link = link, .props = props};
+    guest g = {.ctx = {.host = &host, .cache.heap = &g.heap}, .link = link, .props = props};
+    g.heap.mode = belay__memory_is_checked() ? BELAY__HEAP_CHECKED : BELAY__HEAP_CACHED;
     g.quiet.head.kind = BELAY__WIRE_DONE;
     belay_err err = BELAY_OK;
     for (belay__arrival arrival; !err && link->ops->next(link, &arrival);)
         err = dispatch(&g, &arrival);
     end_instance(&g);
-    belay__depot_close(&g.depot);
+    belay__ctx_close(&g.ctx);
     return err == BELAY_ESTOPPED ? BELAY_OK : err;
 }

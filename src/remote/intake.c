@@ -6,7 +6,10 @@
 #include "remote/intake.h"
 
 #include "actor/perform.h"
+#include "actor/turn.h"
 #include "base/error.h"
+#include "mailbox/mailbox.h"
+#include "mailbox/transaction.h"
 #include "mailbox/waits.h"
 
 #include <stdio.h>
@@ -19,8 +22,9 @@ static bool has_failed(const belay__runner *r)
 /* The guest will halt after its running turn, which is about to put mail in front of the others. */
 static void give_back_all_but_oldest(belay__proxy *p, belay__runner *r)
 {
-    belay__mail_return(r, p->oldest->next);
-    p->oldest->next = NULL;
+    belay__envelope *oldest = belay__envelopes_pop(&p->in_flight);
+    belay__mail_return(r, p->in_flight);
+    p->in_flight = belay__envelopes_of(oldest);
     p->is_halting = true;
 }
 
@@ -42,13 +46,14 @@ static bool on_effect(belay__proxy *p, belay__runner *r, const belay__arrival *a
     if (!belay__replay_admits(&arrival->wire))
         return false;
     unsigned flags = arrival->wire.head.flags, op = arrival->wire.head.op;
-    if (p->oldest && (op == BELAY__OP_UNSTASH || op == BELAY__OP_HOLD))
+    if (p->in_flight.last && (op == BELAY__OP_UNSTASH || op == BELAY__OP_HOLD))
         give_back_all_but_oldest(p, r);
     if (flags & BELAY__WIRE_STAGED) {
         belay__backlog_add(r, &p->backlog, arrival);
     } else if (flags & BELAY__WIRE_QUESTION) {
         uint64_t value = 0;
-        belay_err err = belay__replay_question(r, arrival, p->oldest, &value);
+        belay_err err =
+            belay__replay_question(r, arrival, belay__envelopes_first(p->in_flight), &value);
         answer(p, err, value);
     } else {
         belay__replay_effect(r, arrival);
@@ -71,11 +76,11 @@ static void on_quiet_turns(belay__proxy *p, belay__runner *r, uint64_t last)
     p->window = window < p->link->window_turns ? (uint32_t)window : p->link->window_turns;
     if (r->ctx.alerts)
         belay__turn_close(r);
-    while (p->finished < last && p->oldest)
+    while (p->finished < last && p->in_flight.last)
         belay__turn_handled(r, belay__flight_pop(p));
-    if (p->is_halting && !p->oldest)
+    if (p->is_halting && !p->in_flight.last)
         belay__flight_give_back(p, r);
-    p->is_stalled &= p->oldest != NULL;
+    p->is_stalled &= p->in_flight.last != NULL;
 }
 
 /* The turn failed, or has more to say; either way the guest has halted. */
@@ -127,7 +132,7 @@ static bool on_record(belay__proxy *p, belay__runner *r, const belay__arrival *a
     case BELAY__WIRE_CLOCK:
         return belay__flight_is_expecting(p) && on_effect(p, r, arrival);
     case BELAY__WIRE_HALTED:
-        if (p->oldest && p->is_halting && wire->head.turn == p->latest)
+        if (p->in_flight.last && p->is_halting && wire->head.turn == p->latest)
             belay__flight_give_back(p, r);
         return true;
     case BELAY__WIRE_LOST:

@@ -1,6 +1,7 @@
 #include "remote/proxy.h"
 
 #include "actor/perform.h"
+#include "mailbox/transaction.h"
 #include "remote/feed.h"
 #include "remote/intake.h"
 
@@ -19,7 +20,7 @@ static void report_loss(belay__proxy *p, belay__runner *r, belay__pace pace)
 static belay__progress proxy_pump(belay__executor *executor, belay__runner *r, belay__pace pace)
 {
     belay__proxy *p = (belay__proxy *)executor;
-    if (p->doubtful && !r->cell->failed)
+    if (p->doubtful.last && !r->cell->failed)
         belay__flight_resolve_doubts(p, r);
     bool is_caught_up = belay__intake_run(p, r, pace);
     /* What the effects of an unfinished call have left in the runner is not for the next actor. */
@@ -71,7 +72,7 @@ static void proxy_resume(belay__executor *executor, belay__runner *r)
 static void proxy_end(belay__executor *executor, belay__runner *r)
 {
     belay__proxy *p = (belay__proxy *)executor;
-    if (p->doubtful && !r->cell->failed)
+    if (p->doubtful.last && !r->cell->failed)
         belay__flight_resolve_doubts(p, r);
 }
 

@@ -1,7 +1,9 @@
 #include "remote/replay.h"
 
+#include "actor/turn.h"
 #include "base/error.h"
 #include "mailbox/ask.h"
+#include "mailbox/dispose.h"
 #include "supervise/executor.h"
 
 /* A guest's turn may stage this much, and one effect more, before it fails. */
@@ -143,7 +145,7 @@ static belay_err try_stash(belay__runner *r, belay__envelope *envelope)
 {
     belay__turn_open(r, envelope);
     belay_err err = belay_stash(&r->ctx);
-    r->stashing = false;
+    r->turn.stashing = false;
     belay__turn_open(r, NULL);
     return err;
 }

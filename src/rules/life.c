@@ -102,22 +102,8 @@ unsigned belay__life_step(belay__life *life, belay__life_event event)
     case BELAY__ON_BACKOFF_OVER:
         return life->phase == BELAY__BACKOFF ? enter(life, BELAY__STARTING, BELAY__DO_START) : 0;
     case BELAY__ON_ABANDONED:
-        if (life->phase == BELAY__DEAD)
-            break;
         life->started = false;
         return enter(life, BELAY__STOPPING, BELAY__DO_STOP_CHILDREN);
     }
     return 0;
-}
-
-unsigned belay__life_step_bare(belay__life *life, belay__life_event event)
-{
-    unsigned commands = belay__life_step(life, event);
-    if (commands & BELAY__DO_STOP_CHILDREN) {
-        life->started = false;
-        return enter(life, BELAY__DEAD, BELAY__DO_END_INSTANCE | BELAY__DO_DIE);
-    }
-    if (commands & BELAY__DO_STOP_HOOK && life->phase == BELAY__RETIRING)
-        return enter(life, BELAY__STARTING, BELAY__DO_END_INSTANCE | BELAY__DO_START);
-    return commands;
 }

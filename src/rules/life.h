@@ -44,7 +44,7 @@ typedef enum belay__life_event {
     BELAY__ON_STOP,
     BELAY__ON_CHILDREN_GONE,
     BELAY__ON_BACKOFF_OVER,
-    BELAY__ON_ABANDONED, /* a stuck callback was given up */
+    BELAY__ON_ABANDONED, /* a stuck callback was given up, perhaps the very last cleanup */
 } belay__life_event;
 
 /* Carried out in this order. Those marked * lead to an event, at once or later. */
@@ -65,10 +65,6 @@ enum {
 
 /* Applies `event` and returns the commands. An event that means nothing in the phase is ignored. */
 unsigned belay__life_step(belay__life *life, belay__life_event event);
-
-/* The same for an actor with no stop hook, no children and no backoff to wait for: the phases that
- * would only wait for those are passed at once. */
-unsigned belay__life_step_bare(belay__life *life, belay__life_event event);
 
 /* Whether it handles mail and judges its children. */
 static inline bool belay__life_is_active(belay__life life)

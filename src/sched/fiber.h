@@ -1,4 +1,4 @@
-/* A second stack for the seeded scheduler. It is a thread, since musl has no other way, but it runs
+/* A second stack for the seeded driver. It is a thread, since musl has no other way, but it runs
  * only while its caller waits for it, so nothing happens in parallel. */
 #ifndef BELAY_SCHED_FIBER_H
 #define BELAY_SCHED_FIBER_H

@@ -1,361 +1,244 @@
-/* The seeded scheduler: one step at a time, in an order drawn from the seed, and only
- * while somebody waits. Time jumps ahead when nothing can run.
- *
- * A uniform choice seldom keeps an actor waiting for long, so each seed also picks a bias. An actor
- * that blocks in an ask runs the others from within its turn, with a runner of the next depth.
- * One that blocked above it on the stack would keep it from going on, so meanwhile those that may
- * block take their steps aside, on a fiber, which is parked while they wait. */
-#include "sched/sched.h"
+/* The operations of the seeded driver, and the passing of virtual time. See seeded.h. */
+#include "sched/seeded.h"
 
 #include "base/error.h"
-#include "mailbox/mailbox.h"
-#include "os/thread.h"
-#include "sched/agenda.h"
-#include "sched/fiber.h"
+#include "sched/drivers.h"
+#include "worker/poll.h"
 
-enum { UNIFORM, OLDEST_FIRST, NEWEST_FIRST, BY_RANK, BIASES };
-
-typedef struct frame {
-    belay__runner runner;
-    struct frame *deeper;
-    bool in_use;
-    bool aside; /* its step is on the fiber */
-    belay__fiber fiber;
-    belay__parker *parker; /* while it is parked */
-    uint64_t deadline_ns;
-    belay_err result;
-} frame;
-
-typedef struct seeded {
-    belay__agenda agenda;
-    _Atomic uint64_t now_ns; /* other threads peek at it for snapshots */
-    uint64_t random;
-    unsigned bias;
-    uint64_t rank_salt;
-    int busy;
-    unsigned parked;
-    belay__cell **runnable; /* has room for every cell, so ringing cannot fail */
-    size_t count, room;
-    frame top;
-} seeded;
-
-static belay_err admit(belay__runner *r, belay__cell *cell)
+static belay__sim_thread *parked_of(belay__node *node)
 {
-    (void)cell;
-    seeded *s = r->system->scheduler;
-    size_t cells = belay__load_relaxed(r->system->table.size);
-    if (cells <= s->room)
-        return BELAY_OK;
-    belay__cell **runnable = belay__realloc(belay__allocator_of(r->system), s->runnable,
-                                            2 * cells * sizeof(belay__cell *));
-    if (!runnable)
-        return BELAY_ENOMEM;
-    s->runnable = runnable;
-    s->room = 2 * cells;
-    return BELAY_OK;
+    return belay__list_item(node, belay__sim_thread, state_node);
 }
 
-static belay__parker *ring(belay__runner *r, belay__cell *cell)
-{
-    seeded *s = r->system->scheduler;
-    if (!cell->next) {
-        cell->next = BELAY__QUEUE_END;
-        s->runnable[s->count++] = cell;
-    }
-    return NULL;
-}
+/* == Parked threads == */
 
-static void launch(belay__runner *r, belay__cell *cell)
+static bool unpark_answered(belay__seeded *d)
 {
-    belay__cell_set_key(cell,
-                        belay__key_with_owner(belay__load_relaxed(cell->key), BELAY__OWNER_SEEDED));
-    ring(r, cell);
-}
-
-static void dismiss(belay__runner *r, belay__cell *cell)
-{
-    (void)r;
-    (void)cell;
-}
-
-static uint64_t rank_of(const seeded *s, size_t i)
-{
-    uint64_t state = s->rank_salt ^ belay__cell_ref(s->runnable[i]).id;
-    return belay__random(&state);
-}
-
-static size_t choose(seeded *s)
-{
-    enum { ONE_IN = 10, RANKED_MAX = 16 };
-    uint64_t chance = belay__random(&s->random);
-    size_t choice = (size_t)(chance >> 8) % s->count;
-    if (s->bias == UNIFORM || (chance & 0xff) % ONE_IN == 0)
-        return choice;
-    if (s->bias != BY_RANK)
-        return s->bias == OLDEST_FIRST ? 0 : s->count - 1;
-    for (size_t i = 0; i < s->count && i < RANKED_MAX; i++)
-        if (rank_of(s, i) > rank_of(s, choice))
-            choice = i;
-    return choice;
-}
-
-static belay__cell *take_next(seeded *s)
-{
-    enum { SHIFT_MAX = 64 };
-    size_t choice = choose(s);
-    belay__cell *cell = s->runnable[choice];
-    if (--s->count <= SHIFT_MAX)
-        memmove(s->runnable + choice, s->runnable + choice + 1,
-                (s->count - choice) * sizeof(belay__cell *));
-    else
-        s->runnable[choice] = s->runnable[s->count];
-    return cell;
-}
-
-static void step_in(frame *f)
-{
-    belay__cell *cell = f->runner.cell;
-    belay__runner *outer = belay__runner_current();
-    belay__runner_set_current(&f->runner);
-    f->runner.ctx.tap = f->runner.system->tap;
-    f->in_use = true;
-    belay__outcome outcome = belay__actor_step(&f->runner);
-    f->in_use = false;
-    belay__runner_set_current(outer);
-    if (outcome == BELAY__GONE)
-        return;
-    cell->next = NULL;
-    if (outcome != BELAY__IDLE || belay__load_relaxed(cell->key) & BELAY__HAS_WORK)
-        ring(&f->runner, cell);
-}
-
-static frame *free_frame(belay_system *system)
-{
-    frame *f = &((seeded *)system->scheduler)->top;
-    while (f && f->in_use) {
-        if (!f->deeper) {
-            f->deeper = belay__zalloc(belay__allocator_of(system), sizeof *f);
-            if (f->deeper)
-                belay__runner_init(&f->deeper->runner, system);
-        }
-        f = f->deeper;
-    }
-    return f;
-}
-
-static void step_aside(belay__fiber *fiber)
-{
-    frame *f = belay__container(fiber, frame, fiber);
-    f->aside = true;
-    step_in(f);
-    f->aside = false;
-}
-
-static void step(seeded *s, frame *f)
-{
-    belay__cell *cell = take_next(s);
-    if (f != &s->top && cell->spec->props.placement == BELAY_OWN_THREAD) {
-        f->in_use = true;
-        frame *other = free_frame(f->runner.system);
-        f->in_use = false;
-        if (other && belay__fiber_open(&other->fiber, step_aside)) {
-            other->runner.cell = cell;
-            belay__fiber_resume(&other->fiber);
-            return;
-        }
-    }
-    f->runner.cell = cell;
-    step_in(f);
-}
-
-static void unpark(seeded *s, frame *f, belay_err result)
-{
-    s->parked--;
-    f->parker = NULL;
-    f->result = result;
-    belay__fiber_resume(&f->fiber);
-}
-
-static bool unpark_answered(seeded *s)
-{
-    for (frame *f = s->parked ? &s->top : NULL; f; f = f->deeper) {
-        if (f->parker && belay__parker_try(f->parker)) {
-            unpark(s, f, BELAY_OK);
+    for (belay__sim_thread *t = parked_of(d->parked.first); t; t = parked_of(t->state_node.next)) {
+        if (belay__parker_try(t->parker)) {
+            belay__seeded_unpark(d, t, BELAY_OK);
             return true;
         }
     }
     return false;
 }
 
-/* The parked frame with the earliest deadline, or NULL. */
-static frame *least_patient(seeded *s)
+/* The parked thread with the earliest deadline, or NULL. */
+static belay__sim_thread *least_patient(belay__seeded *d)
 {
-    frame *found = NULL;
-    for (frame *f = s->parked ? &s->top : NULL; f; f = f->deeper)
-        if (f->parker && (!found || f->deadline_ns < found->deadline_ns))
-            found = f;
+    belay__sim_thread *found = NULL;
+    for (belay__sim_thread *t = parked_of(d->parked.first); t; t = parked_of(t->state_node.next))
+        if (!found || t->deadline_ns <= found->deadline_ns)
+            found = t;
     return found;
 }
 
 /* Ends one parked wait if it is due; or, with `hopeless`, if nothing else can end it. */
-static bool unpark_overdue(seeded *s, bool hopeless)
+static bool unpark_overdue(belay__seeded *d, bool hopeless)
 {
-    frame *f = least_patient(s);
-    if (f && f->deadline_ns <= belay__load_relaxed(s->now_ns))
-        unpark(s, f, BELAY_ETIMEOUT);
-    else if (f && f->deadline_ns == BELAY__NEVER && hopeless)
-        unpark(s, f, BELAY_EDEADLOCK);
+    belay__sim_thread *t = least_patient(d);
+    if (t && t->deadline_ns <= belay__now(d->system))
+        belay__seeded_unpark(d, t, BELAY_ETIMEOUT);
+    else if (t && t->deadline_ns == BELAY__NEVER && hopeless)
+        belay__seeded_unpark(d, t, BELAY_EDEADLOCK);
     else
         return false;
     return true;
 }
 
+/* == Time and descriptors == */
+
+/* All descriptors are with the first worker; see choose_worker() in worker/poll.c. */
+static bool has_polls(const belay__seeded *d)
+{
+    return belay__load_relaxed(belay__worker_at(d->system, 1)->poll_count);
+}
+
+/* Returns whether any fired. */
+static bool poll_for(belay__seeded *d, uint64_t timeout_ns)
+{
+    belay__worker *worker = belay__worker_at(d->system, 1);
+    belay__poll_events events;
+    events.count = belay__poller_wait(worker->poller, timeout_ns, events.ready);
+    belay__worker_wake(d->system, worker);
+    return belay__polls_fire(&d->holders[0]->thread.runner, 1, &events, true);
+}
+
+static uint64_t next_alarm_ns(const belay__seeded *d)
+{
+    uint64_t next_ns = BELAY__NEVER;
+    for (unsigned number = 1; number <= d->system->config.workers; number++)
+        next_ns = belay__min(next_ns, belay__worker_at(d->system, number)->next_alarm_ns);
+    return next_ns;
+}
+
 /* Nothing can run. Lets time pass, up to the deadline; false if it is past or nothing can happen.
  */
-static bool pass_time(seeded *s, belay__runner *r, uint64_t next_alarm_ns, uint64_t deadline_ns)
+static bool pass_time(belay__seeded *d, uint64_t alarm_ns, uint64_t deadline_ns)
 {
-    uint64_t until_ns = next_alarm_ns < deadline_ns ? next_alarm_ns : deadline_ns;
-    const frame *parked = least_patient(s);
-    if (parked && parked->deadline_ns < until_ns)
-        until_ns = parked->deadline_ns;
-    if (belay__load_relaxed(s->now_ns) >= deadline_ns ||
-        (until_ns == BELAY__NEVER && !s->agenda.polls.count))
+    uint64_t now_ns = belay__now(d->system), until_ns = belay__min(alarm_ns, deadline_ns);
+    const belay__sim_thread *parked = least_patient(d);
+    if (parked)
+        until_ns = belay__min(until_ns, parked->deadline_ns);
+    if (now_ns >= deadline_ns || (until_ns == BELAY__NEVER && !has_polls(d)))
         return false;
-    if (s->agenda.polls.count && (s->busy || until_ns == BELAY__NEVER)) {
+
+    if (has_polls(d) && (d->busy || until_ns == BELAY__NEVER)) {
         /* Another process is at work, so time passes as it does there. */
         uint64_t began_ns = belay__clock_ns();
-        belay__agenda_poll(r, until_ns == BELAY__NEVER ? BELAY__NEVER
-                                                       : until_ns - belay__load_relaxed(s->now_ns));
-        if (belay__clock_ns() - began_ns < until_ns - belay__load_relaxed(s->now_ns))
+        poll_for(d, until_ns == BELAY__NEVER ? BELAY__NEVER : until_ns - now_ns);
+        if (belay__clock_ns() - began_ns < until_ns - now_ns)
             return true;
     }
-    belay__store_relaxed(s->now_ns, until_ns);
+    belay__store_relaxed(d->system->virtual_ns, until_ns);
     return true;
 }
 
-/* Without a parker it runs until nothing can. */
-static belay_err run(belay_system *system, belay__parker *parker, uint64_t timeout_ns)
+/* So that actors which never rest cannot stop the clock for ever, steps take a little time once
+ * very many have followed each other. False at the deadline. */
+static bool charge_for_steps(belay__seeded *d, uint64_t steps, uint64_t deadline_ns)
 {
-    /* So that actors which never rest cannot stop the clock for ever, steps take a little time once
-     * very many have followed each other. */
-    enum { FREE_STEPS = 100000, STEPS_PER_LOOK = 1024, STEP_NS = 10000 };
-    seeded *s = system->scheduler;
-    frame *f = free_frame(system);
-    if (!f)
+    enum { FREE_STEPS = 100000, STEPS_PER_CHARGE = 1024, STEP_NS = 10000 };
+    if (steps <= FREE_STEPS || steps % STEPS_PER_CHARGE)
+        return true;
+    uint64_t now_ns = belay__now(d->system) + (uint64_t)STEPS_PER_CHARGE * STEP_NS;
+    belay__store_relaxed(d->system->virtual_ns, now_ns);
+    unpark_overdue(d, false);
+    return now_ns <= deadline_ns;
+}
+
+/* Without a parker it runs until nothing can. */
+static belay_err run(belay__seeded *d, belay__parker *parker, uint64_t timeout_ns)
+{
+    /* A worker's callback may wait through an outside context, and must not keep its worker then.
+     */
+    belay__runner *current = belay__runner_current();
+    if (current && current->system == d->system && ((belay__thread *)current)->worker &&
+        !belay__seeded_take_over(d, (belay__sim_thread *)current))
         return belay__no_memory();
-    uint64_t deadline_ns = belay__later(belay__load_relaxed(s->now_ns), timeout_ns), steps = 0;
+
+    uint64_t deadline_ns = belay__later(belay__now(d->system), timeout_ns), steps = 0;
     while (!parker || !belay__parker_try(parker)) {
-        if (unpark_answered(s))
+        if (unpark_answered(d))
             continue;
-        if (s->count && ++steps % STEPS_PER_LOOK) {
-            step(s, f);
+        if (belay__seeded_step(d)) {
+            if (!charge_for_steps(d, ++steps, deadline_ns))
+                return BELAY_ETIMEOUT;
             continue;
         }
-        if (s->count && steps > FREE_STEPS)
-            belay__store_relaxed(s->now_ns, belay__load_relaxed(s->now_ns) +
-                                                (uint64_t)STEPS_PER_LOOK * STEP_NS);
-        if (s->count && steps > FREE_STEPS && belay__load_relaxed(s->now_ns) > deadline_ns)
-            return BELAY_ETIMEOUT;
-        if (s->agenda.polls.count)
-            belay__agenda_poll(&f->runner, 0);
-        uint64_t next_alarm_ns = belay__agenda_fire(&f->runner, belay__load_relaxed(s->now_ns));
-        if (s->count && steps > FREE_STEPS)
-            unpark_overdue(s, false);
-        if (s->count || (parker && belay__load_relaxed(*parker)) || unpark_answered(s) ||
-            unpark_overdue(s, next_alarm_ns == BELAY__NEVER && !s->agenda.polls.count &&
+        /* Alarms may have fired without making any actor runnable. */
+        if ((has_polls(d) && poll_for(d, 0)) || (parker && belay__load_relaxed(*parker)) ||
+            unpark_answered(d))
+            continue;
+        uint64_t alarm_ns = next_alarm_ns(d);
+        if (unpark_overdue(d, alarm_ns == BELAY__NEVER && !has_polls(d) &&
                                   (!parker || deadline_ns == BELAY__NEVER)))
             continue;
-        if (!parker && !s->busy && !s->parked)
+        if (!parker && !d->busy && !d->parked.first)
             break;
         steps = 0;
-        if (!pass_time(s, &f->runner, next_alarm_ns, deadline_ns))
+        if (!pass_time(d, alarm_ns, deadline_ns))
             return deadline_ns == BELAY__NEVER ? BELAY_EDEADLOCK : BELAY_ETIMEOUT;
     }
     return BELAY_OK;
 }
 
+/* == The operations == */
+
+static belay_err dedicate(belay_system *system, belay__cell *cell)
+{
+    belay__sim_thread *t = belay__sim_thread_create(system->driver, cell);
+    if (t)
+        cell->extra->placing.waker = &t->waker;
+    return t ? BELAY_OK : BELAY_ENOMEM;
+}
+
+/* A worker is known to be awake by its notifications. */
+static belay__wakeup wake(belay_system *system, belay__waker *waker)
+{
+    uintptr_t offset = (uintptr_t)waker - (uintptr_t)system->workers;
+    if (offset >= system->config.workers * sizeof(belay__worker))
+        belay__list_add(&((belay__seeded *)system->driver)->awake,
+                        &belay__container(waker, belay__sim_thread, waker)->state_node);
+    return (belay__wakeup){0};
+}
+
 static belay_err wait(belay__runner *r, belay__parker *parker, uint64_t timeout_ns)
 {
-    seeded *s = r->system->scheduler;
-    frame *f = &s->top;
-    while (f && &f->runner != r)
-        f = f->deeper;
-    if (!f || !f->aside)
-        return run(r->system, parker, timeout_ns);
-    s->parked++;
-    f->parker = parker;
-    f->deadline_ns = belay__later(belay__load_relaxed(s->now_ns), timeout_ns);
-    belay__fiber_yield(&f->fiber);
-    return f->result;
+    belay__seeded *d = r->system->driver;
+    belay__runner *current = belay__runner_current();
+    belay__sim_thread *t =
+        current && current->system == r->system ? (belay__sim_thread *)current : NULL;
+    if (!t || !t->is_on_fiber)
+        return run(d, parker, timeout_ns);
+    t->parker = parker;
+    t->deadline_ns = belay__later(belay__now(r->system), timeout_ns);
+    belay__list_add(&d->parked, &t->state_node);
+    belay__fiber_yield(&t->fiber);
+    return t->result;
 }
 
 static belay_err settle(belay_system *system, uint64_t timeout_ns)
 {
-    return run(system, NULL, timeout_ns);
+    return run(system->driver, NULL, timeout_ns);
 }
 
 static void count_busy(belay_system *system, int change)
 {
-    ((seeded *)system->scheduler)->busy += change;
+    ((belay__seeded *)system->driver)->busy += change;
 }
 
-static void hurry(belay_system *system)
+static void expedite(belay_system *system)
 {
     (void)system; /* with one step at a time, nothing that is stuck can be helped */
 }
 
-static uint64_t now(belay_system *system)
+static void close_threads(belay_system *system)
 {
-    return belay__load_relaxed(((seeded *)system->scheduler)->now_ns);
+    belay__seeded *d = system->driver;
+    while (d->all.first)
+        belay__sim_thread_free(d, belay__container(d->all.first, belay__sim_thread, node));
+    belay__pollers_close(system);
 }
 
-static void close_frames(belay_system *system)
+static void free_driver(belay_system *system)
 {
-    seeded *s = system->scheduler;
-    for (frame *f = &s->top, *deeper; f; f = deeper) {
-        deeper = f->deeper;
-        belay__fiber_close(&f->fiber);
-        belay__runner_close(&f->runner);
-        if (f != &s->top)
-            belay__free(belay__allocator_of(system), f);
-    }
-    belay__agenda_close(system);
-}
-
-static void free_scheduler(belay_system *system)
-{
-    belay__free(belay__allocator_of(system), ((seeded *)system->scheduler)->runnable);
-    belay__free(belay__allocator_of(system), system->scheduler);
+    belay__free(belay__allocator_of(system), system->driver);
 }
 
 belay_err belay__seeded_install(belay_system *system)
 {
-    static const belay__scheduler_ops ops = {
-        .admit = admit,
-        .launch = launch,
-        .dismiss = dismiss,
-        .ring = ring,
-        .wait = wait,
-        .settle = settle,
-        .count_busy = count_busy,
-        .hurry = hurry,
-        .now = now,
-        .alarm = belay__agenda_alarm,
-        .poll_add = belay__agenda_poll_add,
-        .poll_arm = belay__agenda_poll_arm,
-        .poll_remove = belay__agenda_poll_remove,
-        .close = close_frames,
-        .free = free_scheduler,
-    };
-    seeded *s = belay__zalloc(belay__allocator_of(system), sizeof *s);
-    if (!s)
+    static const belay__driver_ops ops = {.dedicate = dedicate,
+                                          .wake = wake,
+                                          .wait = wait,
+                                          .settle = settle,
+                                          .count_busy = count_busy,
+                                          .expedite = expedite,
+                                          .close = close_threads,
+                                          .free = free_driver};
+    unsigned workers = system->config.workers;
+    belay__seeded *d = belay__zalloc(belay__allocator_of(system),
+                                     sizeof *d + workers * sizeof(belay__sim_thread *));
+    if (!d)
         return belay__no_memory();
-    belay__agenda_init(&s->agenda);
-    s->random = system->config.seed;
-    s->bias = (unsigned)(belay__random(&s->random) % BIASES);
-    s->rank_salt = belay__random(&s->random);
-    system->scheduler = s;
+    d->system = system;
+    d->turn_ns = BELAY__SLICE_NS;
+    belay__chooser_init(&d->chooser, system->config.seed);
+    system->driver = d;
     system->ops = &ops;
-    belay__runner_init(&s->top.runner, system);
+    system->light_workers = workers;
+
+    /* The last is in reserve, as with real threads. */
+    for (unsigned number = 1; number <= workers + 1; number++) {
+        belay__sim_thread *t = belay__sim_thread_create(d, NULL);
+        if (!t)
+            return belay__no_memory();
+        if (number > workers) {
+            belay__list_add(&d->spares, &t->state_node);
+        } else {
+            d->holders[number - 1] = t;
+            belay__thread_take_worker(&t->thread, number, 0);
+        }
+    }
     return BELAY_OK;
 }

@@ -1,10 +1,11 @@
 #include "supervise/blame.h"
 
+#include "mailbox/dispose.h"
+#include "mailbox/mailbox.h"
 #include "mailbox/retry.h"
 #include "mailbox/sysmsg.h"
 #include "observe/events.h"
 #include "observe/incident.h"
-#include "supervise/executor.h"
 #include "supervise/pool.h"
 
 belay__incident *belay__cause_of(const belay__cell *cell)
@@ -79,8 +80,7 @@ void belay__blame_settle(belay__runner *r, bool retry)
     belay__envelope *envelope = cell->failed;
     cell->failed = NULL;
     if (envelope && retry && belay__retry_note(r, envelope, cell->incident->attempts)) {
-        envelope->next = NULL;
-        belay__mail_return(r, envelope);
+        belay__mail_return(r, belay__envelopes_of(envelope));
     } else if (envelope) {
         belay__envelope_dispose(r, envelope,
                                 &(belay__disposal){.fate = BELAY__FAILED,
@@ -90,4 +90,13 @@ void belay__blame_settle(belay__runner *r, bool retry)
     }
     belay__incident_release(r, cell->incident);
     cell->incident = NULL;
+}
+
+void belay__borrowed_release(belay__runner *r)
+{
+    if (r->turn.borrowed_envelope)
+        belay__envelope_free(r, r->turn.borrowed_envelope);
+    belay__incident_release(r, r->turn.borrowed_incident);
+    r->turn.borrowed_envelope = NULL;
+    r->turn.borrowed_incident = NULL;
 }

@@ -23,4 +23,7 @@ belay__incident *belay__cause_of(const belay__cell *cell);
 void belay__cause_adopt(belay__runner *r, belay__directive *directive);
 void belay__cause_forget(belay__runner *r);
 
+/* Lets go of the failure and the message that a decider was shown. */
+void belay__borrowed_release(belay__runner *r);
+
 #endif

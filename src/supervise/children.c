@@ -1,7 +1,7 @@
 #include "supervise/children.h"
 
 #include "cell/storage.h"
-#include "mailbox/mailbox.h"
+#include "mailbox/dispose.h"
 #include "mailbox/sysmsg.h"
 #include "observe/incident.h"
 #include "supervise/pool.h"
@@ -60,12 +60,12 @@ void belay__child_restart(belay__runner *r, belay__cell *child, const belay__dir
         belay__directive_send(r, belay__cell_ref(child), detail);
 }
 
-void belay__child_replaced(belay__runner *r, belay__cell *child, bool renewed)
+void belay__child_replaced(belay__cell *child, bool renewed)
 {
     if (renewed && child->record)
         belay__record_renew(child->record);
     child->notes &= (uint8_t)~BELAY__NOTE_TEMPORARY;
-    belay__cell_lock(r, child);
+    belay__cell_lock(child);
     if (child->spec->props.temporary)
         child->notes |= BELAY__NOTE_TEMPORARY;
     belay__cell_unlock(child);
@@ -75,7 +75,7 @@ void belay__readiness_check(belay__runner *r)
 {
     belay__cell *cell = r->cell;
     if (!(cell->flags & BELAY__IS_READY)) {
-        if (!belay__cell_life(cell).started || (cell->extra && cell->extra->unready))
+        if (!belay__cell_life(cell).started || (cell->extra && cell->extra->supervision.unready))
             return;
         cell->flags |= BELAY__IS_READY;
         if (cell->flags & BELAY__IS_AWAITED)
@@ -90,7 +90,8 @@ void belay__child_ready(belay__runner *r, belay__cell *child)
     if (!(child->notes & BELAY__NOTE_UNREADY))
         return;
     child->notes &= (uint8_t)~BELAY__NOTE_UNREADY;
-    if (--r->cell->extra->unready == 0 && belay__cell_life(r->cell).phase == BELAY__RUNNING)
+    if (--r->cell->extra->supervision.unready == 0 &&
+        belay__cell_life(r->cell).phase == BELAY__RUNNING)
         belay__readiness_check(r);
 }
 
@@ -169,7 +170,7 @@ static bool all_gone(belay__runner *r)
     belay__cell *cell = r->cell;
     if (cell->child_count || cell->parent != BELAY__NO_CELL)
         return cell->child_count == 0;
-    belay__cell_lock(r, cell);
+    belay__cell_lock(cell);
     bool gone = r->system->unlinked == 0;
     belay__cell_unlock(cell);
     return gone;

@@ -6,22 +6,6 @@
 
 #include "cell/system.h"
 
-/* A spawn is prepared, and then committed or aborted. */
-belay_err belay__spawn_prepare(belay__runner *r, const belay__effect *effect, belay__cell **child);
-void belay__spawn_commit(belay__runner *r, belay__cell *child);
-void belay__spawn_abort(belay__runner *r, belay__cell *child);
-
-/* Prepares a pool's worker. */
-belay_err belay__spawn_worker(belay__runner *r, belay__cell **child);
-
-/* The directive goes to belay__directive_queue. Errors: BELAY_ENOTFOUND; BELAY_EINVAL;
- * BELAY_ENOMEM. */
-belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
-                                 belay__directive **directive);
-
-/* Whether an actor made from `present` can take `next`. */
-bool belay__replacement_fits(const belay__spec *present, const belay__spec *next);
-
 static inline belay__cell *belay__oldest_child(const belay__runner *r)
 {
     belay__cell *youngest = belay__cell_or_null(r->system, r->cell->youngest);
@@ -42,7 +26,7 @@ void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *ca
 void belay__child_restart(belay__runner *r, belay__cell *child, const belay__directive *detail);
 
 /* The child has other props or arguments now. */
-void belay__child_replaced(belay__runner *r, belay__cell *child, bool renewed);
+void belay__child_replaced(belay__cell *child, bool renewed);
 
 /* The child is ready, or will never be. */
 void belay__child_ready(belay__runner *r, belay__cell *child);

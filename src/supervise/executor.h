@@ -10,7 +10,7 @@
 #include "cell/system.h"
 
 typedef enum belay__pace {
-    BELAY__FEED,  /* take more mail, while belay__mail_take gives any */
+    BELAY__FEED,  /* take more mail, while belay__mail_take (actor/turn.h) gives any */
     BELAY__HALT,  /* start no further turn, and give back the mail that has not started */
     BELAY__FORCE, /* as BELAY__HALT, but end what is running now, by failing it */
 } belay__pace;
@@ -57,32 +57,5 @@ struct belay__placer {
     /* For BELAY_OTHER_NODE, as the system is destroyed: its actors have stopped, the rest works. */
     void (*close)(belay__placer *placer);
 };
-
-/* The next envelope to hand to a handler, or NULL. Pass `alone` if no other envelope is
- * outstanding: ticks, notices, poison and the like come only then, as an earlier turn may withdraw
- * them. */
-BELAY_API belay__envelope *belay__mail_take(belay__runner *r, bool alone);
-
-/* Puts envelopes that never started, chained by `next`, back at the front of the mailbox. */
-BELAY_API void belay__mail_return(belay__runner *r, belay__envelope *envelopes);
-
-/* Begins the turn for `envelope`, and sets r->ctx.msg. */
-BELAY_API void belay__turn_open(belay__runner *r, belay__envelope *envelope);
-
-/* Ends the turn: settles its envelope, or reports its failure. */
-BELAY_API void belay__turn_finish(belay__runner *r);
-
-/* Both in one, for a turn that succeeded and has nothing left to replay. */
-BELAY_API void belay__turn_handled(belay__runner *r, belay__envelope *envelope);
-
-/* Ends the start or stop hook. The lifecycle goes on once `pump` has returned. */
-BELAY_API void belay__hook_finish(belay__runner *r);
-
-/* Restarts the running actor between turns, without a failure and at no cost to a budget. */
-BELAY_API void belay__actor_recycle(belay__runner *r);
-
-/* Has the actor's executor pumped soon. `r` is the calling thread's runner; see
- * belay__runner_init for a thread of your own. Does nothing if the actor has stopped. */
-BELAY_API void belay__actor_wake(belay__runner *r, belay_ref actor);
 
 #endif

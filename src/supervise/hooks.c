@@ -1,13 +1,14 @@
 #include "supervise/hooks.h"
 
-#include "actor/perform.h"
 #include "cell/storage.h"
 #include "mailbox/sysmsg.h"
+#include "mailbox/transaction.h"
 #include "observe/events.h"
 #include "supervise/blame.h"
 #include "supervise/children.h"
 #include "supervise/executor.h"
 #include "supervise/pool.h"
+#include "supervise/spawn.h"
 
 static belay__life_event finish(belay__runner *r)
 {
@@ -27,13 +28,13 @@ static belay__life_event finish(belay__runner *r)
 
 void belay__hook_finish(belay__runner *r)
 {
-    r->cell->extra->hook_result = finish(r);
+    r->cell->extra->placing.hook_result = finish(r);
 }
 
 static void announce_replacement(belay__runner *r, bool on_request)
 {
-    if (on_request && r->cell->extra->wrapper_record)
-        belay__record_renew(r->cell->extra->wrapper_record);
+    if (on_request && r->cell->extra->supervision.wrapper_record)
+        belay__record_renew(r->cell->extra->supervision.wrapper_record);
     belay__report(r, r->cell, BELAY__REPORT_REPLACED | (on_request ? BELAY__REPORT_RENEWED : 0));
 }
 
@@ -66,15 +67,15 @@ static void apply_replacement(belay__runner *r, belay__directive *directive)
 static bool submit_start(belay__runner *r)
 {
     belay__extra *extra = r->cell->extra;
-    if (!extra->executor) {
+    if (!extra->placing.executor) {
         belay__placer *placer = r->system->placers[r->cell->spec->props.placement];
-        extra->executor = placer->open(placer, r);
+        extra->placing.executor = placer->open(placer, r);
     }
-    if (extra->executor)
-        extra->executor->ops->start(extra->executor, r);
+    if (extra->placing.executor)
+        extra->placing.executor->ops->start(extra->placing.executor, r);
     else
         belay__out_of_memory(&r->ctx);
-    return extra->executor;
+    return extra->placing.executor;
 }
 
 belay__life_event belay__hook_start(belay__runner *r)
@@ -93,11 +94,10 @@ belay__life_event belay__hook_start(belay__runner *r)
     if (props->pool_size) {
         belay__pool_start(r);
     } else if (props->start || r->ctx.tap) {
-        if (props->transactional)
-            belay__transaction_begin(r);
-        belay__turn_call(&r->ctx,
-                         &(belay__call){BELAY__HOOK_START, cell->state,
-                                        .start = {props->start, belay__cell_args(cell, NULL)}});
+        if (!props->transactional || belay__transaction_begin(r))
+            belay__turn_call(&r->ctx,
+                             &(belay__call){BELAY__HOOK_START, cell->state,
+                                            .start = {props->start, belay__cell_args(cell, NULL)}});
     } else {
         return BELAY__ON_HOOK_DONE;
     }
@@ -109,13 +109,13 @@ belay__life_event belay__hook_stop(belay__runner *r, belay_stop_reason why,
 {
     belay__cell *cell = r->cell;
     belay__extra *extra = cell->extra;
-    if (extra && extra->executor) {
-        extra->executor->ops->stop(extra->executor, r, why, cause);
+    if (extra && extra->placing.executor) {
+        extra->placing.executor->ops->stop(extra->placing.executor, r, why, cause);
         return BELAY__ON_NOTHING;
     }
     belay_stop_fn *stop = cell->spec->props.stop;
-    if (extra && extra->instance.undoable)
-        belay__instance_commit(&r->ctx.cache, &extra->instance);
+    if (cell->instance)
+        belay__instance_commit(&r->ctx, cell->instance);
     if (!stop)
         return BELAY__ON_HOOK_DONE;
     belay__turn_call(&r->ctx,

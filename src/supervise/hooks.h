@@ -9,4 +9,7 @@ belay__life_event belay__hook_start(belay__runner *r);
 belay__life_event belay__hook_stop(belay__runner *r, belay_stop_reason why,
                                    const belay_failure *cause);
 
+/* For an executor: ends the start or stop hook. The lifecycle goes on once `pump` has returned. */
+BELAY_API void belay__hook_finish(belay__runner *r);
+
 #endif

@@ -1,15 +1,17 @@
 #include "supervise/lifecycle.h"
 
-#include "mailbox/mailbox.h"
+#include "mailbox/source.h"
 #include "mailbox/sysmsg.h"
 #include "mailbox/waits.h"
 #include "observe/events.h"
 #include "observe/incident.h"
+#include "supervise/backoff.h"
 #include "supervise/blame.h"
 #include "supervise/children.h"
 #include "supervise/executor.h"
 #include "supervise/hooks.h"
 #include "supervise/supervise.h"
+#include "supervise/termination.h"
 #include "supervise/watch.h"
 
 static void on_started(belay__runner *r)
@@ -30,54 +32,10 @@ static void on_started(belay__runner *r)
 static void roll_back(belay__runner *r)
 {
     belay__extra *extra = r->cell->extra;
-    if (extra && extra->executor)
-        extra->executor->ops->resume(extra->executor, r);
-    else if (extra)
-        belay__instance_roll_back(&r->ctx.cache, &extra->instance);
-}
-
-static uint64_t end_backoff(belay__runner *r, belay__alarm *alarm, uint64_t now_ns)
-{
-    (void)now_ns;
-    belay__direct(r, belay__container(alarm, belay__extra, backoff)->self,
-                  BELAY__DIRECTIVE_BACKOFF_OVER);
-    return BELAY__NEVER;
-}
-
-static void set_backoff(belay__runner *r, uint64_t until_ns)
-{
-    belay__extra *extra = r->cell->extra;
-    if (!extra || (!until_ns && !belay__load_relaxed(extra->backoff_until_ns)))
-        return;
-    if (!extra->backoff.fire) /* once it is set, the scheduler may be reading it */
-        extra->backoff.fire = end_backoff;
-    belay__store_relaxed(extra->backoff_until_ns, until_ns);
-    r->system->ops->alarm(r->system, &extra->backoff, until_ns ? until_ns : BELAY__NEVER);
-}
-
-bool belay__life_put_off(belay__runner *r, uint64_t delay_ns)
-{
-    if (!belay__extra_get(r))
-        return false;
-    set_backoff(r, belay__later(belay__now(r->system), delay_ns));
-    return true;
-}
-
-/* A further restart never shortens a backoff, but a replacement on request ends it. */
-static belay__life_event back_off(belay__runner *r)
-{
-    const belay__directive *directive = r->cell->restart;
-    uint64_t delay_ns = directive ? directive->delay_ns : 0;
-    belay__extra *extra = delay_ns ? belay__extra_get(r) : r->cell->extra;
-    uint64_t until_ns = extra ? belay__load_relaxed(extra->backoff_until_ns) : 0;
-    if (directive && directive->replacement && !directive->cause)
-        until_ns = 0;
-    if (extra && delay_ns) {
-        uint64_t due_ns = belay__later(belay__now(r->system), delay_ns);
-        until_ns = due_ns > until_ns ? due_ns : until_ns;
-    }
-    set_backoff(r, until_ns);
-    return until_ns ? BELAY__ON_NOTHING : BELAY__ON_BACKOFF_OVER;
+    if (extra && extra->placing.executor)
+        extra->placing.executor->ops->resume(extra->placing.executor, r);
+    else if (r->cell->instance)
+        belay__instance_roll_back(&r->ctx, r->cell->instance);
 }
 
 static belay__life_event clear_children(belay__runner *r)
@@ -97,15 +55,15 @@ static belay__life_event begin_stop(belay__runner *r)
 {
     belay__cell *cell = r->cell;
     if (cell->parent == BELAY__NO_CELL) {
-        belay__cell_lock(r, cell);
+        belay__cell_lock(cell);
         r->system->closed_to_spawns = true;
         belay__cell_unlock(cell);
     } else if (!cell->extra && !cell->child_count) {
         return BELAY__ON_CHILDREN_GONE;
     }
     if (cell->extra) {
-        set_backoff(r, 0);
-        belay__waits_close(r);
+        belay__backoff_cancel(r);
+        belay__waits_close(r, cell);
     }
     return belay__children_stop(r, belay__cause_of(cell)) ? BELAY__ON_CHILDREN_GONE
                                                           : BELAY__ON_NOTHING;
@@ -115,8 +73,8 @@ static belay__life_event run_stop_hook(belay__runner *r)
 {
     belay__cell *cell = r->cell;
     /* The hook may close them. */
-    if (cell->extra)
-        belay__sources_cancel(r, &cell->extra->descriptors);
+    if (cell->instance && cell->spec->props.stop)
+        belay__sources_cancel(r, &cell->instance->sources, true);
     bool stopping = belay__cell_life(cell).phase == BELAY__FINISHING;
     return belay__hook_stop(r, stopping ? BELAY_STOPPING : BELAY_RESTARTING,
                             belay__failure_of(belay__cause_of(cell)));
@@ -137,7 +95,7 @@ static belay__life_event carry_out(belay__runner *r, unsigned commands)
     if (commands & BELAY__DO_END_INSTANCE)
         belay__life_end_instance(r);
     if (commands & BELAY__DO_START) {
-        set_backoff(r, 0);
+        belay__backoff_cancel(r);
         return belay__hook_start(r);
     }
     if (commands & BELAY__DO_STOP_HOOK)
@@ -146,18 +104,7 @@ static belay__life_event carry_out(belay__runner *r, unsigned commands)
         return clear_children(r);
     if (commands & BELAY__DO_STOP_CHILDREN)
         return begin_stop(r);
-    return commands & BELAY__DO_BACK_OFF ? back_off(r) : BELAY__ON_NOTHING;
-}
-
-/* Whether `event` ends an instance that has nothing to wind down. */
-static bool ends_bare(const belay__cell *cell, belay__life_event event)
-{
-    bool restarts = event == BELAY__ON_RESTART || event == BELAY__ON_RESTART_ALONG;
-    if ((!restarts && event != BELAY__ON_STOP) || cell->spec->props.stop || cell->child_count)
-        return false;
-    if (!restarts)
-        return !cell->extra && cell->parent != BELAY__NO_CELL;
-    return cell->restart && !cell->restart->delay_ns && !(cell->extra && cell->extra->executor);
+    return commands & BELAY__DO_BACK_OFF ? belay__backoff_begin(r) : BELAY__ON_NOTHING;
 }
 
 belay__outcome belay__life_advance(belay__runner *r, belay__life_event event)
@@ -166,8 +113,7 @@ belay__outcome belay__life_advance(belay__runner *r, belay__life_event event)
     belay__phase before = belay__cell_life(cell).phase;
     cell->direct = NULL;
     for (belay__life life = belay__cell_life(cell); event;) {
-        unsigned commands = ends_bare(cell, event) ? belay__life_step_bare(&life, event)
-                                                   : belay__life_step(&life, event);
+        unsigned commands = belay__life_step(&life, event);
         belay__store_relaxed(cell->life, life);
         event = carry_out(r, commands);
         if (commands & BELAY__DO_DIE) {

@@ -7,9 +7,25 @@
 
 #include "cell/system.h"
 
+#define BELAY__NO_SLOT UINT32_MAX
+
+typedef struct belay__pool_slot {
+    belay__cell *worker; /* NULL once it has stopped */
+    uint32_t next_idle;
+    bool listed;
+} belay__pool_slot;
+
+struct belay__pool {
+    _Atomic uint32_t failures; /* in a row; the workers count them */
+    _Atomic uint32_t breaker;
+    uint32_t size;
+    uint32_t first_idle;
+    belay__pool_slot slots[];
+};
+
 /* For the running pool. */
 void belay__pool_start(belay__runner *r);
-belay__outcome belay__pool_step(belay__runner *r);
+
 void belay__pool_offer(belay__runner *r, belay__cell *worker);
 void belay__pool_lose(belay__runner *r, belay__cell *worker);
 

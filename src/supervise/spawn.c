@@ -1,14 +1,13 @@
-/* Making children, and replacing what is behind one. A prepared child has a ref, but belongs to
- * its spawner and does not run until the commit. */
-#include "supervise/children.h"
+#include "supervise/spawn.h"
 
 #include "base/error.h"
 #include "cell/names.h"
 #include "cell/storage.h"
-#include "mailbox/mailbox.h"
+#include "mailbox/deliver.h"
 #include "mailbox/sysmsg.h"
+#include "supervise/children.h"
+#include "supervise/close.h"
 #include "supervise/executor.h"
-#include "supervise/lifecycle.h"
 
 static belay__cell *parent_for(const belay__runner *r)
 {
@@ -32,7 +31,7 @@ static belay_err check_placement(belay_system *system, const belay__spec *spec)
 static bool count_unlinked(belay__runner *r, bool add)
 {
     belay__cell *root = parent_for(r);
-    belay__cell_lock(r, root);
+    belay__cell_lock(root);
     bool open = !r->system->closed_to_spawns;
     if (!add)
         r->system->unlinked--;
@@ -46,18 +45,17 @@ static bool count_unlinked(belay__runner *r, bool add)
 }
 
 static belay_err create_child(belay__runner *r, belay__spec *spec, const belay__effect *effect,
-                              bool with_extra, belay__cell **out)
+                              bool needs_extra, belay__cell **out)
 {
     belay__cell *child;
-    belay_err err = belay__cell_create(r, spec, belay__cell_index(parent_for(r)), effect->args,
-                                       effect->args_size, with_extra, &child);
+    belay__cell_plan plan = {spec,         belay__cell_index(parent_for(r)),
+                             effect->args, effect->args_size,
+                             effect->text, needs_extra};
+    belay_err err = belay__cell_create(r, &plan, &child);
     if (err)
         return err;
-    if (effect->text)
-        err = belay__name_reserve(r->system, child, effect->text);
-    if (!err)
-        err = r->system->ops->admit(r, child);
-    if (err) {
+    if (spec->props.placement == BELAY_OWN_THREAD &&
+        (err = r->system->ops->dedicate(r->system, child))) {
         belay__cell_destroy(r, child);
         return err;
     }
@@ -74,25 +72,10 @@ static belay_err prepare(belay__runner *r, const belay__effect *effect, belay__c
     belay_err err = belay__spec_get(r, effect->key, effect->props, &spec);
     if (err)
         return err;
-    err = spec->is_plain ? BELAY_OK : check_placement(r->system, spec);
+    err = spec->needs_extra ? check_placement(r->system, spec) : BELAY_OK;
     if (!err)
-        return create_child(r, spec, effect, effect->text, child);
+        return create_child(r, spec, effect, false, child);
     belay__spec_release(r->system, spec);
-    return err;
-}
-
-belay_err belay__spawn_prepare(belay__runner *r, const belay__effect *effect, belay__cell **child)
-{
-    belay__phase phase = belay__cell_life(r->cell).phase;
-    if (phase >= BELAY__STOPPING || (r->ctx.outside && !count_unlinked(r, true)))
-        return belay__error(BELAY_ESTOPPED, "the parent is stopping");
-    if (phase == BELAY__STARTING && !belay__extra_get(r))
-        return BELAY_ENOMEM;
-    belay_err err = prepare(r, effect, child);
-    if (err && r->ctx.outside)
-        count_unlinked(r, false);
-    if (!err && effect->result)
-        *(belay_ref *)effect->result = belay__cell_ref(*child);
     return err;
 }
 
@@ -113,24 +96,50 @@ void belay__spawn_commit(belay__runner *r, belay__cell *child)
     if (life.phase == BELAY__STARTING && !(r->cell->flags & BELAY__IS_READY)) {
         child->notes |= BELAY__NOTE_UNREADY;
         child->flags |= BELAY__IS_AWAITED;
-        r->cell->extra->unready++;
+        r->cell->extra->supervision.unready++;
     }
     if (life.suspended || life.awaiting)
         belay__child_suspend(r, child);
     if (child->named)
         belay__name_reveal(r->system, child);
-    r->system->ops->launch(r, child);
+    if (child->spec->props.placement == BELAY_OWN_THREAD)
+        belay__outbox_flush(r);
+    belay__cell_launch(r, child);
 }
 
-void belay__spawn_abort(belay__runner *r, belay__cell *child)
+static void commit_spawn(belay__runner *r, const belay__prepared *prepared)
 {
+    belay__spawn_commit(r, prepared->object);
+}
+
+static void abort_spawn(belay__runner *r, const belay__prepared *prepared)
+{
+    belay__cell *child = prepared->object;
+    belay__cell_dismiss(r->system, child);
     /* Its ref may have got out by a way that no transaction covers. */
-    belay__cell *parent = r->cell;
-    r->system->ops->dismiss(r, child);
-    r->cell = child;
-    belay__cell_close(r, NULL, false);
-    r->cell = parent;
+    belay__cell_close(r, child, NULL, false);
     belay__cell_destroy(r, child);
+}
+
+belay_err belay__spawn_prepare(belay__runner *r, const belay__effect *effect,
+                               belay__prepared *prepared)
+{
+    static const belay__effect_ops ops = {commit_spawn, abort_spawn};
+    belay__phase phase = belay__cell_life(r->cell).phase;
+    if (phase >= BELAY__STOPPING || (r->ctx.outside && !count_unlinked(r, true)))
+        return belay__error(BELAY_ESTOPPED, "the parent is stopping");
+    if (phase == BELAY__STARTING && !belay__extra_get(r))
+        return BELAY_ENOMEM;
+    belay__cell *child;
+    belay_err err = prepare(r, effect, &child);
+    if (err && r->ctx.outside)
+        count_unlinked(r, false);
+    if (err)
+        return err;
+    if (effect->result)
+        *(belay_ref *)effect->result = belay__cell_ref(child);
+    *prepared = (belay__prepared){&ops, .object = child};
+    return BELAY_OK;
 }
 
 bool belay__replacement_fits(const belay__spec *present, const belay__spec *next)
@@ -143,7 +152,7 @@ bool belay__replacement_fits(const belay__spec *present, const belay__spec *next
 
 static belay_err check_child(belay__runner *r, belay_ref ref, const belay__spec *next)
 {
-    belay__cell *child = belay__actor_lock(r, ref);
+    belay__cell *child = belay__actor_lock(r->system, ref);
     bool ours = child && child->parent == belay__cell_index(parent_for(r));
     bool fits = ours && (!next || belay__replacement_fits(child->spec, next));
     if (child)
@@ -154,9 +163,20 @@ static belay_err check_child(belay__runner *r, belay_ref ref, const belay__spec 
                 : belay__error(BELAY_EINVAL, "props: placement and pool_size cannot change");
 }
 
-belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
-                                 belay__directive **directive)
+static void commit_replace(belay__runner *r, const belay__prepared *prepared)
 {
+    belay__directive_queue(r, prepared->ref, prepared->object);
+}
+
+static void abort_replace(belay__runner *r, const belay__prepared *prepared)
+{
+    belay__directive_free(r, prepared->object);
+}
+
+belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
+                                 belay__prepared *prepared)
+{
+    static const belay__effect_ops ops = {commit_replace, abort_replace};
     belay__directive detail = {.bits = BELAY__DIRECTIVE_RESTART, .budget_left = BELAY__UNLIMITED};
     belay_err err = belay__replacement_create(r, effect->key, effect->props, effect->args,
                                               effect->args_size, &detail.replacement);
@@ -164,8 +184,9 @@ belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
         return err;
     err = check_child(r, effect->ref, detail.replacement->spec);
     if (!err) {
-        *directive = belay__directive_create(r, &detail);
-        err = *directive ? BELAY_OK : BELAY_ENOMEM;
+        *prepared = (belay__prepared){&ops, .ref = effect->ref,
+                                      .object = belay__directive_create(r, &detail)};
+        err = prepared->object ? BELAY_OK : BELAY_ENOMEM;
     }
     belay__replacement_release(r->system, detail.replacement);
     return err;

@@ -1,13 +1,15 @@
 #include "supervise/supervise.h"
 
-#include "actor/perform.h"
 #include "base/error.h"
 #include "base/layout.h"
 #include "mailbox/sysmsg.h"
+#include "mailbox/transaction.h"
 #include "observe/events.h"
 #include "observe/incident.h"
+#include "supervise/blame.h"
 #include "supervise/children.h"
 #include "supervise/lifecycle.h"
+#include "supervise/verdict.h"
 
 /* One strategy's judgement of one failure. */
 typedef struct judgement {
@@ -47,13 +49,14 @@ static belay_err call_decider(belay__runner *r, judgement *t, const belay_case *
     size_t size = belay__layout_size(r->cell->spec->layout, BELAY__RULE);
     belay_rule *rule =
         size > sizeof *rule ? belay__zalloc(belay__allocator_of(r->system), size) : &t->decided;
-    if (!rule)
+    if (!rule) {
+        belay__borrowed_release(r);
         return belay__no_memory();
-    /* What the decider borrows is another actor's, so it must not be abandoned. */
-    r->deciding = true;
+    }
+    r->turn.borrowed_incident = belay__incident_retain(t->incident);
     belay__turn_call(&r->ctx, &(belay__call){BELAY__HOOK_DECIDE, r->cell->state,
                                              .decide = {t->facts.strategy->decide, facts, rule}});
-    r->deciding = false;
+    belay__borrowed_release(r);
     if (rule == &t->decided)
         return BELAY_OK;
     belay_err err = belay__layout_read(&t->decided, sizeof t->decided, rule, size, "rule");
@@ -76,6 +79,10 @@ static const char *ask_decider(belay__runner *r, judgement *t, const belay__reco
     };
     if (t->child->failed) {
         msg = belay__envelope_view(t->child->failed);
+        r->turn.borrowed_envelope = belay__envelope_create(&r->ctx.cache, &msg, msg.sender);
+        if (!r->turn.borrowed_envelope)
+            return "out of memory";
+        msg.data = belay__envelope_view(r->turn.borrowed_envelope).data;
         facts.msg = &msg;
     }
     const char *fault = call_decider(r, t, &facts) ? belay_last_error() : NULL;
@@ -231,7 +238,7 @@ static bool ask_wrapper(belay__runner *r, belay__directive *inline_directive)
         return false;
     judgement t = {.child = cell,
                    .incident = cell->incident,
-                   .record = &cell->extra->wrapper_record,
+                   .record = &cell->extra->supervision.wrapper_record,
                    .inline_directive = inline_directive};
     judge(r, &t, props->wrapper, props->temporary);
     if (t.facts.rule->decision)
@@ -367,12 +374,20 @@ static void tell_parent(belay__runner *r, belay__directive *inline_directive)
 belay__life_event belay__supervise_self(belay__runner *r)
 {
     const belay__cell *cell = r->cell;
-    bool waits = r->owner < BELAY__WORKERS_MAX && belay__cell_life(cell).phase == BELAY__RUNNING &&
+    bool waits = belay__owner_is_worker(r->owner) &&
+                 belay__cell_life(cell).phase == BELAY__RUNNING &&
                  cell->spec->props.placement == BELAY_SHARED && is_undisturbed(cell);
     belay__directive verdict = {0};
     if (!ask_wrapper(r, waits ? &verdict : NULL))
         tell_parent(r, waits ? &verdict : NULL);
-    return verdict.bits ? belay__verdict_accept(r, &verdict) : BELAY__ON_NOTHING;
+    if (!verdict.bits)
+        return BELAY__ON_NOTHING;
+    belay__sysmsg sysmsg = {.event = BELAY__ON_RESUME, .bits = verdict.bits};
+    if (!(verdict.bits & BELAY__DIRECTIVE_RESUME)) {
+        sysmsg.event = BELAY__ON_RESTART;
+        sysmsg.directive = belay__directive_create(r, &verdict);
+    }
+    return belay__verdict_accept(r, &sysmsg);
 }
 
 void belay__supervise_child(belay__runner *r, belay__cell *child)

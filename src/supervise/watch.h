@@ -2,20 +2,24 @@
 #ifndef BELAY_SUPERVISE_WATCH_H
 #define BELAY_SUPERVISE_WATCH_H
 
-#include "mailbox/source.h"
+#include "mailbox/batch.h"
 
 /* An entry in a cell's `watchers`, under its lock. */
-struct belay__watch {
-    belay__watch *next, **link;
+typedef struct belay__watch {
+    belay__node node;
     unsigned flags;
     bool served; /* it needs no BELAY_STARTED now, and neither does any entry after it */
-    void (*on_death)(belay__runner *r, belay__watch *watch, belay__incident *cause);
-};
+    void (*on_death)(belay__runner *r, struct belay__watch *watch, belay__incident *cause);
+} belay__watch;
 
-/* A watch is prepared, and then started or cancelled. */
-belay_err belay__watch_prepare(belay__runner *r, belay_ref target, unsigned flags,
-                               belay__source **watch);
-void belay__watch_start(belay__runner *r, belay__source *watch);
+static inline void belay__watch_link(belay__cell *cell, belay__watch *entry)
+{
+    entry->served = false;
+    belay__list_add(&cell->watchers, &entry->node);
+}
+
+belay_err belay__watch_prepare(belay__runner *r, const belay__effect *effect,
+                               belay__prepared *watch);
 
 /* The running actor no longer watches `target`. */
 void belay__watch_end(belay__runner *r, belay_ref target);
@@ -24,15 +28,6 @@ void belay__watch_end(belay__runner *r, belay_ref target);
 void belay__watchers_announce(belay__runner *r, unsigned flag, belay__incident *cause);
 
 /* Tells the watchers that were taken from a closed cell. */
-void belay__watchers_notify(belay__runner *r, belay__watch *watchers, belay__incident *cause);
-
-/* A drain is prepared, and then started or aborted. */
-belay_err belay__drain_prepare(belay__runner *r, belay_ref target, uint64_t timeout_ms,
-                               belay__watch **drain);
-void belay__drain_start(belay__runner *r, belay__watch *drain);
-void belay__drain_abort(belay__runner *r, belay__watch *drain);
-
-/* Whether belay_drain() was called for the actor in a locked cell. */
-bool belay__cell_is_draining(const belay__cell *cell);
+void belay__watchers_notify(belay__runner *r, belay__node *watchers, belay__incident *cause);
 
 #endif

@@ -6,33 +6,29 @@
 #include "mailbox/mailbox.h"
 #include "os/poller.h"
 #include "os/thread.h"
-#include "supervise/executor.h"
-#include "supervise/lifecycle.h"
+
+#include "actor/turn.h"
+#include "supervise/close.h"
+#include "supervise/termination.h"
 
 typedef struct outsider {
     belay__runner runner;
-    belay__outside_waker door;
+    belay__waker waker;
     belay__listener listener;
 } outsider;
 
 void belay__listener_add(belay_system *system, belay__listener *listener)
 {
-    pthread_mutex_lock(&system->end_lock);
-    listener->next = system->listeners;
-    listener->link = &system->listeners;
-    if (listener->next)
-        listener->next->link = &listener->next;
-    system->listeners = listener;
-    pthread_mutex_unlock(&system->end_lock);
+    belay__lock_take_as(&system->end_lock, BELAY__RANK_SYSTEM);
+    belay__list_add(&system->listeners, &listener->node);
+    belay__lock_drop(&system->end_lock);
 }
 
 void belay__listener_remove(belay_system *system, belay__listener *listener)
 {
-    pthread_mutex_lock(&system->end_lock);
-    *listener->link = listener->next;
-    if (listener->next)
-        listener->next->link = listener->link;
-    pthread_mutex_unlock(&system->end_lock);
+    belay__lock_take_as(&system->end_lock, BELAY__RANK_SYSTEM);
+    belay__list_remove(&listener->node);
+    belay__lock_drop(&system->end_lock);
 }
 
 static belay_err open_cell(outsider *self)
@@ -42,10 +38,11 @@ static belay_err open_cell(outsider *self)
     belay__spec *spec;
     belay_err err = belay__spec_get(r, BELAY_LAYOUT, &no_props, &spec);
     if (!err)
-        err = belay__cell_create(r, spec, BELAY__NO_CELL, NULL, 0, true, &r->cell);
+        err = belay__cell_create(r, &(belay__cell_plan){spec, BELAY__NO_CELL, .needs_extra = true},
+                                 &r->cell);
     if (err)
         return err == BELAY_ENOMEM ? belay__no_memory() : err;
-    r->cell->extra->home = &self->door;
+    r->cell->extra->placing.waker = &self->waker;
     r->cell->extra->waiter.parker = &r->parker;
     belay__store_relaxed(r->cell->life, ((belay__life){.phase = BELAY__RUNNING, .started = true}));
     belay__cell_open(r->cell, BELAY__OWNER_OUTSIDE);
@@ -61,7 +58,7 @@ belay_err belay_ctx_open(belay_system *system, belay_ctx **ctx)
         return belay__no_memory();
     belay__runner_init(&self->runner, system);
     self->runner.ctx.outside = true;
-    self->door = (belay__outside_waker){.parker = &self->runner.parker, .flag = -1};
+    self->waker = (belay__waker){.fd = -1};
     belay_err err = open_cell(self);
     if (err) {
         belay__runner_close(&self->runner);
@@ -89,17 +86,18 @@ void belay_ctx_close(belay_ctx *ctx)
     belay__listener_remove(r->system, &self->listener);
     end_turn(r);
     belay__life_end_instance(r);
-    belay__cell_close(r, NULL, false);
+    belay__cell_close(r, r->cell, NULL, false);
     belay__cell_destroy(r, r->cell);
-    belay__close(self->door.flag);
+    belay__close(self->waker.fd);
     belay__runner_close(r);
     belay__free(belay__allocator_of(r->system), self);
 }
 
 void belay__outsiders_close(belay_system *system)
 {
-    while (system->listeners)
-        belay_ctx_close(&belay__container(system->listeners, outsider, listener)->runner.ctx);
+    while (system->listeners.first)
+        belay_ctx_close(
+            &belay__container(system->listeners.first, outsider, listener.node)->runner.ctx);
 }
 
 static belay_err check_outside(const belay_ctx *ctx, const void *result)
@@ -114,13 +112,13 @@ static belay_err check_outside(const belay_ctx *ctx, const void *result)
 static belay__envelope *take(outsider *self)
 {
     belay__envelope *envelope = belay__mail_take(&self->runner, true);
-    if (envelope || self->door.flag < 0)
+    if (envelope || self->waker.fd < 0)
         return envelope;
-    belay__wakefd_clear(self->door.flag);
+    belay__wakefd_clear(self->waker.fd);
     belay__mailbox_collect(&self->runner, self->runner.cell);
     envelope = belay__mail_take(&self->runner, true);
     if (envelope)
-        belay__wakefd_set(self->door.flag);
+        belay__wakefd_set(self->waker.fd);
     return envelope;
 }
 
@@ -163,18 +161,19 @@ belay_err belay_ctx_fd(belay_ctx *ctx, int *fd)
     if (err)
         return err;
     outsider *self = (outsider *)ctx;
-    if (self->door.flag < 0) {
+    if (self->waker.fd < 0) {
         int flag = belay__wakefd_open();
         if (flag < 0)
             return belay__system_error("cannot open the context's descriptor");
         belay__cell *cell = self->runner.cell;
-        belay__cell_lock(&self->runner, cell);
-        self->door.flag = flag;
-        if (cell->head || belay__load_relaxed(cell->key) & BELAY__HAS_MAIL ||
+        belay__cell_lock(cell);
+        self->waker.fd = flag;
+        if (cell->mailbox.last || cell->extra->mail.held.last ||
+            belay__load_relaxed(cell->key) & BELAY__HAS_MAIL ||
             belay__system_has_ended(self->runner.system))
             belay__wakefd_set(flag);
         belay__cell_unlock(cell);
     }
-    *fd = self->door.flag;
+    *fd = self->waker.fd;
     return BELAY_OK;
 }

@@ -12,7 +12,7 @@ void belay__listener_remove(belay_system *system, belay__listener *listener);
 
 static inline bool belay__system_has_ended(belay_system *system)
 {
-    /* Acquire: pairs with the release in tie_loose_end, in supervise/termination.c. */
+    /* Acquire: pairs with the release in belay__system_finish_one. */
     return atomic_load_explicit(&system->ended, memory_order_acquire);
 }
 

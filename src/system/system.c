@@ -6,12 +6,14 @@
 #include "mailbox/sysmsg.h"
 #include "observe/events.h"
 #include "observe/incident.h"
+#include "os/pages.h"
 #include "os/thread.h"
 #include "process/process.h"
-#include "sched/sched.h"
+#include "sched/drivers.h"
 #include "system/outside.h"
+#include "worker/notify.h"
 
-enum { STUCK_MS_DEFAULT = 500, LOG_PER_SECOND_DEFAULT = 50 };
+enum { STUCK_MS_DEFAULT = 500, LOG_PER_SECOND_DEFAULT = 50, SEEDED_WORKERS_MAX = 3 };
 
 static belay_err read_config(uint64_t layout, const belay_config *given, belay_config *config)
 {
@@ -25,10 +27,11 @@ static belay_err read_config(uint64_t layout, const belay_config *given, belay_c
         return belay__error(BELAY_EINVAL, "workers: is above %d", BELAY__WORKERS_MAX);
     if ((unsigned)config->log_level > BELAY_SILENT)
         return belay__error(BELAY_EINVAL, "log_level: is not a level");
-    if (!config->workers && !config->seed) {
-        uint32_t cores = belay__core_count();
-        config->workers = cores < BELAY__WORKERS_MAX ? cores : BELAY__WORKERS_MAX;
-    }
+    uint64_t random = config->seed;
+    if (!config->workers && config->seed)
+        config->workers = 1 + (uint32_t)(belay__random(&random) % SEEDED_WORKERS_MAX);
+    if (!config->workers)
+        config->workers = (uint32_t)belay__min(belay__core_count(), BELAY__WORKERS_MAX);
     if (!config->stuck_ms)
         config->stuck_ms = STUCK_MS_DEFAULT;
     if (!config->log_level)
@@ -45,24 +48,47 @@ static belay_err start_root(belay__runner *r)
     belay__cell *root;
     belay_err err = belay__spec_for_root(system, &spec);
     if (!err)
-        err = belay__cell_create(r, spec, BELAY__NO_CELL, NULL, 0, true, &root);
+        err = belay__cell_create(r, &(belay__cell_plan){spec, BELAY__NO_CELL, .needs_extra = true},
+                                 &root);
     if (err)
         return err;
-    err = system->ops->admit(r, root);
-    if (err) {
-        belay__cell_destroy(r, root);
-        return err;
-    }
     system->root = belay__cell_ref(root);
     belay__cell_open(root, BELAY__OWNER_DETACHED);
-    system->ops->launch(r, root);
+    belay__cell_launch(r, root);
     return BELAY_OK;
+}
+
+/* Seeded systems are small and many, so they are not worth slabs. */
+static belay__heap_mode heap_mode_for(const belay_config *config)
+{
+    if (belay__memory_is_checked())
+        return BELAY__HEAP_CHECKED;
+    return config->allocate || config->seed ? BELAY__HEAP_CACHED : BELAY__HEAP_SLABS;
+}
+
+static void free_system(belay_system *system)
+{
+    belay__allocator allocator = *belay__allocator_of(system);
+    if (system->ops)
+        system->ops->free(system);
+    for (size_t i = 0; i < BELAY__SHARDS; i++) {
+        belay__map_forget(&system->names[i].map, &allocator);
+        belay__map_forget(&system->polls[i].map, &allocator);
+    }
+    belay__log_free(system);
+    belay__history_free(system);
+    belay__table_close(system);
+    belay__workers_free(system);
+    belay__heap_close(&system->heap);
+    belay__free(&allocator, system);
 }
 
 static belay_err start(belay_system *system)
 {
+    if (!belay__workers_create(system))
+        return belay__no_memory();
     belay_err err =
-        system->config.seed ? belay__seeded_install(system) : belay__threaded_install(system);
+        system->config.seed ? belay__seeded_install(system) : belay__threads_install(system);
     if (err)
         return err;
     belay__runner r;
@@ -88,11 +114,9 @@ belay_err belay_system_create_sized(uint64_t layout, const belay_config *given, 
         .layout = layout,
         .placers[BELAY_OWN_PROCESS] = &belay__process_placer,
         .refcount = 1,
-        .loose_ends = 1,
-        .depot.allocator = allocator,
-        .waits_lock = PTHREAD_MUTEX_INITIALIZER,
-        .names_lock = PTHREAD_MUTEX_INITIALIZER,
-        .end_lock = PTHREAD_MUTEX_INITIALIZER,
+        .free = free_system,
+        .unfinished = 1,
+        .heap = {.allocator = allocator, .mode = heap_mode_for(&config)},
     };
     belay__table_init(&system->table);
 

@@ -3,16 +3,13 @@
  * Resume follows. Each turn of a transactional actor is, with the journal played back. */
 #include "testkit/kit.h"
 
+#include "actor/turn.h"
+
 /* In an image, it precedes its bytes. */
 typedef struct region {
     const char *memory;
     size_t size;
 } region;
-
-static belay_receive_fn *behaviour_of(const belay__cell *cell)
-{
-    return cell->extra ? cell->extra->instance.receive : cell->spec->props.receive;
-}
 
 /* The first block of memory from `resource` on, or NULL. */
 static const belay__resource *block_from(const belay__resource *resource)
@@ -24,7 +21,7 @@ static const belay__resource *block_from(const belay__resource *resource)
 
 static const belay__resource *first_block(const belay__cell *cell)
 {
-    return block_from(cell->extra ? cell->extra->instance.newest : NULL);
+    return block_from(cell->instance ? cell->instance->newest : NULL);
 }
 
 static void add_region(belay__text *image, const void *memory, size_t size)
@@ -49,7 +46,7 @@ void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *
         return;
     size_t state_size;
     const void *state = belay__state_of(cell, &state_size);
-    belay_receive_fn *behaviour = behaviour_of(cell);
+    belay_receive_fn *behaviour = belay__behaviour_of(cell);
     image->buffer.size = 0;
     belay__text_add(image, &behaviour, sizeof behaviour);
     add_region(image, state, state_size);
@@ -82,11 +79,11 @@ static const char *find_damage(const belay__text *image, const belay__cell *cell
     }
     if (block || at < end)
         return "heap memory";
-    return behaviour == behaviour_of(cell) ? NULL : "behaviour";
+    return behaviour == belay__behaviour_of(cell) ? NULL : "behaviour";
 }
 
 /* Turns a copy of the region into what Resume would make of it. */
-static void play_back(const belay__undo *undo, region where, char *copy)
+static void play_back(const belay__journal *undo, region where, char *copy)
 {
     uintptr_t begin = (uintptr_t)where.memory, end = begin + where.size;
     for (; undo; undo = undo->earlier) {
@@ -99,7 +96,8 @@ static void play_back(const belay__undo *undo, region where, char *copy)
 }
 
 /* The first offset at which Resume would not restore `bytes`; the region's size if it would. */
-static size_t find_skip(belay_kit *kit, const belay__undo *journal, region was, const char *bytes)
+static size_t find_skip(belay_kit *kit, const belay__journal *journal, region was,
+                        const char *bytes)
 {
     if (memcmp(was.memory, bytes, was.size) == 0)
         return was.size;
@@ -126,7 +124,8 @@ static void check_journal(belay_kit *kit, belay__role *actor, const belay_ctx *c
     next_region(&at, &was); /* the state needs no journal */
     while (at < end && !actor->has_skipped_journal) {
         const char *bytes = next_region(&at, &was);
-        size_t offset = find_skip(kit, ctx->transaction->journal, was, bytes);
+        size_t offset = find_skip(
+            kit, ctx->transaction->undo ? ctx->transaction->undo->journal : NULL, was, bytes);
         char spare[BELAY__TYPE_NAME_BYTES];
         actor->has_skipped_journal = offset < was.size;
         if (actor->has_skipped_journal)

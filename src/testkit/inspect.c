@@ -1,6 +1,7 @@
 /* Looking into an actor. */
 #include "testkit/kit.h"
 
+#include "mailbox/segment.h"
 #include "mailbox/source.h"
 
 /* NULL after a finding. */
@@ -48,23 +49,15 @@ typedef struct listing {
     size_t room, count;
 } listing;
 
-/* From `envelope` to `last`, or to the end of a chain. */
-static void list(listing *out, const belay__envelope *envelope, const belay__envelope *last)
+static void list(const belay_msg *msg, const belay__envelope *envelope, void *arg)
 {
-    for (; envelope; envelope = envelope == last ? NULL : envelope->next) {
-        const belay__source *source = belay__source_of(envelope);
-        if (source && belay__source_is_withdrawn(source))
-            continue;
-        if (out->count < out->room)
-            out->mail[out->count] = belay__envelope_view(envelope);
-        out->count++;
-    }
-}
-
-static void list_ring(listing *out, belay__envelopes envelopes)
-{
-    if (envelopes.last)
-        list(out, envelopes.last->next, envelopes.last);
+    listing *out = arg;
+    const belay__source *source = envelope ? belay__source_of(envelope) : NULL;
+    if (source && belay__source_is_withdrawn(source))
+        return;
+    if (out->count < out->room)
+        out->mail[out->count] = *msg;
+    out->count++;
 }
 
 size_t belay_kit_mail(belay_kit *kit, const char *path, belay_msg *mail, size_t room)
@@ -74,10 +67,10 @@ size_t belay_kit_mail(belay_kit *kit, const char *path, belay_msg *mail, size_t 
         return 0;
     listing out = {.mail = mail, .room = mail ? room : 0};
     if (cell->extra) {
-        list_ring(&out, cell->extra->stash);
-        list_ring(&out, cell->extra->held);
+        belay__envelopes_each(cell->extra->mail.stash, list, &out);
+        belay__envelopes_each(cell->extra->mail.held, list, &out);
     }
-    list(&out, cell->head, NULL);
-    list_ring(&out, cell->inbox);
+    belay__envelopes_each(cell->mailbox, list, &out);
+    belay__envelopes_each(cell->inbox, list, &out);
     return out.count;
 }

@@ -152,6 +152,7 @@ static belay_err start_system(belay_kit *kit)
     if (err)
         return err;
     kit->system->tap = &kit->tap;
+    kit->system->heap.never_packs = true;
     kit->system->placers[BELAY_OWN_PROCESS] = &kit->placer;
     kit->system->placers[BELAY_OTHER_NODE] = &kit->placer;
     return belay_ctx_open(kit->system, &kit->probe);

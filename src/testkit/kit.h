@@ -175,10 +175,6 @@ static inline bool belay__is_placed(const belay__cell *cell)
 }
 
 /* The actor's state, wherever it is placed. */
-static inline const void *belay__state_of(const belay__cell *cell, size_t *size)
-{
-    *size = cell->extra ? cell->extra->instance.state_size : cell->spec->props.state_size;
-    return cell->extra ? cell->extra->instance.state : cell->state;
-}
+const void *belay__state_of(const belay__cell *cell, size_t *size);
 
 #endif

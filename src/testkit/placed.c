@@ -3,8 +3,11 @@
  * its state is allocated here, as a placed cell has none. */
 #include "testkit/kit.h"
 
+#include "actor/turn.h"
 #include "base/error.h"
 #include "base/layout.h"
+#include "supervise/dispatch.h"
+#include "supervise/hooks.h"
 
 #include <stdlib.h>
 
@@ -22,6 +25,7 @@ typedef struct simulator {
     belay_failure cause;
     bool has_cause;
     uint32_t turns; /* of the instance */
+    void *state;
 } simulator;
 
 /* == Offers == */
@@ -98,43 +102,45 @@ static void submit_stop(belay__executor *executor, belay__runner *r, belay_stop_
 static void resume(belay__executor *executor, belay__runner *r)
 {
     (void)executor;
-    belay__instance_roll_back(&r->ctx.cache, &r->cell->extra->instance);
+    belay__instance_roll_back(&r->ctx, r->cell->instance);
 }
 
 /* A real loss would run no cleanup, but here nothing else would give the resources back. */
 static void end(belay__executor *executor, belay__runner *r)
 {
-    (void)executor;
-    belay__instance *instance = &r->cell->extra->instance;
-    belay__instance_end(&r->ctx.cache, instance);
-    if (instance->state_size)
-        free(instance->state);
-    *instance = (belay__instance){0};
+    simulator *self = (simulator *)executor;
+    belay__instance_end(&r->ctx, r->cell->instance);
+    free(self->state);
+    self->state = NULL;
+}
+
+const void *belay__state_of(const belay__cell *cell, size_t *size)
+{
+    const simulator *self = cell->extra ? (simulator *)cell->extra->placing.executor : NULL;
+    *size = self ? self->props->state_size : cell->spec->state_bytes;
+    return self ? self->state : cell->state;
 }
 
 static void run(const simulator *self, belay__runner *r, belay__call call)
 {
-    belay__instance *instance = &r->cell->extra->instance;
-    call.state = instance->state;
-    if (call.hook == BELAY__HOOK_STOP && instance->undoable)
-        belay__instance_commit(&r->ctx.cache, instance);
-    else if (call.hook != BELAY__HOOK_STOP && self->props->transactional)
-        belay__turn_begin(&r->ctx, instance);
-    belay__turn_call(&r->ctx, &call);
+    belay__instance *instance = r->cell->instance;
+    call.state = self->state;
+    if (call.hook == BELAY__HOOK_STOP)
+        belay__instance_commit(&r->ctx, instance);
+    if (call.hook == BELAY__HOOK_STOP || !self->props->transactional ||
+        belay__turn_begin(&r->ctx, instance, self->state, self->props->state_size))
+        belay__turn_call(&r->ctx, &call);
 }
 
-static void run_start(const simulator *self, belay__runner *r)
+static void run_start(simulator *self, belay__runner *r)
 {
     size_t size = self->props->state_size;
-    char *state = size ? calloc(2, size) : NULL;
-    if (size && !state) {
+    self->state = size ? calloc(1, size) : NULL;
+    if (size && !self->state) {
         belay__out_of_memory(&r->ctx);
         return;
     }
-    r->cell->extra->instance = (belay__instance){.receive = self->props->receive,
-                                                 .state = state,
-                                                 .snapshot = size ? state + size : NULL,
-                                                 .state_size = size};
+    r->cell->instance->receive = self->props->receive;
     run(self, r,
         (belay__call){BELAY__HOOK_START,
                       .start = {self->props->start, belay__cell_args(r->cell, NULL)}});
@@ -163,7 +169,7 @@ static belay__progress pump(belay__executor *executor, belay__runner *r, belay__
     if (!envelope)
         return BELAY__QUIET;
     belay__turn_open(r, envelope);
-    run(self, r, (belay__call){BELAY__HOOK_RECEIVE, .receive = r->cell->extra->instance.receive});
+    run(self, r, (belay__call){BELAY__HOOK_RECEIVE, .receive = r->cell->instance->receive});
     uint32_t recycle_after = r->cell->spec->props.recycle_after;
     bool is_worn =
         recycle_after && ++self->turns >= recycle_after && !(r->ctx.alerts & BELAY__ALERT_FAILED);
@@ -199,8 +205,8 @@ static belay__executor *open_executor(belay__placer *placer, belay__runner *r)
                                             .end = end,
                                             .pump = pump,
                                             .close = close_executor};
-    (void)placer, (void)r;
-    simulator *self = calloc(1, sizeof *self);
+    (void)placer;
+    simulator *self = belay__instance_get(r) ? calloc(1, sizeof *self) : NULL;
     if (self)
         self->executor.ops = &ops;
     return (belay__executor *)self;

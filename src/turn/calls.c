@@ -17,9 +17,7 @@ static belay_err perform(belay_ctx *ctx, const belay__effect *effect)
     belay_err err = belay__tap_check(ctx, effect);
     if (err)
         return err;
-    err = belay__ctx_enter(ctx, false)
-              ? ctx->host->perform(ctx, effect)
-              : belay__error(BELAY_ESTOPPED, "the actor was stopped by force");
+    err = belay__ctx_enter(ctx, false) ? ctx->host->perform(ctx, effect) : belay__abandoned_error();
     belay__ctx_leave(ctx);
     return err == BELAY_ENOMEM ? belay__out_of_memory(ctx) : err;
 }

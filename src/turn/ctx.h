@@ -34,38 +34,42 @@ enum {
     BELAY__ALERT_CLEANUP = 2, /* resources, staged effects, a new behaviour, and the like */
 };
 
-/* What a watchdog wants. */
+/* Bits of `attention`, which is how a watchdog reaches the thread; see sched/watchdog.c. */
 enum {
-    BELAY__NUDGED = 1,  /* to hear when this turn has ended */
+    BELAY__PROBED = 1,  /* the watchdog wants to know when this turn has ended */
     BELAY__REVOKED = 2, /* the thread must call `attend` before it touches the runtime */
+    BELAY__FENCED = 4,  /* likewise, for good: the kernel cannot fence other threads */
 };
 
 struct belay_ctx {
-    /* belay_send's shortest path serves the cells below this index. It is 0 unless `direct`. */
-    _Atomic uint64_t reach;
-    bool direct; /* this is a worker, whose sends may take a short path */
+    /* belay_send's fast path serves the cells below this index. It is 0 unless this is a worker. */
+    _Atomic uint64_t cell_limit;
     uint8_t alerts;
-    /* The handshake with a watchdog; see sched/watchdog.c. */
     _Atomic bool in_callback;
     _Atomic uint8_t attention;
     bool has_msg;
     bool outside;
     belay_msg msg;
-    belay__cache cache;
-    const belay__host *host;
-    /* Answers BELAY__REVOKED. If the callback has been abandoned it gives false, or, when the
-     * callback has `returned`, it does not return at all. */
-    bool (*attend)(belay_ctx *ctx, bool returned);
-    sigjmp_buf *landing; /* for belay_throw */
-    belay__resource *newest;
     belay__instance *transaction; /* during a transactional turn */
-    belay_failure failure;        /* if BELAY__ALERT_FAILED */
-    const belay__tap *tap;        /* NULL outside the test kit */
+    belay__undo *undo;            /* of that turn, or kept for the next; may be NULL */
+    belay__cache cache;
+
+    const belay__host *host;
+    /* Answers BELAY__REVOKED and BELAY__FENCED. If the callback has been abandoned it gives false,
+     * or, when the callback has `returned`, it does not return at all. NULL if no watchdog watches
+     * this context. */
+    bool (*attend)(belay_ctx *ctx, bool returned);
+    sigjmp_buf *landing;     /* for belay_throw */
+    belay__resource *newest; /* of those that the turn owns */
+    belay__shared *releases; /* see belay__ctx_release */
+    belay_failure failure;   /* if BELAY__ALERT_FAILED */
+    const belay__tap *tap;   /* NULL outside the test kit */
 };
 
 /* Goes from the runtime's code to the user's. */
 BELAY__INLINE void belay__ctx_leave(belay_ctx *ctx)
 {
+    belay__assert_unlocked();
     /* Release: publishes the runtime's state. Pairs with the acquire load in the watchdog. */
     atomic_store_explicit(&ctx->in_callback, true, memory_order_release);
 }
@@ -89,8 +93,29 @@ BELAY__INLINE unsigned belay__ctx_attention(belay_ctx *ctx)
 BELAY__INLINE bool belay__ctx_enter(belay_ctx *ctx, bool returned)
 {
     belay__ctx_announce(ctx);
-    return belay__likely(!(belay__ctx_attention(ctx) & BELAY__REVOKED)) ||
+    return belay__likely(!(belay__ctx_attention(ctx) & (BELAY__REVOKED | BELAY__FENCED))) ||
            ctx->attend(ctx, returned);
+}
+
+/* What a public call returns then. */
+#define belay__abandoned_error() belay__error(BELAY_ESTOPPED, "the actor was stopped by force")
+
+/* Calls user code that is not a turn, such as a cleanup, under the watchdog's eye. As after any
+ * callback, the thread may then own no cell but the one that it is running. */
+BELAY_API void belay__ctx_call(belay_ctx *ctx, belay__cleanup call);
+
+/* Drops a reference to a buffer. A watched thread may be in the middle of something, so it puts the
+ * user's `release` off until belay__ctx_run_releases. */
+BELAY_API void belay__ctx_release(belay_ctx *ctx, belay__shared *shared);
+BELAY_API void belay__ctx_run_releases(belay_ctx *ctx);
+
+/* Frees what the context has cached. */
+BELAY_API void belay__ctx_close(belay_ctx *ctx);
+
+static inline void belay__undo_free(belay__cache *cache, belay__undo *undo)
+{
+    if (undo)
+        belay__cache_free(cache, undo, sizeof *undo + undo->room);
 }
 
 typedef enum belay__hook {
@@ -137,11 +162,37 @@ static inline belay_err belay__tap_check(belay_ctx *ctx, const belay__effect *ef
     return ctx && belay__unlikely(ctx->tap) ? ctx->tap->check(ctx, effect) : BELAY_OK;
 }
 
-/* Makes the turn that is about to run a transaction on `instance`. */
-BELAY__INLINE void belay__turn_begin(belay_ctx *ctx, belay__instance *instance)
+BELAY_API bool belay__undo_grow(belay_ctx *ctx, size_t size);
+
+BELAY__INLINE bool belay__undo_has_room(const belay_ctx *ctx, size_t size)
 {
-    belay__copy(instance->snapshot, instance->state, instance->state_size);
+    return ctx->undo && ctx->undo->room >= size;
+}
+
+/* Sees that the context has an undo with room for `size` bytes of state. False without memory. */
+BELAY__INLINE bool belay__undo_reserve(belay_ctx *ctx, size_t size)
+{
+    return belay__likely(belay__undo_has_room(ctx, size)) || belay__undo_grow(ctx, size);
+}
+
+/* Explains that memory has run out, fails the turn, and returns BELAY_ENOMEM. */
+BELAY_API belay_err belay__out_of_memory(belay_ctx *ctx);
+
+/* Makes the turn that is about to run a transaction on `instance` and its state. False means that
+ * the turn has failed for lack of memory, and its callback must not run. */
+BELAY__INLINE bool belay__turn_begin(belay_ctx *ctx, belay__instance *instance, void *state,
+                                     size_t size)
+{
+    if (!belay__undo_reserve(ctx, size)) {
+        belay__out_of_memory(ctx);
+        return false;
+    }
+    belay__undo *undo = ctx->undo;
+    undo->state = state;
+    undo->state_size = size;
+    belay__copy(undo->snapshot, state, size);
     ctx->transaction = instance;
+    return true;
 }
 
 /* Runs the callback, and returns when it has returned or thrown. */
@@ -165,8 +216,5 @@ BELAY_API bool belay__turn_end(belay_ctx *ctx);
 
 /* Fails the turn with a failure that was made elsewhere, unless it has failed already. */
 BELAY_API void belay__fail_with(belay_ctx *ctx, const belay_failure *failure);
-
-/* Explains that memory has run out, fails the turn, and returns BELAY_ENOMEM. */
-BELAY_API belay_err belay__out_of_memory(belay_ctx *ctx);
 
 #endif

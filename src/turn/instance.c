@@ -1,7 +1,5 @@
 /* Ending resources, transactions and instances. */
-#include "turn/instance.h"
-
-#include "turn/resource.h"
+#include "turn/ctx.h"
 
 static void unlink_resource(const belay__resource *resource)
 {
@@ -10,30 +8,34 @@ static void unlink_resource(const belay__resource *resource)
         resource->older->link = resource->link;
 }
 
-void belay__resource_release(belay__cache *cache, belay__resource *resource)
+belay__cleanup belay__resource_detach(belay__cache *cache, belay__resource *resource)
 {
+    belay__cleanup cleanup = {0};
     unlink_resource(resource);
-    switch ((belay__resource_kind)resource->kind) {
-    case BELAY__MEMORY:
-        break;
-    case BELAY__CLEANUP: {
-        const belay__cleanup *cleanup = (const belay__cleanup *)(resource + 1);
-        cleanup->fn(cleanup->arg);
-        break;
-    }
-    case BELAY__BUFFER:
-        belay__shared_release(((belay__view *)(resource + 1))->shared);
-        break;
+    if (resource->kind == BELAY__CLEANUP) {
+        cleanup = *(const belay__cleanup *)(resource + 1);
+    } else if (resource->kind == BELAY__BUFFER) {
+        belay__shared *shared = ((belay__view *)(resource + 1))->shared;
+        if (belay__shared_drop(shared))
+            cleanup = (belay__cleanup){belay__shared_destroy, shared};
     }
     belay__cache_free(cache, resource, sizeof *resource + resource->size);
+    return cleanup;
 }
 
-void belay__resources_release(belay__cache *cache, belay__resource **newest,
+static void release(belay_ctx *ctx, belay__resource *resource)
+{
+    belay__cleanup cleanup = belay__resource_detach(&ctx->cache, resource);
+    if (cleanup.fn)
+        belay__ctx_call(ctx, cleanup);
+}
+
+void belay__resources_release(belay_ctx *ctx, belay__resource **newest,
                               const belay__resource *until)
 {
     for (belay__resource *resource = *newest, *older; resource != until; resource = older) {
         older = resource->older;
-        belay__resource_release(cache, resource);
+        release(ctx, resource);
     }
 }
 
@@ -49,61 +51,75 @@ void belay__instance_borrow(belay__instance *instance, belay__resource *newest)
     }
 }
 
-static void close_journal(belay__cache *cache, belay__instance *instance, bool restore)
+static void close_journal(belay__cache *cache, belay__undo *undo, bool restore)
 {
-    for (belay__undo *undo = instance->journal, *earlier; undo; undo = earlier) {
-        earlier = undo->earlier;
+    for (belay__journal *entry = undo->journal, *earlier; entry; entry = earlier) {
+        earlier = entry->earlier;
         if (restore)
-            memcpy(undo->memory, undo->bytes, undo->size);
-        belay__cache_free(cache, undo, sizeof *undo + undo->size);
+            memcpy(entry->memory, entry->bytes, entry->size);
+        belay__cache_free(cache, entry, sizeof *entry + entry->size);
     }
-    instance->journal = NULL;
-    instance->undoable = false;
+    undo->journal = NULL;
 }
 
-void belay__instance_commit(belay__cache *cache, belay__instance *instance)
+/* The context keeps one undo for its next turn. */
+static void unmark(belay_ctx *ctx, belay__instance *instance)
 {
-    close_journal(cache, instance, false);
+    if (!ctx->undo)
+        ctx->undo = instance->undo;
+    else if (instance->undo != ctx->undo)
+        belay__undo_free(&ctx->cache, instance->undo);
+    instance->undo = NULL;
+}
+
+void belay__instance_commit(belay_ctx *ctx, belay__instance *instance)
+{
+    belay__undo *undo = instance->undo;
+    if (!undo)
+        return;
+    close_journal(&ctx->cache, undo, false);
+
     /* The list has the latest first, but cleanups must run in the order that they were freed. */
     belay__resource *first = NULL;
-    for (belay__resource *resource = instance->freed, *next; resource; resource = next) {
+    for (belay__resource *resource = undo->freed, *next; resource; resource = next) {
         next = resource->next_freed;
         resource->next_freed = first;
         first = resource;
     }
-    instance->freed = NULL;
+    unmark(ctx, instance);
     for (belay__resource *next; first; first = next) {
         next = first->next_freed;
-        belay__resource_release(cache, first);
+        release(ctx, first);
     }
 }
 
-void belay__instance_roll_back(belay__cache *cache, belay__instance *instance)
+void belay__instance_roll_back(belay_ctx *ctx, belay__instance *instance)
 {
-    if (!instance->undoable)
+    belay__undo *undo = instance->undo;
+    if (!undo)
         return;
-    for (belay__resource *resource = instance->freed; resource; resource = resource->next_freed)
+    for (belay__resource *resource = undo->freed; resource; resource = resource->next_freed)
         resource->freed = false;
-    instance->freed = NULL;
+    undo->freed = NULL;
+
     /* Memory that the turn allocated goes last, because the journal may point into it; cleanups
      * that it registered go first, while what they refer to is as the turn left it. */
-    for (belay__resource *resource = instance->newest, *older; resource != instance->newest_before;
+    for (belay__resource *resource = instance->newest, *older; resource != undo->newest;
          resource = older) {
         older = resource->older;
         if (resource->kind == BELAY__CLEANUP)
-            belay__resource_release(cache, resource);
+            release(ctx, resource);
     }
-    close_journal(cache, instance, true);
-    belay__resources_release(cache, &instance->newest, instance->newest_before);
-    if (instance->state_size)
-        memcpy(instance->state, instance->snapshot, instance->state_size);
-    instance->receive = instance->receive_before;
+    close_journal(&ctx->cache, undo, true);
+    belay__resources_release(ctx, &instance->newest, undo->newest);
+    if (undo->state_size)
+        memcpy(undo->state, undo->snapshot, undo->state_size);
+    instance->receive = undo->receive;
+    unmark(ctx, instance);
 }
 
-void belay__instance_end(belay__cache *cache, belay__instance *instance)
+void belay__instance_end(belay_ctx *ctx, belay__instance *instance)
 {
-    if (instance->undoable)
-        belay__instance_commit(cache, instance);
-    if (instance->newest)
-        belay__resources_release(cache, &instance->newest, NULL);
+    belay__instance_commit(ctx, instance);
+    belay__resources_release(ctx, &instance->newest, NULL);
 }

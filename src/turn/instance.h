@@ -1,60 +1,82 @@
 /* What belongs to one instance of an actor, wherever its callbacks run: its behaviour, its owned
- * resources, and what a transactional turn needs to be undone. */
+ * resources, and what is needed to undo a transactional turn.
+ *
+ * The calls that release resources run the user's cleanups, which the watchdog treats like any
+ * callback. If it abandons one, the call never returns, and leaves the instance fit to be ended. */
 #ifndef BELAY_TURN_INSTANCE_H
 #define BELAY_TURN_INSTANCE_H
 
+#include "base/map.h"
 #include "memory/cache.h"
+#include "memory/shared.h"
 
 typedef enum belay__resource_kind {
     BELAY__MEMORY,
-    BELAY__CLEANUP,
-    BELAY__BUFFER,
+    BELAY__CLEANUP, /* a belay__cleanup follows the header */
+    BELAY__BUFFER,  /* a belay__view follows the header */
 } belay__resource_kind;
 
 /* Precedes the memory that the user sees. */
 typedef struct belay__resource {
     _Alignas(max_align_t) struct belay__resource *older;
-    struct belay__resource **link;      /* the pointer to this one */
-    struct belay__resource *next_freed; /* freed in a turn that has not committed */
-    size_t size;
-    uint8_t kind;
-    uint8_t owner;
-    bool freed;
+    struct belay__resource **link; /* the pointer to this one */
+    struct belay__resource *next_freed;
+    uint64_t size : 48;
+    uint64_t kind : 8;
+    uint64_t owner : 1; /* a belay_owner */
+    uint64_t freed : 1; /* by a turn that has not committed yet */
 } belay__resource;
 
+#define BELAY__RESOURCE_BYTES_MAX ((UINT64_C(1) << 48) - 1)
+
+typedef struct belay__cleanup {
+    void (*fn)(void *);
+    void *arg;
+} belay__cleanup;
+
 /* Bytes as they were before a turn wrote to them. */
-typedef struct belay__undo {
-    struct belay__undo *earlier;
+typedef struct belay__journal {
+    struct belay__journal *earlier;
     void *memory;
     size_t size;
     char bytes[];
+} belay__journal;
+
+/* What undoes one transactional turn. A context reuses the same one for turn after turn, and gives
+ * it to the instance only if the turn fails, so an idle actor pays nothing for transactions. */
+typedef struct belay__undo {
+    size_t room; /* in `snapshot` */
+    void *state;
+    size_t state_size;
+    /* These are set by belay__instance_mark. */
+    belay_receive_fn *receive;
+    belay__resource *newest;
+    belay__resource *freed;
+    belay__journal *journal;
+    char snapshot[];
 } belay__undo;
 
-/* Zero, with the first four fields set, is a fresh instance. */
+/* Zero, with `receive` set, is a fresh instance. */
 typedef struct belay__instance {
     belay_receive_fn *receive;
-    void *state;
-    void *snapshot; /* room for a copy of the state; transactional actors only */
-    size_t state_size;
     belay__resource *newest;
-
-    /* From belay__instance_mark until the turn commits or is rolled back: */
-    bool undoable;
-    belay_receive_fn *receive_before;
-    belay__resource *newest_before;
-    belay__resource *freed;
-    belay__undo *journal;
+    belay__undo *undo; /* from belay__instance_mark until the commit or the rollback */
+    /* The host keeps these here, because they end with the instance. */
+    belay__map sources;   /* timers, descriptors, signals and requests */
+    uint8_t timer_worker; /* the one whose alarms fire the timers, so that they keep their order */
 } belay__instance;
 
 /* Notes what a rollback returns to. A transactional turn calls it before it changes more than the
  * state, or when it fails; most turns do neither. */
-static inline void belay__instance_mark(belay__instance *instance)
+static inline void belay__instance_mark(belay__instance *instance, belay__undo *undo)
 {
-    if (instance->undoable)
+    if (instance->undo)
         return;
-    instance->undoable = true;
-    instance->receive_before = instance->receive;
-    instance->newest_before = instance->newest;
+    instance->undo = undo;
+    undo->receive = instance->receive;
+    undo->newest = instance->newest;
+    undo->freed = NULL;
+    undo->journal = NULL;
 }
 
 static inline void belay__resource_link(belay__resource *resource, belay__resource **newest)
@@ -66,34 +88,34 @@ static inline void belay__resource_link(belay__resource *resource, belay__resour
     *newest = resource;
 }
 
-/* Has the commit release `resource`, unless it is freed already. */
+/* Has the commit release `resource`. The instance must be marked. */
 static inline void belay__instance_free_later(belay__instance *instance, belay__resource *resource)
 {
     if (resource->freed)
         return;
     resource->freed = true;
-    resource->next_freed = instance->freed;
-    instance->freed = resource;
+    resource->next_freed = instance->undo->freed;
+    instance->undo->freed = resource;
 }
 
 /* Takes the memory among a failed turn's own resources, as the journal may point into it. Both the
  * commit and the rollback release it. */
 void belay__instance_borrow(belay__instance *instance, belay__resource *newest);
 
+/* Unlinks and frees a resource. Returns the user's code that must now run, if any. */
+belay__cleanup belay__resource_detach(belay__cache *cache, belay__resource *resource);
+
 /* Releases resources from `*newest` back to `until`, which stays. */
-BELAY_API void belay__resources_release(belay__cache *cache, belay__resource **newest,
+BELAY_API void belay__resources_release(belay_ctx *ctx, belay__resource **newest,
                                         const belay__resource *until);
 
-/* Releases one resource. */
-void belay__resource_release(belay__cache *cache, belay__resource *resource);
-
-/* Makes the memory changes of the latest transactional turn final. */
-BELAY_API void belay__instance_commit(belay__cache *cache, belay__instance *instance);
+/* Makes the memory changes of the latest transactional turn final, unless they are already. */
+BELAY_API void belay__instance_commit(belay_ctx *ctx, belay__instance *instance);
 
 /* Undoes the failed transactional turn, if there is one. For Resume. */
-BELAY_API void belay__instance_roll_back(belay__cache *cache, belay__instance *instance);
+BELAY_API void belay__instance_roll_back(belay_ctx *ctx, belay__instance *instance);
 
 /* Releases all that the instance owns. The state's own memory is the caller's. */
-BELAY_API void belay__instance_end(belay__cache *cache, belay__instance *instance);
+BELAY_API void belay__instance_end(belay_ctx *ctx, belay__instance *instance);
 
 #endif

@@ -1,5 +1,4 @@
 /* The public calls that change the turn or the instance itself: resources, journal, behaviour. */
-#include "turn/resource.h"
 
 #include "base/error.h"
 #include "turn/ctx.h"
@@ -9,7 +8,7 @@ static belay__instance *instance_to_change(belay_ctx *ctx)
 {
     if (!ctx->transaction)
         return ctx->host->instance(ctx);
-    belay__instance_mark(ctx->transaction);
+    belay__instance_mark(ctx->transaction, ctx->undo);
     return ctx->transaction;
 }
 
@@ -23,12 +22,13 @@ static void *attach(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind
         newest = &instance->newest;
     }
     belay__resource *resource = NULL;
-    if (size < PTRDIFF_MAX - sizeof *resource)
+    if (size <= BELAY__RESOURCE_BYTES_MAX)
         resource = belay__cache_alloc(&ctx->cache, sizeof *resource + size);
     if (!resource)
         return NULL;
-    *resource =
-        (belay__resource){.size = size, .kind = (uint8_t)kind, .owner = owner == BELAY_INSTANCE};
+    *resource = (belay__resource){.size = size & BELAY__RESOURCE_BYTES_MAX,
+                                  .kind = (uint8_t)kind,
+                                  .owner = owner == BELAY_INSTANCE};
     belay__resource_link(resource, newest);
     ctx->alerts |= BELAY__ALERT_CLEANUP;
     return resource + 1;
@@ -94,7 +94,7 @@ belay_buffer *belay_buffer_wrap(belay_ctx *ctx, belay_owner owner, void *data, s
                                 void (*release)(void *))
 {
     belay__shared *shared =
-        ctx ? belay__shared_create(&ctx->cache.depot->allocator, data, size, release, data) : NULL;
+        ctx ? belay__shared_create(&ctx->cache.heap->allocator, data, size, release, data) : NULL;
     if (!shared && release)
         release(data);
     return ctx ? handle_for(ctx, owner, shared) : NULL;
@@ -109,45 +109,51 @@ belay_buffer *belay_buffer_keep(belay_ctx *ctx, belay_owner owner, const belay_b
     return handle_for(ctx, owner, belay__shared_retain(belay__shared_of(buffer)));
 }
 
-static void free_resource(belay_ctx *ctx, belay__resource *resource)
+/* Returns the user's code that must run now, if any. */
+static belay__cleanup free_resource(belay_ctx *ctx, belay__resource *resource)
 {
     belay__instance *transaction = ctx->transaction;
     if (!transaction && resource->owner == BELAY_INSTANCE) {
         /* A wrapper's decider runs while the failed turn may yet be rolled back. */
         belay__instance *instance = ctx->host->instance(ctx);
-        transaction = instance && instance->undoable ? instance : NULL;
+        transaction = instance && instance->undo ? instance : NULL;
     }
     if (transaction && resource->owner == BELAY_INSTANCE) {
-        belay__instance_mark(transaction);
+        belay__instance_mark(transaction, ctx->undo);
         belay__instance_free_later(transaction, resource);
         ctx->alerts |= BELAY__ALERT_CLEANUP;
-        return;
+        return (belay__cleanup){0};
     }
     /* Journalled memory must stay for as long as the journal may write to it. */
-    if (!transaction || !transaction->journal || resource->kind != BELAY__MEMORY)
-        belay__resource_release(&ctx->cache, resource);
+    if (transaction && transaction->undo && transaction->undo->journal &&
+        resource->kind == BELAY__MEMORY)
+        return (belay__cleanup){0};
+    return belay__resource_detach(&ctx->cache, resource);
 }
 
 void belay_free(belay_ctx *ctx, void *resource)
 {
     if (!ctx || !resource)
         return;
+    belay__cleanup cleanup = {0};
     if (belay__ctx_enter(ctx, false))
-        free_resource(ctx, (belay__resource *)resource - 1);
+        cleanup = free_resource(ctx, (belay__resource *)resource - 1);
     belay__ctx_leave(ctx);
+    if (cleanup.fn)
+        cleanup.fn(cleanup.arg);
 }
 
 static belay_err journal(belay_ctx *ctx, void *memory, size_t size)
 {
-    belay__undo *undo = NULL;
-    if (size < PTRDIFF_MAX - sizeof *undo)
-        undo = belay__cache_alloc(&ctx->cache, sizeof *undo + size);
-    if (!undo)
+    belay__journal *entry = NULL;
+    if (size < PTRDIFF_MAX - sizeof *entry)
+        entry = belay__cache_alloc(&ctx->cache, sizeof *entry + size);
+    if (!entry)
         return belay__out_of_memory(ctx);
-    belay__instance_mark(ctx->transaction);
-    *undo = (belay__undo){.earlier = ctx->transaction->journal, .memory = memory, .size = size};
-    memcpy(undo->bytes, memory, size);
-    ctx->transaction->journal = undo;
+    belay__undo *undo = instance_to_change(ctx)->undo;
+    *entry = (belay__journal){.earlier = undo->journal, .memory = memory, .size = size};
+    memcpy(entry->bytes, memory, size);
+    undo->journal = entry;
     ctx->alerts |= BELAY__ALERT_CLEANUP;
     return BELAY_OK;
 }

@@ -39,20 +39,69 @@ void belay__turn_run(belay_ctx *ctx, const belay__call *call)
     ctx->landing = outer;
 }
 
+void belay__ctx_call(belay_ctx *ctx, belay__cleanup call)
+{
+    bool had_msg = ctx->has_msg;
+    ctx->has_msg = false;
+    belay__ctx_leave(ctx);
+    call.fn(call.arg);
+    belay__ctx_enter(ctx, true);
+    ctx->has_msg = had_msg;
+}
+
+void belay__ctx_release(belay_ctx *ctx, belay__shared *shared)
+{
+    if (!shared || !belay__shared_drop(shared))
+        return;
+    if (ctx->attend && shared->release) {
+        shared->next = ctx->releases;
+        ctx->releases = shared;
+    } else {
+        belay__shared_destroy(shared);
+    }
+}
+
+void belay__ctx_run_releases(belay_ctx *ctx)
+{
+    for (belay__shared *shared; (shared = ctx->releases);) {
+        ctx->releases = shared->next;
+        belay__ctx_call(ctx, (belay__cleanup){belay__shared_destroy, shared});
+    }
+}
+
+void belay__ctx_close(belay_ctx *ctx)
+{
+    belay__ctx_run_releases(ctx);
+    belay__undo_free(&ctx->cache, ctx->undo);
+    ctx->undo = NULL;
+    belay__cache_flush(&ctx->cache);
+}
+
+bool belay__undo_grow(belay_ctx *ctx, size_t size)
+{
+    belay__undo_free(&ctx->cache, ctx->undo);
+    ctx->undo = belay__cache_alloc(&ctx->cache, sizeof *ctx->undo + size);
+    if (ctx->undo)
+        ctx->undo->room = size;
+    return ctx->undo;
+}
+
 bool belay__turn_end(belay_ctx *ctx)
 {
     bool failed = ctx->alerts & BELAY__ALERT_FAILED;
-    if (ctx->transaction && failed) {
-        belay__instance_mark(ctx->transaction);
-        if (ctx->transaction->journal)
-            belay__instance_borrow(ctx->transaction, ctx->newest);
-    }
-    if (ctx->newest)
-        belay__resources_release(&ctx->cache, &ctx->newest, NULL);
-    if (ctx->transaction && !failed)
-        belay__instance_commit(&ctx->cache, ctx->transaction);
+    belay__instance *transaction = ctx->transaction;
     ctx->transaction = NULL;
     ctx->alerts = 0;
+    if (transaction && failed) {
+        belay__instance_mark(transaction, ctx->undo);
+        ctx->undo = NULL;
+        if (transaction->undo->journal)
+            belay__instance_borrow(transaction, ctx->newest);
+    }
+    if (ctx->newest)
+        belay__resources_release(ctx, &ctx->newest, NULL);
+    if (transaction && !failed)
+        belay__instance_commit(ctx, transaction);
     return failed;
 }
 

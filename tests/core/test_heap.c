@@ -1,5 +1,5 @@
 /* The heap of alarms, against a search of all of them. */
-#include "sched/heap.h"
+#include "base/alarm_heap.h"
 #include "support/suite.h"
 
 enum { ALARMS = 64, STEPS = 100000 };
@@ -17,10 +17,10 @@ static belay__alarm *first(void)
     return best < 0 ? NULL : &alarms[best];
 }
 
-static void take_all_due(belay__heap *heap, uint64_t now_ns)
+static void take_all_due(belay__alarm_heap *heap, uint64_t now_ns)
 {
     uint64_t next_ns = 0;
-    for (belay__alarm *alarm; (alarm = belay__heap_take(heap, now_ns, &next_ns));) {
+    for (belay__alarm *alarm; (alarm = belay__alarm_heap_take(heap, now_ns, &next_ns));) {
         assert_ptr_equal(alarm, first());
         assert_true(alarm->due_ns <= now_ns);
         set_at[alarm - alarms] = 0;
@@ -31,17 +31,17 @@ static void take_all_due(belay__heap *heap, uint64_t now_ns)
 
 TEST(alarms_come_out_by_time_and_then_in_the_order_that_they_were_set)
 {
-    static belay__heap heap;
+    static belay__alarm_heap heap;
     uint64_t random = 1, now_ns = 0;
     for (uint64_t step = 1; step <= STEPS; step++) {
         size_t i = belay__random(&random) % ALARMS;
-        belay__heap_remove(&alarms[i]);
+        belay__alarm_heap_remove(&alarms[i]);
         set_at[i] = belay__random(&random) % 4 ? step : 0;
         if (set_at[i]) {
             uint64_t delay_ns = belay__random(&random);
             alarms[i].due_ns =
                 belay__later(now_ns + 1, delay_ns >> belay__random(&random) % 64) - 1;
-            belay__heap_add(&heap, &alarms[i]);
+            belay__alarm_heap_add(&heap, &alarms[i]);
         }
         if (step % 8 == 0) {
             uint64_t lapse_ns = belay__random(&random) >> 24;

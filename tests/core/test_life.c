@@ -44,7 +44,7 @@ TEST(each_event_leads_where_the_table_says)
         [BELAY__RUNNING] = ".......447..7",   [BELAY__UNSTARTED] = "......5557..7",
         [BELAY__RETIRING] = "..5.........7",  [BELAY__CLEARING] = ".........76.7",
         [BELAY__BACKOFF] = ".........7.17",   [BELAY__STOPPING] = "..........8..",
-        [BELAY__FINISHING] = "..9.........7", [BELAY__DEAD] = ".............",
+        [BELAY__FINISHING] = "..9.........7", [BELAY__DEAD] = "............7",
     };
     unsigned phases_seen = 0;
     for (size_t i = 0, count = explore(); i < count; i++) {
@@ -124,22 +124,6 @@ static void complete(outcome *run, bool through_backoff)
     };
     while (awaited[run->life.phase] && (through_backoff || run->life.phase != BELAY__BACKOFF))
         apply(run, awaited[run->life.phase]);
-}
-
-TEST(a_bare_step_ends_where_the_full_steps_do)
-{
-    for (size_t i = 0, count = explore(); i < count; i++) {
-        for (int event = 0; event < EVENTS; event++) {
-            outcome full = {.life = states[i]}, bare = full;
-            apply(&full, (belay__life_event)event);
-            complete(&full, true);
-            unsigned commands = belay__life_step_bare(&bare.life, (belay__life_event)event);
-            bare.starts += !!(commands & BELAY__DO_START);
-            complete(&bare, true);
-            assert_true(same(bare.life, full.life));
-            assert_int_equal(bare.starts, full.starts);
-        }
-    }
 }
 
 /* What a verdict asks of a child that is `age` places younger than the one which failed. */

@@ -2,6 +2,7 @@
 
 #include "os/thread.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -16,7 +17,10 @@ int belay__poller_open(void)
 static int control(int poller, int operation, int fd, unsigned events)
 {
     struct epoll_event event = {.data.fd = fd};
-    event.events = events & BELAY__EDGES ? (uint32_t)EPOLLET : (uint32_t)EPOLLONESHOT;
+    if (events & BELAY__EDGES)
+        event.events |= (uint32_t)EPOLLET;
+    if (events & BELAY__ONCE)
+        event.events |= (uint32_t)EPOLLONESHOT;
     if (events & BELAY_READABLE)
         event.events |= EPOLLIN;
     if (events & BELAY_WRITABLE)
@@ -34,9 +38,15 @@ int belay__poller_change(int poller, int fd, unsigned events)
     return control(poller, EPOLL_CTL_MOD, fd, events);
 }
 
-void belay__poller_remove(int poller, int fd)
+int belay__poller_remove(int poller, int fd)
 {
-    control(poller, EPOLL_CTL_DEL, fd, 0);
+    return control(poller, EPOLL_CTL_DEL, fd, 0);
+}
+
+void belay__poller_replace(int poller, int other)
+{
+    dup3(other, poller, O_CLOEXEC);
+    close(other);
 }
 
 size_t belay__poller_wait(int poller, uint64_t timeout_ns, belay__readiness *ready)
@@ -60,15 +70,15 @@ int belay__wakefd_open(void)
     return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
-void belay__wakefd_set(int flag)
+void belay__wakefd_set(int fd)
 {
-    eventfd_write(flag, 1);
+    eventfd_write(fd, 1);
 }
 
-void belay__wakefd_clear(int flag)
+void belay__wakefd_clear(int fd)
 {
     eventfd_t count;
-    eventfd_read(flag, &count);
+    eventfd_read(fd, &count);
 }
 
 int belay__timerfd_open(void)
@@ -76,12 +86,12 @@ int belay__timerfd_open(void)
     return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 }
 
-void belay__timerfd_set(int bell, uint64_t deadline_ns)
+void belay__timerfd_set(int fd, uint64_t deadline_ns)
 {
     struct itimerspec when = {0};
     if (deadline_ns != BELAY__NEVER)
         when.it_value = belay__timespec(deadline_ns | 1); /* zero would disarm it */
-    timerfd_settime(bell, TFD_TIMER_ABSTIME, &when, NULL);
+    timerfd_settime(fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
 void belay__close(int fd)

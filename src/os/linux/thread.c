@@ -1,6 +1,7 @@
 #include "os/thread.h"
 
 #include "base/error.h"
+#include "os/linux/cgroup.h"
 #include "os/sync.h"
 
 #include <errno.h>
@@ -92,10 +93,40 @@ bool belay__spin_on(belay__spin *spin)
     return spin->now_ns - spin->began_ns < GIVE_UP_NS;
 }
 
+bool belay__spinner_spin(belay__spinner *spinner)
+{
+    enum { MISSES_FREE = 2, MISSES_MAX = MISSES_FREE + 6 };
+    if (spinner->has_given_up)
+        return false;
+    if (spinner->skips) {
+        spinner->skips--;
+    } else {
+        if (!spinner->spin.began_ns)
+            spinner->spin = belay__spin_begin(belay__clock_ns());
+        if (belay__spin_on(&spinner->spin))
+            return true;
+        if (spinner->misses < MISSES_MAX)
+            spinner->misses++;
+        if (spinner->misses > MISSES_FREE)
+            spinner->skips = (uint8_t)((1U << (spinner->misses - MISSES_FREE)) - 1);
+    }
+    spinner->has_given_up = true;
+    return false;
+}
+
+void belay__spinner_end(belay__spinner *spinner)
+{
+    if (spinner->spin.began_ns && !spinner->has_given_up)
+        spinner->misses = 0;
+    spinner->spin.began_ns = 0;
+    spinner->has_given_up = false;
+}
+
 uint32_t belay__core_count(void)
 {
     cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
+    uint32_t count = sched_getaffinity(0, sizeof cores, &cores) ? 1 : (uint32_t)CPU_COUNT(&cores);
+    return (uint32_t)belay__min(count, belay__cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup"));
 }
 
 belay_err belay__system_error(const char *what)

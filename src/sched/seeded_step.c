@@ -1,0 +1,261 @@
+/* Simulated threads, and their steps. See seeded.h. */
+#include "sched/seeded.h"
+
+#include "mailbox/dispose.h"
+#include "mailbox/mailbox.h"
+#include "sched/takeover.h"
+
+enum {
+    TAKEOVER_ONE_IN = 16, /* steps */
+    TAKEOVER_CALLS_MAX = 4,
+    SLICE_TURNS_MAX = 16,
+    NEW_PACE_ONE_IN = 64, /* steps */
+};
+
+static belay__time time_of(belay__seeded *d)
+{
+    return (belay__time){belay__now(d->system), d->work_ns};
+}
+
+/* == Threads == */
+
+static bool attend(belay_ctx *ctx, bool returned);
+
+belay__sim_thread *belay__sim_thread_create(belay__seeded *d, belay__cell *cell)
+{
+    belay__sim_thread *t = belay__malloc(belay__allocator_of(d->system), sizeof *t);
+    if (!t)
+        return NULL;
+    size_t runner_bytes = sizeof t->thread.runner;
+    memset((char *)t + runner_bytes, 0, sizeof *t - runner_bytes);
+    belay__runner *r = &t->thread.runner;
+    belay__runner_init(r, d->system);
+    r->random = belay__random(&d->chooser.random);
+    r->ctx.attend = attend;
+    r->cell = cell;
+    t->is_own = t->waker.asleep = cell;
+    atomic_init(&t->waker.fd, -1);
+    belay__list_add(&d->all, &t->node);
+    return t;
+}
+
+void belay__sim_thread_free(belay__seeded *d, belay__sim_thread *t)
+{
+    belay__list_remove(&t->node);
+    belay__list_remove(&t->state_node);
+    belay__fiber_close(&t->fiber);
+    t->thread.runner.cell = NULL;
+    belay__runner_close(&t->thread.runner);
+    belay__free(belay__allocator_of(d->system), t);
+}
+
+/* == Taking over == */
+
+static void relieve(belay__seeded *d, belay__sim_thread *t)
+{
+    uint64_t age_ns = (uint64_t)belay__choose_below(&d->chooser, 40) * BELAY__NS_PER_MS;
+    belay__outbox left = belay__takeover_relieve(&t->thread, time_of(d), age_ns);
+    belay__dead_letters(&t->thread.runner, left.envelopes, left.to, NULL);
+}
+
+bool belay__seeded_take_over(belay__seeded *d, belay__sim_thread *t)
+{
+    belay__sim_thread *spare = belay__list_item(d->spares.first, belay__sim_thread, state_node);
+    if (!spare && !(spare = belay__sim_thread_create(d, NULL)))
+        return false;
+    belay__list_remove(&spare->state_node);
+    do /* reporting dead letters may open the outbox again */
+        relieve(d, t);
+    while (t->thread.runner.outbox.to.id);
+    d->holders[t->thread.runner.owner - 1] = spare;
+    belay__takeover_hand_over(&t->thread, &spare->thread, d->work_ns);
+    return true;
+}
+
+static void set_attention(belay__runner *r, uint8_t attention)
+{
+    unsigned owner = attention & BELAY__REVOKED ? BELAY__OWNER_NOBODY : r->owner;
+    belay__store_relaxed(r->ctx.attention, attention);
+    belay__store_relaxed(r->owner_bits, belay__key_with_owner(0, owner));
+}
+
+/* Stands in for the watchdog. Now and then a step begins revoked, which brings its callbacks here
+ * each time that they call the runtime or return. One of those times they are treated as stuck. */
+static bool attend(belay_ctx *ctx, bool returned)
+{
+    (void)returned;
+    belay__sim_thread *t = (belay__sim_thread *)ctx;
+    belay__runner *r = &t->thread.runner;
+    belay__seeded *d = r->system->driver;
+    if (belay__load_relaxed(r->shielded) || --t->calls_until_takeover)
+        return true;
+
+    if (t->thread.worker && d->spares.first && belay__choose_below(&d->chooser, 2))
+        belay__seeded_take_over(d, t);
+    else if (t->thread.worker)
+        relieve(d, t);
+    set_attention(r, BELAY__PROBED);
+    return true;
+}
+
+/* == Steps == */
+
+static void step_worker(belay__seeded *d, belay__sim_thread *t, belay__cell **link)
+{
+    belay__runner *r = &t->thread.runner;
+    belay__slice *slice = &t->thread.slice;
+    uint32_t turns = 1 + belay__choose_below(&d->chooser, SLICE_TURNS_MAX);
+    if (link) {
+        belay__run_queue_insert(&r->queue, &r->queue.head,
+                                belay__run_queue_remove(&r->queue, link));
+        slice->continued = true;
+        turns = 1;
+    }
+    slice->turns = slice->turns_left = turns;
+    slice->began_ns = d->work_ns;
+    /* The test kit has a tap, and its runs are short and many. */
+    if (!r->ctx.tap && belay__choose_below(&d->chooser, TAKEOVER_ONE_IN) == 0) {
+        t->calls_until_takeover = 1 + belay__choose_below(&d->chooser, TAKEOVER_CALLS_MAX);
+        set_attention(r, BELAY__REVOKED);
+    }
+    belay__worker_run(&t->thread);
+    set_attention(r, 0);
+
+    if (belay__choose_below(&d->chooser, NEW_PACE_ONE_IN) == 0)
+        d->turn_ns = UINT64_C(10) << belay__choose_below(&d->chooser, 14);
+    d->work_ns += (turns - slice->turns_left) * d->turn_ns +
+                  belay__choose_below(&d->chooser, 2) * BELAY__SLICE_NS / 2;
+    if (!t->thread.worker)
+        belay__list_add(&d->spares, &t->state_node);
+    else if (!belay__worker_plan(&t->thread, time_of(d)))
+        belay__worker_try_sleep(&t->thread);
+}
+
+static void step_own(belay__sim_thread *t)
+{
+    belay__seeded *d = t->thread.runner.system->driver;
+    belay__list_remove(&t->state_node);
+    belay__thread_state state = belay__own_thread_step(&t->thread, &t->waker);
+    if (state == BELAY__THREAD_AWAKE)
+        belay__list_add(&d->awake, &t->state_node);
+    t->is_own = state != BELAY__THREAD_DONE;
+}
+
+static void step_on_fiber(belay__fiber *fiber)
+{
+    belay__sim_thread *t = belay__container(fiber, belay__sim_thread, fiber);
+    belay__runner_set_current(&t->thread.runner);
+    t->is_on_fiber = true;
+    step_own(t);
+    t->is_on_fiber = false;
+    belay__runner_set_current(NULL);
+}
+
+static void after_own_step(belay__seeded *d, belay__sim_thread *t)
+{
+    if (!t->is_own)
+        belay__sim_thread_free(d, t);
+}
+
+void belay__seeded_unpark(belay__seeded *d, belay__sim_thread *t, belay_err result)
+{
+    belay__list_remove(&t->state_node);
+    t->result = result;
+    belay__fiber_resume(&t->fiber);
+    after_own_step(d, t);
+}
+
+static void step(belay__seeded *d, belay__candidate choice)
+{
+    belay__sim_thread *t = (belay__sim_thread *)choice.thread;
+    belay__runner *outer = belay__runner_current();
+    bool is_own = t->is_own;
+    t->thread.runner.ctx.tap = d->system->tap;
+    if (is_own && d->depth && belay__fiber_open(&t->fiber, step_on_fiber)) {
+        belay__fiber_resume(&t->fiber);
+    } else {
+        belay__runner_set_current(&t->thread.runner);
+        t->is_running = true;
+        d->depth++;
+        if (is_own)
+            step_own(t);
+        else
+            step_worker(d, t, choice.link);
+        d->depth--;
+        t->is_running = false;
+        belay__runner_set_current(outer);
+    }
+    if (is_own)
+        after_own_step(d, t);
+}
+
+/* == Who can take one == */
+
+/* A worker plans after each of its slices, and again here if it has news. */
+static bool has_work(belay__seeded *d, belay__sim_thread *t)
+{
+    belay__worker *worker = t->thread.worker;
+    if (t->is_running)
+        return false;
+    if (belay__load_relaxed(worker->next_alarm_ns) <= belay__now(d->system))
+        belay__worker_wake(d->system, worker);
+    while (belay__load_relaxed(worker->notified) != BELAY__ASLEEP) {
+        if (belay__run_queue_size(&t->thread.runner.queue))
+            return true;
+        if (!belay__worker_plan(&t->thread, time_of(d)))
+            belay__worker_try_sleep(&t->thread);
+    }
+    return false;
+}
+
+static void offer_cells(belay__seeded *d, belay__sim_thread *t, belay__candidates *candidates)
+{
+    belay__run_queue *queue = &t->thread.runner.queue;
+    belay__worker_gather(&t->thread, time_of(d));
+    belay__local_queue_spill(queue);
+    belay__spawned_spill(queue, 0);
+    belay__cell **link = &queue->head;
+    for (size_t i = 0; i < queue->count && i < BELAY__CANDIDATES_MAX; i++, link = &(*link)->next)
+        belay__candidate_offer(&d->chooser, candidates,
+                               (belay__candidate){&t->thread, link, belay__cell_ref(*link)});
+}
+
+static bool is_any_notified(const belay__seeded *d)
+{
+    for (unsigned i = 0; i < d->system->config.workers; i++)
+        if (belay__load_relaxed(d->system->workers[i].notified) != BELAY__ASLEEP &&
+            !d->holders[i]->is_running)
+            return true;
+    return false;
+}
+
+bool belay__seeded_step(belay__seeded *d)
+{
+    belay__candidates candidates;
+    candidates.count = candidates.seen = 0;
+    bool defers = belay__chooser_defers(&d->chooser);
+    do { /* one worker's planning may give work to another that has been asked already */
+        for (unsigned i = 0; i < d->system->config.workers; i++) {
+            belay__sim_thread *t = d->holders[i];
+            if (!has_work(d, t))
+                continue;
+            if (defers)
+                belay__candidate_offer(&d->chooser, &candidates,
+                                       (belay__candidate){.thread = &t->thread});
+            else
+                offer_cells(d, t, &candidates);
+        }
+    } while (!candidates.count && is_any_notified(d));
+
+    belay__node *node = d->awake.first;
+    for (size_t i = 0; node && i < BELAY__CANDIDATES_MAX; i++, node = node->next) {
+        belay__sim_thread *t = belay__container(node, belay__sim_thread, state_node);
+        belay_ref actor =
+            t->waker.dismissed ? d->system->root : belay__cell_ref(t->thread.runner.cell);
+        belay__candidate_offer(&d->chooser, &candidates,
+                               (belay__candidate){.thread = &t->thread, .actor = actor});
+    }
+    if (candidates.count)
+        step(d, belay__candidate_choose(&d->chooser, &candidates));
+    return candidates.count;
+}
