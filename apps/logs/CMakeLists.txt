@@ -12,7 +12,8 @@ endif()
 
 # The code that makes no system call and speaks no SQL, which the tests also run in a simulation.
 add_library(logs-decisions STATIC base/bytes.c base/encoding.c base/map.c base/part.c
-  identity/fingerprint.c identity/identity.c identity/names.c store/alias.c store/plan.c)
+  identity/candidate.c identity/edit.c identity/fingerprint.c identity/home.c identity/identity.c
+  identity/names.c identity/overlap.c store/alias.c store/plan.c)
 belay_target(logs-decisions)
 target_link_libraries(logs-decisions PUBLIC Belay::belay logs-parse)
 

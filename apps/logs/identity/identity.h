@@ -69,25 +69,4 @@ bool identity_is_early_copy(const mark *copy, const mark *m);
 /* The id for a source that begins in `f`. Two copies of the tool usually choose the same. */
 uint64_t identity_new_id(const file_view *f, const file_head *head, const char *machine);
 
-/* == Batches that were read without knowing the database's marks == */
-
-/* What the parts of one such source have shown about one stored source. All zero is nothing. */
-typedef struct overlap {
-    bool verified;      /* a part has the stored tail at the stored position */
-    bool refuted;       /* a part has other text there */
-    bool has_last_line; /* a part has the stored last line, anywhere */
-    text_traits head;   /* of the start of the offered text */
-    text_traits traits; /* of the text that they have in common */
-} overlap;
-
-void identity_observe(overlap *o, const mark *stored, const part *p);
-
-typedef enum likeness { LIKENESS_NONE, LIKENESS_DOUBTFUL, LIKENESS_TEXT, LIKENESS_FILE } likeness;
-
-/* Whether the source whose last part ended at `offered` may be the stored one after an edit. */
-bool identity_may_be_edit(const overlap *o, const mark *stored, const mark *offered);
-
-/* Whether the source whose last part ended at `offered` is the stored one. */
-likeness identity_compare(const overlap *o, const mark *stored, const mark *offered);
-
 #endif

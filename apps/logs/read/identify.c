@@ -8,7 +8,7 @@
 #include <sys/random.h>
 
 enum {
-    STRANGERS_MAX = 32,   /* so that many logs with one header cost no more than different ones */
+    ALIKE_MAX = 32,       /* so that many logs with one header cost no more than different ones */
     SETTLE_MAX_MS = 2000, /* a busy log never rests, so it is not waited for any longer */
 };
 
@@ -176,18 +176,34 @@ static void add_candidate(inquiry *q, const source *s)
         bytes_append(q->ctx, &q->id->marks, &m, sizeof m);
 }
 
+/* Whether a source of the file's family is a candidate whatever its first line is. */
+static bool stands_out(const inquiry *q, const source *s, uint64_t latest_live_ns)
+{
+    const mark *m = &s->mark;
+    return (m->live_to_ns && m->live_to_ns == latest_live_ns) || m->state == SOURCE_LIVE ||
+           m->inode == q->file->inode || m->position <= q->head.first_size ||
+           m->modified_ns == q->open.view.modified_ns;
+}
+
 static verdict decide(inquiry *q)
 {
     const catalog *c = q->id->catalog;
     const family *home = q->file->family;
     q->id->marks.size = 0;
+    uint64_t latest_live_ns = 0;
     for (const source *s = home->sources; s; s = s->next_in_family)
-        add_candidate(q, s);
+        if (s->mark.position > 0 && s->mark.state != SOURCE_COPY)
+            latest_live_ns = GREATER(latest_live_ns, s->mark.live_to_ns);
+    size_t alike = 0;
+    for (const source *s = home->sources; s; s = s->next_in_family)
+        if (stands_out(q, s, latest_live_ns) ||
+            (s->mark.first == q->head.first && alike++ < ALIKE_MAX))
+            add_candidate(q, s);
     const source *same_inode = map_get(&c->by_inode, q->file->inode);
     if (same_inode && same_inode->mark.family != home->key)
         add_candidate(q, same_inode);
     const source *s = map_get(&c->by_first_line, q->head.first);
-    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
+    for (int i = 0; s && i < ALIKE_MAX; i++, s = s->next_alike)
         if (s->mark.family != home->key && s != same_inode)
             add_candidate(q, s);
 
@@ -210,7 +226,7 @@ static verdict decide(inquiry *q)
 static bool is_twin_being_begun(const inquiry *q)
 {
     const source *s = map_get(&q->id->catalog->by_first_line, q->head.first);
-    for (int i = 0; s && i < STRANGERS_MAX; i++, s = s->next_alike)
+    for (int i = 0; s && i < ALIKE_MAX; i++, s = s->next_alike)
         if (s->reading && s->mark.position == 0 &&
             file_describe(s->reading).stem == q->open.view.stem)
             return true;

@@ -1,6 +1,6 @@
 #include "store/alias.h"
 
-#include "identity/identity.h"
+#include "identity/overlap.h"
 
 enum { PAIRS_MAX = 16 }; /* so that many logs with one header cost no more than different ones */
 
@@ -104,7 +104,7 @@ void aliases_observe(belay_ctx *ctx, aliases *a, const belay_buffer *batch)
         o = o ? o : add_offered(ctx, a, p);
         o->mark = p->to;
         for (size_t i = 0; i < o->pair_count; i++)
-            identity_observe(&o->pairs[i].overlap, &o->pairs[i].stored->mark, p);
+            overlap_observe(&o->pairs[i].overlap, &o->pairs[i].stored->mark, p);
     }
 }
 
@@ -120,7 +120,7 @@ static void match(offered_source *o, likeness wanted)
         bool taken =
             (s->continued && o->mark.position > s->mark.position) ||
             (s->claimed && !seen->traits.dated && s->mark.modified_ns != o->mark.modified_ns);
-        if (!taken && identity_compare(seen, &s->mark, &o->mark) == wanted &&
+        if (!taken && overlap_judge(seen, &s->mark, &o->mark) == wanted &&
             (!best || s->mark.position > best->mark.position))
             best = s;
     }
@@ -148,8 +148,8 @@ static void leave_unmatched(belay_ctx *ctx, const aliases *a, offered_source *o)
         const stored_source *s = o->pairs[i].stored;
         const overlap *seen = &o->pairs[i].overlap;
         bool latest = s == map_get(&a->latest_by_family, o->mark.family);
-        if (identity_compare(seen, &s->mark, &o->mark) ||
-            (latest && !s->claimed && identity_may_be_edit(seen, &s->mark, &o->mark))) {
+        if (overlap_judge(seen, &s->mark, &o->mark) ||
+            (latest && !s->claimed && overlap_may_be_edit(seen, &s->mark, &o->mark))) {
             belay_log(ctx, BELAY_WARN,
                       "what a fallback has from %s begins like a stored log, and nothing shows "
                       "whether it is that log or a new one; lines may be stored twice",
