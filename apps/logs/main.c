@@ -33,7 +33,8 @@ static int cannot_start(void)
 
 /* Returns the exit status, or EXIT_SUCCESS to go on. A service may start before its address exists,
  * and storing lines matters more than the monitor, so with --follow that is no reason to stop. */
-static int start_monitor(belay_system *system, const options *o, tally *t, belay_monitor **monitor)
+static int start_monitor(belay_system *system, const options *o, counters *t,
+                         belay_monitor **monitor)
 {
     const char *why;
     belay_err err = o->monitor ? metrics_serve(system, o, t, monitor, &why) : BELAY_OK;
@@ -48,7 +49,7 @@ static int start_monitor(belay_system *system, const options *o, tally *t, belay
 }
 
 /* Waits for the actors to end. Meanwhile it draws the progress bar, and retries the monitor. */
-static belay_err await_end(belay_system *system, const options *o, tally *t,
+static belay_err await_end(belay_system *system, const options *o, counters *t,
                            belay_monitor **monitor)
 {
     bool shows_progress = isatty(STDERR_FILENO) && !o->quiet;
@@ -68,10 +69,10 @@ static belay_err await_end(belay_system *system, const options *o, tally *t,
     }
 }
 
-static int run(belay_system *system, const options *o, tally *t, belay_monitor **monitor)
+static int run(belay_system *system, const options *o, counters *t, belay_monitor **monitor)
 {
     belay_ctx *ctx;
-    wiring w = {.options = o, .tally = t};
+    stage_args w = {.options = o, .counters = t};
     if (belay_ctx_open(system, &ctx) != BELAY_OK ||
         belay_spawn(ctx, &pipeline_props, "logs", &w, sizeof w, NULL) != BELAY_OK)
         return cannot_start();
@@ -86,7 +87,7 @@ int main(int argc, char **argv)
 {
     /* Static, and set before the fork server starts, so that isolated actors have them too. */
     static options o;
-    static tally t;
+    static counters t;
     options_parse(&o, argc, argv);
     prepare_process();
     const char *obstacle = start_isolation();

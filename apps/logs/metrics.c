@@ -25,8 +25,8 @@ static belay_metric counter(const char *name, const char *help, _Atomic uint64_t
                           .user = (void *)count};
 }
 
-belay_err metrics_serve(belay_system *system, const options *o, tally *t, belay_monitor **monitor,
-                        const char **why)
+belay_err metrics_serve(belay_system *system, const options *o, counters *t,
+                        belay_monitor **monitor, const char **why)
 {
     const belay_metric metrics[] = {
         counter("belay_logs_lines_stored_total", "Rows stored in logs.", &t->stored),
@@ -54,8 +54,8 @@ void metrics_stop(belay_monitor *monitor)
 
 #else
 
-belay_err metrics_serve(belay_system *system, const options *o, tally *t, belay_monitor **monitor,
-                        const char **why)
+belay_err metrics_serve(belay_system *system, const options *o, counters *t,
+                        belay_monitor **monitor, const char **why)
 {
     (void)system;
     (void)o;

@@ -24,13 +24,13 @@ belay_props isolated(belay_props props, uint64_t timeout_ms)
     return props;
 }
 
-void keep_wiring(belay_ctx *ctx, void *state, const void *args)
+void keep_stage_args(belay_ctx *ctx, void *state, const void *args)
 {
     (void)ctx;
-    *(wiring *)state = *(const wiring *)args;
+    *(stage_args *)state = *(const stage_args *)args;
 }
 
-belay_ref spawn_wired(belay_ctx *ctx, const belay_props *props, const char *name, wiring w)
+belay_ref spawn_stage(belay_ctx *ctx, const belay_props *props, const char *name, stage_args w)
 {
     belay_ref child;
     must(ctx, belay_spawn(ctx, props, name, &w, sizeof w, &child));

@@ -33,7 +33,7 @@ enum {
 };
 
 /* Counts for people to read. Nothing is decided by them until the actors have stopped. */
-typedef struct tally {
+typedef struct counters {
     _Atomic uint64_t stored;
     _Atomic uint64_t rejected;
     _Atomic uint64_t caught_up; /* rows that the first database got from the others */
@@ -46,15 +46,15 @@ typedef struct tally {
     _Atomic uint64_t read_bytes;
     _Atomic uint64_t settled_bytes; /* of those read, the ones that a database has dealt with */
     _Atomic bool interrupted;
-} tally;
+} counters;
 
 /* Every actor's arguments. */
-typedef struct wiring {
+typedef struct stage_args {
     const options *options;
-    tally *tally;
+    counters *counters;
     belay_ref next;  /* the stage that it feeds */
     size_t database; /* for the writer and the outbox readers */
-} wiring;
+} stage_args;
 
 extern const belay_props pipeline_props;
 extern const belay_props watcher_props;
@@ -73,10 +73,10 @@ const char *start_isolation(void);
  * thread. */
 belay_props isolated(belay_props props, uint64_t timeout_ms);
 
-/* A `start` for an actor whose state begins with its wiring. */
-void keep_wiring(belay_ctx *ctx, void *state, const void *args);
+/* A `start` for an actor whose state begins with its arguments. */
+void keep_stage_args(belay_ctx *ctx, void *state, const void *args);
 
-/* Spawns a child with the wiring `w`, or fails the turn. */
-belay_ref spawn_wired(belay_ctx *ctx, const belay_props *props, const char *name, wiring w);
+/* Spawns a child with the arguments `w`, or fails the turn. */
+belay_ref spawn_stage(belay_ctx *ctx, const belay_props *props, const char *name, stage_args w);
 
 #endif

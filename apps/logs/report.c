@@ -23,22 +23,22 @@ void report_entry(void *user, belay_level level, const char *path, const char *t
 void report_event(void *user, const belay_event *event)
 {
     if (event->type == BELAY_EVENT_FAILED && belay_failure_is(event->failure, "file"))
-        ((tally *)user)->failed_files++;
+        ((counters *)user)->failed_files++;
 }
 
-static uint64_t bytes_in_flight(const tally *t)
+static uint64_t bytes_in_flight(const counters *t)
 {
     uint64_t settled = t->settled_bytes;
     uint64_t read = t->read_bytes;
     return read - LESSER(read, settled);
 }
 
-uint64_t report_bytes_behind(const tally *t)
+uint64_t report_bytes_behind(const counters *t)
 {
     return t->unread_bytes + bytes_in_flight(t);
 }
 
-void report_progress(const tally *t)
+void report_progress(const counters *t)
 {
     double done = (double)t->settled_bytes;
     double all = done + (double)report_bytes_behind(t);
@@ -71,7 +71,7 @@ static void report_cause(const options *o, const belay_failure *cause)
     fputc('\n', stderr);
 }
 
-int report_summary(const options *o, const tally *t, double seconds, const belay_failure *cause)
+int report_summary(const options *o, const counters *t, double seconds, const belay_failure *cause)
 {
     bool cut_short = t->interrupted && !o->follow;
     bool partial = t->rejected || t->failed_files || cut_short || bytes_in_flight(t);

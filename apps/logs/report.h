@@ -4,17 +4,17 @@
 
 #include "pipeline.h"
 
-/* For belay_config, with a tally as `user`. */
+/* For belay_config, with the counters as `user`. */
 void report_entry(void *user, belay_level level, const char *path, const char *text);
 void report_event(void *user, const belay_event *event);
 
 /* Draws the bar over the last one. For a terminal only. */
-void report_progress(const tally *t);
+void report_progress(const counters *t);
 
 /* Prints the summary, and returns the exit status. `cause` is NULL unless the tree gave up. */
-int report_summary(const options *o, const tally *t, double seconds, const belay_failure *cause);
+int report_summary(const options *o, const counters *t, double seconds, const belay_failure *cause);
 
 /* Bytes that exist, and are not in a database yet. */
-uint64_t report_bytes_behind(const tally *t);
+uint64_t report_bytes_behind(const counters *t);
 
 #endif

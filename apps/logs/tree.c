@@ -36,29 +36,29 @@ static const belay_rule processor_rules[] = {
 static void start(belay_ctx *ctx, void *state, const void *args)
 {
     failover *f = state;
-    wiring w = f->wiring = *(const wiring *)args;
+    stage_args w = f->args = *(const stage_args *)args;
 
     belay_props writer = writer_props;
     writer.placement = BELAY_OWN_THREAD;
     writer.mailbox_mark_bytes = 7 * MIB; /* In an outage, each stage pauses the one before. */
-    w.next = f->writer = spawn_wired(ctx, &writer, "writer", w);
+    w.next = f->writer = spawn_stage(ctx, &writer, "writer", w);
 
     belay_props batcher = batcher_props;
     batcher.mailbox_mark_bytes = 2 * MIB;
-    w.next = spawn_wired(ctx, &batcher, "batcher", w);
+    w.next = spawn_stage(ctx, &batcher, "batcher", w);
 
     belay_props bisector = bisector_props;
     bisector.placement = BELAY_OWN_THREAD;
 
     belay_props processor = isolated(processor_props, HANG_MS);
     processor.wrapper = &(belay_strategy){BELAY_RULES(processor_rules)};
-    processor.quarantine = spawn_wired(ctx, &bisector, "bisector", w);
-    w.next = spawn_wired(ctx, &processor, "processor", w);
+    processor.quarantine = spawn_stage(ctx, &bisector, "bisector", w);
+    w.next = spawn_stage(ctx, &processor, "processor", w);
 
     belay_props watcher = watcher_props;
     watcher.placement = BELAY_OWN_THREAD;
     watcher.wrapper = &(belay_strategy){BELAY_RULES(watcher_rules)};
-    must(ctx, belay_watch(ctx, spawn_wired(ctx, &watcher, "watcher", w), 0));
+    must(ctx, belay_watch(ctx, spawn_stage(ctx, &watcher, "watcher", w), 0));
 
     must(ctx, belay_signal_watch(ctx, SIGTERM, true));
     must(ctx, belay_signal_watch(ctx, SIGINT, true));
@@ -72,7 +72,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     if (msg->type == WORKING) {
         failover_note_working(ctx, f, msg->sender);
     } else if (msg->type == BELAY_SIGNAL) {
-        if (!atomic_exchange(&f->wiring.tally->interrupted, true))
+        if (!atomic_exchange(&f->args.counters->interrupted, true))
             must(ctx, belay_timer_start(ctx, 0, DRAIN_MS, 0));
         if (belay_lookup(ctx, "watcher", &watcher) == BELAY_OK)
             must(ctx, belay_send(ctx, watcher, FINISH, NULL, 0));

@@ -61,7 +61,7 @@ test_a_progress_bar_is_drawn_on_a_terminal_only() {
 
 serves() { curl -sS --noproxy '*' "$1metrics" | grep -x "$2" >/dev/null; }
 
-test_the_monitor_serves_the_tally() {
+test_the_monitor_serves_the_counters() {
     printf '%s\n' '{"msg":"one"}' two '{"msg":"three"}' >a.log
     follow --format json --monitor 127.0.0.1:0 a.log
     eventually said monitor

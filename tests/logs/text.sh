@@ -138,14 +138,14 @@ test_a_stack_trace_that_straddles_a_rotation_is_one_row() {
     has_whole_trace
 }
 
-test_stamps_around_new_year_get_the_year_nearest_the_modification_time() {
+test_timestamps_around_new_year_get_the_year_nearest_the_modification_time() {
     printf '%s web app: x\n' 'Dec 31 23:59:59' 'Jan  1 00:00:01' >a.log
     touch -d '2020-01-01 00:05' a.log
     ship a.log
     gives 'SELECT substr(time, 1, 10) FROM logs' $'2019-12-31\n2020-01-01'
 }
 
-test_stamps_half_a_year_old_stay_in_one_year_wherever_a_run_resumed() {
+test_timestamps_half_a_year_old_stay_in_one_year_wherever_a_run_resumed() {
     printf '%s web app: x\n' 'Jun 14 12:00:00' 'Jul  5 12:00:00' >a.log
     touch -d '2019-07-05 12:00' a.log
     ship --db resumed.db a.log

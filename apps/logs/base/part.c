@@ -47,7 +47,7 @@ static bool part_is_sound(const part *p, size_t room)
         p->size < sizeof *p + (uint64_t)p->row_count * sizeof(row))
         return false;
     uint64_t text_size = p->size - sizeof *p - p->row_count * sizeof(row);
-    if ((part_is_bare(p) ? p->row_count > 0 : p->base > proof_start(p->from)) ||
+    if ((part_is_bare(p) ? p->row_count > 0 : p->base > tail_start(p->from)) ||
         p->from > p->to.position || p->to.position - p->base > text_size ||
         p->to.last > p->to.position || !is_name(p, p->file, text_size) ||
         !is_name(p, p->real_path, text_size))
@@ -109,13 +109,13 @@ uint64_t ending_hash(const char *text, size_t size)
 
 void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base)
 {
-    uint64_t start = proof_start(position);
+    uint64_t start = tail_start(position);
     m->position = position;
     m->tail = hash_bytes(0, window + (start - base), position - start);
     m->ending = ending_hash(window + (start - base), position - start);
     if (base > 0)
         return;
-    size_t head_size = (size_t)LESSER(position, PROOF_SIZE);
+    size_t head_size = (size_t)LESSER(position, SAMPLE_SIZE);
     m->head = hash_bytes(0, window, head_size);
     m->first = hash_bytes(0, window, first_line_size(window, head_size));
 }

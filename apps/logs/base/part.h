@@ -15,8 +15,8 @@
 #include "base/encoding.h"
 
 enum {
-    PROOF_SIZE = 4 * KIB, /* how much of a log's head and tail its mark hashes */
-    RECORD_MAX = MIB,     /* a longer line is rejected, and a longer record is cut between lines */
+    SAMPLE_SIZE = 4 * KIB, /* how much of a log's head and tail its mark hashes */
+    RECORD_MAX = MIB,      /* a longer line is rejected, and a longer record is cut between lines */
     ENDING_LINES = 3,
     ENDING_SIZE_MAX = KIB, /* how much of its last lines a mark hashes apart from the tail */
     HOLE_MIN = 16, /* so many NULs in a row are no text, but left by a truncation or reserved */
@@ -41,8 +41,8 @@ typedef struct mark {
     uint64_t last;        /* where reading resumes: the last record, if it may still grow */
     uint64_t skipping;    /* 1 if `position` is in the rest of an overlong line */
     uint64_t first;       /* hash of the first line, as far as `head` has it */
-    uint64_t head;        /* hash of the first PROOF_SIZE bytes before `position` */
-    uint64_t tail;        /* hash of the last PROOF_SIZE bytes before `position` */
+    uint64_t head;        /* hash of the first SAMPLE_SIZE bytes before `position` */
+    uint64_t tail;        /* hash of the last SAMPLE_SIZE bytes before `position` */
     uint64_t family;      /* hash of the path that it has while it is being written */
     uint64_t inode;       /* of its home: the file that it was last seen in */
     uint64_t modified_ns; /* of the file that it was last read from */
@@ -69,7 +69,7 @@ typedef struct place {
 } place;
 
 /* Bytes of a source, for the processor. The message's buffer holds `prelude_size` bytes, then the
- * window, which starts PROOF_SIZE before `from.last` if it can. The message's data is this struct,
+ * window, which starts SAMPLE_SIZE before `from.last` if it can. The message's data is this struct,
  * then the file's name and its real path, each with a NUL. */
 typedef struct chunk {
     mark from;
@@ -172,10 +172,10 @@ void mark_advance(mark *m, uint64_t position, const char *window, uint64_t base)
 /* The mark of the part's source at `position`, between `from` and `to`, with no record open. */
 mark part_mark_at(const part *p, uint64_t position);
 
-/* Where the PROOF_SIZE bytes before `position` start. */
-static inline uint64_t proof_start(uint64_t position)
+/* Where the SAMPLE_SIZE bytes before `position` start. */
+static inline uint64_t tail_start(uint64_t position)
 {
-    return position - LESSER(position, PROOF_SIZE);
+    return position - LESSER(position, SAMPLE_SIZE);
 }
 
 #endif

@@ -56,8 +56,8 @@ void find_holders(candidate *c)
 
 bool looks_recurrent(const file_view *f, uint64_t position)
 {
-    return fingerprint_traits_at(f, LESSER(f->length, PROOF_SIZE)).repeats ||
-           fingerprint_traits_at(f, LESSER(f->length, position + PROOF_SIZE)).dated;
+    return fingerprint_traits_at(f, LESSER(f->length, SAMPLE_SIZE)).repeats ||
+           fingerprint_traits_at(f, LESSER(f->length, position + SAMPLE_SIZE)).dated;
 }
 
 void weigh_text(candidate *c, uint64_t position)

@@ -55,7 +55,7 @@ bool fingerprint_is_dated(const char *line, const char *end)
 text_traits fingerprint_traits(const char *text, size_t size)
 {
     /* Dropping the NULs makes the digits of UTF-16 and UTF-32 look like those of ASCII. */
-    char narrow[PROOF_SIZE];
+    char narrow[SAMPLE_SIZE];
     char *end = narrow;
     for (size_t i = 0; i < LESSER(size, sizeof narrow); i++)
         if (text[i])
@@ -74,24 +74,24 @@ text_traits fingerprint_traits(const char *text, size_t size)
         line += LESSER(line_size + 1, (size_t)(end - line));
     }
     /* Lines may be so long that there is room for only one whole one. */
-    traits.dated = dated >= (size >= PROOF_SIZE ? 1 : DATED_LINES_MIN);
+    traits.dated = dated >= (size >= SAMPLE_SIZE ? 1 : DATED_LINES_MIN);
     /* The first line of a full block may be cut. */
-    traits.brief = size < PROOF_SIZE ? lines <= BRIEF_LINES_MAX || comments == lines
-                                     : comments > 0 && comments + 1 >= lines;
+    traits.brief = size < SAMPLE_SIZE ? lines <= BRIEF_LINES_MAX || comments == lines
+                                      : comments > 0 && comments + 1 >= lines;
     return traits;
 }
 
-/* Reads the PROOF_SIZE bytes before `position`, or all before it. Returns their number, or 0 if the
- * file is shorter. */
-static size_t read_before(const file_view *f, uint64_t position, char out[PROOF_SIZE])
+/* Reads the SAMPLE_SIZE bytes before `position`, or all before it. Returns their number, or 0 if
+ * the file is shorter. */
+static size_t read_before(const file_view *f, uint64_t position, char out[SAMPLE_SIZE])
 {
-    size_t size = (size_t)(position - proof_start(position));
+    size_t size = (size_t)(position - tail_start(position));
     return f->read(f, position - size, out, size) == size ? size : 0;
 }
 
 text_traits fingerprint_traits_at(const file_view *f, uint64_t position)
 {
-    char text[PROOF_SIZE];
+    char text[SAMPLE_SIZE];
     return fingerprint_traits(text, read_before(f, position, text));
 }
 
@@ -108,22 +108,22 @@ bool fingerprint_head_fits(const file_head *head, const mark *m)
 {
     if (m->first != head->first && m->position > head->first_size)
         return false;
-    size_t size = (size_t)LESSER(m->position, PROOF_SIZE);
+    size_t size = (size_t)LESSER(m->position, SAMPLE_SIZE);
     return size > 0 && size <= head->size && hash_bytes(0, head->text, size) == m->head;
 }
 
 bool fingerprint_tail_fits(const file_view *f, uint64_t position, const mark *m)
 {
-    char text[PROOF_SIZE];
+    char text[SAMPLE_SIZE];
     size_t size = read_before(f, position, text);
     return size > 0 && hash_bytes(0, text, size) == m->tail;
 }
 
 bool fingerprint_contains(const file_view *f, const mark *m)
 {
-    char text[PROOF_SIZE];
-    if (m->position > PROOF_SIZE &&
-        hash_bytes(0, text, read_before(f, PROOF_SIZE, text)) != m->head)
+    char text[SAMPLE_SIZE];
+    if (m->position > SAMPLE_SIZE &&
+        hash_bytes(0, text, read_before(f, SAMPLE_SIZE, text)) != m->head)
         return false;
     return fingerprint_tail_fits(f, m->position, m);
 }
@@ -131,7 +131,7 @@ bool fingerprint_contains(const file_view *f, const mark *m)
 static bool same_block(const file_view *a, uint64_t in_a, const file_view *b, uint64_t in_b,
                        size_t size)
 {
-    char ours[PROOF_SIZE], theirs[PROOF_SIZE];
+    char ours[SAMPLE_SIZE], theirs[SAMPLE_SIZE];
     return a->read(a, in_a, ours, size) == size && b->read(b, in_b, theirs, size) == size &&
            memcmp(ours, theirs, size) == 0;
 }
@@ -139,7 +139,7 @@ static bool same_block(const file_view *a, uint64_t in_a, const file_view *b, ui
 bool fingerprint_same_text(const file_view *a, uint64_t a_end, const file_view *b, uint64_t b_end,
                            uint64_t size)
 {
-    size_t block = (size_t)LESSER(size, PROOF_SIZE);
+    size_t block = (size_t)LESSER(size, SAMPLE_SIZE);
     return size <= a_end && size <= b_end && same_block(a, a_end - size, b, b_end - size, block) &&
            (size == block || same_block(a, a_end - block, b, b_end - block, block));
 }
@@ -154,13 +154,13 @@ typedef struct places {
 
 ending_search fingerprint_find_ending(const file_view *f, const mark *m)
 {
-    /* Each block is read with the PROOF_SIZE bytes before it, so that a hit can be checked. */
-    char text[PROOF_SIZE + SEARCH_SIZE];
+    /* Each block is read with the SAMPLE_SIZE bytes before it, so that a hit can be checked. */
+    char text[SAMPLE_SIZE + SEARCH_SIZE];
     bool seen = false, dated_line = false;
     places endings = {0}, tails = {0};
     for (uint64_t from = 0; m->ending && from < 2 * m->position + SEARCH_SIZE;
          from += SEARCH_SIZE) {
-        uint64_t base = proof_start(from);
+        uint64_t base = tail_start(from);
         size_t old = (size_t)(from - base);
         const char *end = text + f->read(f, base, text, old + SEARCH_SIZE);
         if (end <= text + old)
@@ -174,7 +174,7 @@ ending_search fingerprint_find_ending(const file_view *f, const mark *m)
             if (ending_hash(text, size) != m->ending)
                 continue;
             endings = (places){endings.count + 1, base + size};
-            if (size >= PROOF_SIZE && hash_bytes(0, at - PROOF_SIZE, PROOF_SIZE) == m->tail)
+            if (size >= SAMPLE_SIZE && hash_bytes(0, at - SAMPLE_SIZE, SAMPLE_SIZE) == m->tail)
                 tails = (places){tails.count + 1, base + size};
         }
     }
@@ -184,7 +184,7 @@ ending_search fingerprint_find_ending(const file_view *f, const mark *m)
 
 bool fingerprint_same_up_to_last_line(const file_view *a, const file_view *b, uint64_t end)
 {
-    char text[PROOF_SIZE];
+    char text[SAMPLE_SIZE];
     size_t size = read_before(a, end, text);
     size_t last = ending_start(text, size, 1), previous = ending_start(text, last, 1);
     end -= size - last;
@@ -194,14 +194,14 @@ bool fingerprint_same_up_to_last_line(const file_view *a, const file_view *b, ui
 
 bool fingerprint_move_mark(const file_view *f, mark *m, uint64_t position)
 {
-    char text[PROOF_SIZE];
+    char text[SAMPLE_SIZE];
     mark moved = *m;
-    if (!read_before(f, LESSER(position, PROOF_SIZE), text))
+    if (!read_before(f, LESSER(position, SAMPLE_SIZE), text))
         return false;
-    mark_advance(&moved, LESSER(position, PROOF_SIZE), text, 0);
+    mark_advance(&moved, LESSER(position, SAMPLE_SIZE), text, 0);
     if (!read_before(f, position, text))
         return false;
-    mark_advance(&moved, position, text, proof_start(position));
+    mark_advance(&moved, position, text, tail_start(position));
     moved.last = position;
     moved.skipping = 0;
     *m = moved;

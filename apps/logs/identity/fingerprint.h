@@ -29,7 +29,7 @@ struct file_view {
 
 /* The start of a file's text. */
 typedef struct file_head {
-    char text[PROOF_SIZE];
+    char text[SAMPLE_SIZE];
     size_t size;
     size_t first_size; /* of the first line */
     uint64_t first;    /* as in a mark */
@@ -47,23 +47,23 @@ bool fingerprint_is_dated(const char *line, const char *end);
 
 text_traits fingerprint_traits(const char *text, size_t size);
 
-/* The traits of the PROOF_SIZE bytes before `position`. */
+/* The traits of the SAMPLE_SIZE bytes before `position`. */
 text_traits fingerprint_traits_at(const file_view *f, uint64_t position);
 
 void fingerprint_read_head(const file_view *f, file_head *head);
 
 /* Whether the head is that of the mark's source. The file must reach at least as far as the mark
- * or PROOF_SIZE. */
+ * or SAMPLE_SIZE. */
 bool fingerprint_head_fits(const file_head *head, const mark *m);
 
-/* Whether the PROOF_SIZE bytes before `position` are those that the mark ends with. */
+/* Whether the SAMPLE_SIZE bytes before `position` are those that the mark ends with. */
 bool fingerprint_tail_fits(const file_view *f, uint64_t position, const mark *m);
 
 /* Whether the file begins with all that the mark stands for, as far as its hashes can tell. */
 bool fingerprint_contains(const file_view *f, const mark *m);
 
 /* Whether the `size` bytes before `a_end` in one file are those before `b_end` in the other. Only
- * the first and the last PROOF_SIZE bytes are compared. */
+ * the first and the last SAMPLE_SIZE bytes are compared. */
 bool fingerprint_same_text(const file_view *a, uint64_t a_end, const file_view *b, uint64_t b_end,
                            uint64_t size);
 

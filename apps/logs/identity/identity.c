@@ -211,7 +211,7 @@ static match judge_early_copy(candidate *c)
     const file_view *f = c->file;
     const mark *m = c->mark;
     const file_head *head = c->evidence->head;
-    bool whole_head = f->length >= PROOF_SIZE;
+    bool whole_head = f->length >= SAMPLE_SIZE;
     if (!is_usable(m) || f->length >= m->position ||
         (m->first != head->first && head->first_size < head->size) ||
         (whole_head && !fingerprint_head_fits(head, m)))
@@ -232,7 +232,7 @@ static match judge_early_copy(candidate *c)
         return MATCH_NONE;
     if (!original && m->first != head->first)
         return MATCH_NONE;
-    weigh_text(c, original ? f->length : LESSER(f->length, PROOF_SIZE));
+    weigh_text(c, original ? f->length : LESSER(f->length, SAMPLE_SIZE));
     /* An editor has saved the log anew, and its program goes on writing to the old file. */
     if (is_live(f))
         return related && original && c->distinctive ? MATCH_SHARED : MATCH_NONE;

@@ -18,9 +18,9 @@ void overlap_observe(overlap *o, const mark *stored, const part *p)
     if (p->from > stored->position || o->refuted)
         return;
     uint64_t common = LESSER(stored->position, p->to.position);
-    uint64_t start = proof_start(common);
+    uint64_t start = tail_start(common);
     o->traits = fingerprint_traits(text + (start - p->base), (size_t)(common - start));
-    if (common >= PROOF_SIZE && p->to.head != stored->head)
+    if (common >= SAMPLE_SIZE && p->to.head != stored->head)
         o->refuted = true;
     else if (common == stored->position)
         o->refuted = !(o->verified = part_mark_at(p, common).tail == stored->tail);
@@ -39,7 +39,7 @@ static likeness compare_shorter(const overlap *o, const mark *stored, const mark
     if (offered->first != stored->first || offered->position >= stored->position)
         return LIKENESS_NONE;
     bool same_file = is_same_inode(offered->inode, offered->birth_ns, stored);
-    bool same_head = offered->position >= PROOF_SIZE; /* or it would have been refuted */
+    bool same_head = offered->position >= SAMPLE_SIZE; /* or it would have been refuted */
     bool in_lifetime =
         offered->modified_ns >= stored->live_from_ns && offered->modified_ns <= stored->modified_ns;
     if (in_lifetime && (same_file || offered->modified_ns == stored->modified_ns))

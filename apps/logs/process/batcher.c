@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct batcher {
-    wiring wiring;
+    stage_args args;
     belay_buffer *batch; /* NULL while there are no parts */
     size_t filled;
 } batcher;
@@ -21,7 +21,7 @@ static void flush(belay_ctx *ctx, batcher *b)
         return;
     uint64_t filled = b->filled;
     belay_msg msg = {.type = BATCH, .data = &filled, .size = sizeof filled, .buffer = b->batch};
-    must(ctx, belay_post(ctx, b->wiring.next, &msg, 0));
+    must(ctx, belay_post(ctx, b->args.next, &msg, 0));
     must(ctx, belay_timer_cancel(ctx, 0));
     belay_free(ctx, b->batch);
     b->batch = NULL;
@@ -50,11 +50,11 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     else
         flush(ctx, b);
     if (msg->type == SYNC)
-        must(ctx, belay_post(ctx, b->wiring.next, msg, 0));
+        must(ctx, belay_post(ctx, b->args.next, msg, 0));
 }
 
 const belay_props batcher_props = {
-    .start = keep_wiring,
+    .start = keep_stage_args,
     .receive = receive,
     .state_size = sizeof(batcher),
 };

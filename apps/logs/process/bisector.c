@@ -10,7 +10,7 @@
 enum { GROUP_LINES = 64 };
 
 typedef struct bisector {
-    wiring wiring;
+    stage_args args;
     belay_ref processor;
     bytes request; /* the data of the next CHUNK message: a `chunk` and the file's names */
 } bisector;
@@ -22,7 +22,7 @@ static bool process(belay_ctx *ctx, bisector *b, const belay_msg *failed, const 
     const chunk *whole = failed->data;
     const char *window = (const char *)failed->buffer->data + whole->prelude_size;
     chunk *piece = (chunk *)b->request.data;
-    piece->base = proof_start(piece->from.last);
+    piece->base = tail_start(piece->from.last);
     piece->prelude_size = piece->from.last == 0 ? whole->prelude_size : 0;
     piece->final = whole->final && end == (char *)failed->buffer->data + failed->buffer->size;
     char *start = (char *)window + (piece->base - whole->base) - piece->prelude_size;
@@ -106,7 +106,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 }
 
 const belay_props bisector_props = {
-    .start = keep_wiring,
+    .start = keep_stage_args,
     .receive = receive,
     .state_size = sizeof(bisector),
 };

@@ -16,7 +16,7 @@ static void free_parser(void *parser)
 static void start(belay_ctx *ctx, void *state, const void *args)
 {
     processor *p = state;
-    const wiring *w = args;
+    const stage_args *w = args;
     char error[LOGS_PARSE_ERROR_SIZE];
     p->batcher = w->next;
     p->space.parser = logs_parser_new(&w->options->parse, error);

@@ -38,7 +38,7 @@ static bool was_copied_early(const family *f, const source *s)
 static audit_outcome give_up(belay_ctx *ctx, reader *r, family *f, file *live, source *s)
 {
     bool explained = !live || s->explained || was_copied_early(f, s);
-    if (!explained && r->wiring.options->follow && live->version.size == 0 &&
+    if (!explained && r->args.options->follow && live->version.size == 0 &&
         (wall_clock_ns() - live->version.changed_ns) / 1000000 < SETTLE_MS) {
         live->recheck = true; /* An editor may be about to write it again. */
         return AUDIT_DONE;

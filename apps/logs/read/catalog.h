@@ -82,7 +82,7 @@ struct file {
     uint64_t padded_size; /* its size when nothing but NULs followed its text, or 0 */
     uint64_t gap;         /* the position of the latest hole that a writer was given time to fill */
     bool counted;
-    uint64_t unread; /* its share of the tally's */
+    uint64_t unread; /* its share of `unread_bytes` */
 };
 
 struct family {

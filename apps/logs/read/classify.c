@@ -85,7 +85,7 @@ text_class classify_sample(const char *sample, size_t size, bool after_hole)
     /* Fields of a fixed width, such as those of lastlog, are short texts between holes. */
     if (c.inner_holes > 0 && c.newlines + (c.last == '\n') <= c.inner_holes)
         return CLASS_BINARY;
-    bool ends_a_line = c.newlines + c.nuls > 0 || c.size == PROOF_SIZE;
+    bool ends_a_line = c.newlines + c.nuls > 0 || c.size == SAMPLE_SIZE;
     return (after_hole || c.ends_in_hole) && !ends_a_line ? CLASS_FRAGMENT : CLASS_TEXT;
 }
 

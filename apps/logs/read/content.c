@@ -10,7 +10,7 @@
 
 enum {
     TAKE_SIZE = 64 * KIB,
-    KEEP_BEHIND = RECORD_MAX + 2 * PROOF_SIZE,
+    KEEP_BEHIND = RECORD_MAX + 2 * SAMPLE_SIZE,
     VERIFY_SIZE = 4 * MIB, /* in one turn, so that other files and signals are not kept waiting */
     DECOMPRESS_TIMEOUT_MS = 10000,
 };
@@ -184,10 +184,10 @@ bool content_verify(belay_ctx *ctx, content *c)
 {
     if (c->stream && !(c->spool && c->input_ended))
         return spool_stream(ctx, c);
-    if (c->base == 0 && c->head.size < PROOF_SIZE) {
-        fill_window(ctx, c, 0, PROOF_SIZE);
+    if (c->base == 0 && c->head.size < SAMPLE_SIZE) {
+        fill_window(ctx, c, 0, SAMPLE_SIZE);
         c->head.size = 0;
-        bytes_append(ctx, &c->head, c->window.data, LESSER(c->window.size, PROOF_SIZE));
+        bytes_append(ctx, &c->head, c->window.data, LESSER(c->window.size, SAMPLE_SIZE));
     }
     uint64_t goal = c->base + c->window.size + VERIFY_SIZE;
     fill_window(ctx, c, goal, goal);

@@ -29,7 +29,7 @@ typedef struct content {
     FILE *spool;     /* what the stream has given */
     bool verified;   /* all of it was decoded, and every checksum held */
     uint64_t length; /* of its text, once it is verified */
-    bytes head;      /* the first PROOF_SIZE bytes of that, which are often wanted again */
+    bytes head;      /* the first SAMPLE_SIZE bytes of that, which are often wanted again */
     bool ended;      /* it has nothing past the window */
     bool foreign;    /* other bytes follow its last member */
     bool cut_short;  /* it ends in the middle of a member, so far */

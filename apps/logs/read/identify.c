@@ -121,7 +121,7 @@ static text_class classify(inquiry *q)
 {
     static const char nuls[HOLE_MIN];
     content *c = &q->file->content;
-    char sample[PROOF_SIZE];
+    char sample[SAMPLE_SIZE];
     uint64_t start = 0;
     if (q->head.size >= HOLE_MIN && memcmp(q->head.text, nuls, HOLE_MIN) == 0) {
         if ((start = content_next_text(q->ctx, c, 0)) == NO_TEXT)
@@ -161,7 +161,7 @@ static bool has_text(inquiry *q)
             THROW(q->ctx, "file.format", "%s: a binary file, which has no lines", f->path);
         belay_log(q->ctx, BELAY_INFO, "%s is a binary file, and is passed over", f->path);
     }
-    bool has_line = q->head.first_size < q->head.size || q->head.size == PROOF_SIZE ||
+    bool has_line = q->head.first_size < q->head.size || q->head.size == SAMPLE_SIZE ||
                     memchr(q->head.text, '\0', q->head.size);
     return found == CLASS_TEXT &&
            (has_line || (q->head.size > 0 && file_is_final(f, q->id->options->follow)));

@@ -6,7 +6,7 @@
 
 enum {
     CHUNK_SIZE = 256 * KIB,
-    LONG_CHUNK_SIZE = RECORD_MAX + PROOF_SIZE, /* holds a whole line, or shows it to be too long */
+    LONG_CHUNK_SIZE = RECORD_MAX + SAMPLE_SIZE, /* holds a whole line, or shows it to be too long */
     PACKING_S = 5, /* an archive that was written to this recently may simply not be finished */
 };
 
@@ -24,7 +24,7 @@ static void send_request(belay_ctx *ctx, reader *r, uint32_t type, belay_buffer 
 {
     belay_msg msg = {
         .type = type, .data = r->request.data, .size = (uint32_t)r->request.size, .buffer = window};
-    must(ctx, belay_post(ctx, r->wiring.next, &msg, 0));
+    must(ctx, belay_post(ctx, r->args.next, &msg, 0));
     r->unanswered++;
     r->unsynced = true;
 }
@@ -55,7 +55,7 @@ static void send_bare_part(belay_ctx *ctx, reader *r, source *s, uint64_t from, 
     p.size = r->request.size;
     memcpy(r->request.data, &p, sizeof p);
     send_request(ctx, r, PART, NULL);
-    r->wiring.tally->read_bytes += p.to.position - from;
+    r->args.counters->read_bytes += p.to.position - from;
     s->unsaved = false;
 }
 
@@ -66,7 +66,7 @@ void reader_save_mark(belay_ctx *ctx, reader *r, source *s)
 
 void reader_save_family(belay_ctx *ctx, reader *r, const family *f, const char *path)
 {
-    mark m = {.source = hash_text(f->key, r->wiring.options->machine), .family = f->key};
+    mark m = {.source = hash_text(f->key, r->args.options->machine), .family = f->key};
     reader_save_mark(ctx, r, catalog_add_source(ctx, &r->catalog, &m, path));
 }
 
@@ -106,7 +106,7 @@ static uint64_t starting_position(belay_ctx *ctx, reader *r, file *f)
 {
     const catalog *c = &r->catalog;
     /* On a fallback it is not known whether an earlier run has begun this log already. */
-    if (!r->wiring.options->from_end || !c->has_all_marks || f->family->stored ||
+    if (!r->args.options->from_end || !c->has_all_marks || f->family->stored ||
         f->family->watched_ns < c->began_ns || f->first_size == 0 || f->content.stream)
         return 0;
     if (f->content.format != PLAIN)
@@ -221,7 +221,7 @@ static reading fill(belay_ctx *ctx, reader *r, file *f, chunk *c)
 {
     source *s = f->source;
     *c = (chunk){.from = s->mark, .stream = f->content.stream, .encoding = f->encoding};
-    c->base = proof_start(c->from.last);
+    c->base = tail_start(c->from.last);
     r->window.size = 0;
     if (c->from.last == 0 && f->version.size > c->from.position)
         add_prelude(ctx, r, f, c);
@@ -243,7 +243,7 @@ static reading fill(belay_ctx *ctx, reader *r, file *f, chunk *c)
             return outcome;
         size = r->window.size - c->prelude_size;
     }
-    c->final = f->at_end && file_is_final(f, r->wiring.options->follow);
+    c->final = f->at_end && file_is_final(f, r->args.options->follow);
 
     /* An unfinished line is offered again only when there is more of it, or no more to come. */
     uint64_t offered = c->base + size + c->final;
@@ -270,7 +270,7 @@ static bool is_being_packed(const reader *r, const file *f)
     return !f->content.stream && !*f->content.damage &&
            ((f->path[stem_size] && stat(plain, &status) == 0) ||
             fstat(f->content.fd, &status) != 0 || (uint64_t)status.st_size != f->content.taken ||
-            (r->wiring.options->follow && llabs(time(NULL) - status.st_mtime) < PACKING_S));
+            (r->args.options->follow && llabs(time(NULL) - status.st_mtime) < PACKING_S));
 }
 
 /* No row comes from an archive before all of it is verified, as damage shows only at a checksum. */

@@ -6,7 +6,7 @@
 #include "read/identify.h"
 
 typedef struct reader {
-    wiring wiring;
+    stage_args args;
     catalog catalog;
     identifier identifier;
     size_t unanswered; /* chunks and bare parts that are at the processor */

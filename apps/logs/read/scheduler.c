@@ -12,7 +12,7 @@ enum { CHUNKS_MAX = 8 }; /* at the processor at once; when it pauses, reading st
 /* A run that ends finishes one file after another; one that follows serves them by turns. */
 static void revisit(scheduler *in, family *f)
 {
-    read_queue_add(&in->queue, f, !in->reader.wiring.options->follow);
+    read_queue_add(&in->queue, f, !in->reader.args.options->follow);
 }
 
 static void count_unread(scheduler *in, file *f)
@@ -21,7 +21,7 @@ static void count_unread(scheduler *in, file *f)
                     : f->source                ? f->source->mark.position
                                                : 0;
     uint64_t unread = f->state == FILE_DUE ? f->version.size - LESSER(read, f->version.size) : 0;
-    in->reader.wiring.tally->unread_bytes += unread - f->unread;
+    in->reader.args.counters->unread_bytes += unread - f->unread;
     f->unread = unread;
 }
 
@@ -52,9 +52,9 @@ void scheduler_make_due(belay_ctx *ctx, scheduler *in, file *f)
     if (f->content.stream) {
         f->counted = true;
         map_put(ctx, &in->streams, f->key, f);
-        in->reader.wiring.tally->files++;
+        in->reader.args.counters->files++;
     }
-    if (in->reader.wiring.options->follow && !f->content.closer && !f->gone &&
+    if (in->reader.args.options->follow && !f->content.closer && !f->gone &&
         c->open_count < in->open_max && catalog_open(ctx, c, f) == 0)
         f->identified = false;
     if (f->identified && f->state == FILE_DUE && f->version.size > f->source->mark.position)
@@ -85,7 +85,7 @@ void scheduler_put_away(belay_ctx *ctx, scheduler *in)
         return;
     }
     bool followed =
-        in->reader.wiring.options->follow && f->state == FILE_IDLE && f->content.format == PLAIN;
+        in->reader.args.options->follow && f->state == FILE_IDLE && f->content.format == PLAIN;
     if (f == in->queue.decompressing && f->state != FILE_DUE) {
         in->queue.decompressing = NULL;
         catalog_close(ctx, c, f);
@@ -181,7 +181,7 @@ void scheduler_step(belay_ctx *ctx, scheduler *in, file *f)
     }
     if (!f->counted && (f->source || (f->scope < SIBLING && !f->binary && f->state == FILE_IDLE))) {
         f->counted = true;
-        in->reader.wiring.tally->files++;
+        in->reader.args.counters->files++;
     }
 }
 
@@ -223,7 +223,7 @@ void scheduler_take_answer(belay_ctx *ctx, scheduler *in, const mark *reached)
     f->wants_more = !progress && !f->at_end;
     if (progress) {
         f->offered = 0;
-        in->reader.wiring.tally->read_bytes += reached->position - s->mark.position;
+        in->reader.args.counters->read_bytes += reached->position - s->mark.position;
         catalog_set_mark(ctx, &in->reader.catalog, s, reached);
         s->unsaved = false;
         text_set(ctx, &s->real_path, f->real_path);

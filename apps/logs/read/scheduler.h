@@ -8,7 +8,7 @@
 #include "read/read_queue.h"
 #include "read/reader.h"
 
-/* Zero it, and set the reader's wiring and `open_max`. */
+/* Zero it, and set the reader's arguments and `open_max`. */
 typedef struct scheduler {
     reader reader;
     size_t open_max;

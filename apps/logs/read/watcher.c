@@ -132,7 +132,7 @@ static void adopt_marks(belay_ctx *ctx, watcher *w, const belay_msg *msg)
 
 static void send_sync(belay_ctx *ctx, watcher *w)
 {
-    must(ctx, belay_send(ctx, w->scheduler.reader.wiring.next, SYNC, NULL, 0));
+    must(ctx, belay_send(ctx, w->scheduler.reader.args.next, SYNC, NULL, 0));
     w->syncing = true;
     w->scheduler.reader.unsynced = false;
 }
@@ -252,8 +252,8 @@ static void close_inotify(void *scanner_)
 static void start(belay_ctx *ctx, void *state, const void *args)
 {
     watcher *w = state;
-    keep_wiring(ctx, state, args);
-    const options *o = ((const wiring *)args)->options;
+    keep_stage_args(ctx, state, args);
+    const options *o = ((const stage_args *)args)->options;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     w->scheduler.open_max = (size_t)(limit.rlim_cur - LESSER(limit.rlim_cur, SPARE_DESCRIPTORS));

@@ -17,20 +17,20 @@ static const belay_rule try_again = {
 /* == The probe: connects to the first database until it can begin a transaction there == */
 
 typedef struct probe_args {
-    wiring wiring;
+    stage_args args;
     uint64_t delay_ms;
 } probe_args;
 
 static void probe_start(belay_ctx *ctx, void *state, const void *args)
 {
-    keep_wiring(ctx, state, args);
+    keep_stage_args(ctx, state, args);
     must(ctx, belay_timer_start(ctx, 0, ((const probe_args *)args)->delay_ms, 0));
 }
 
 static void probe_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     (void)msg;
-    const wiring *w = state;
+    const stage_args *w = state;
     store *s = store_open(ctx, w->options, 0);
     s->begin(ctx, s, hash_text(0, w->options->machine));
     s->rollback(ctx, s);
@@ -49,7 +49,7 @@ static const belay_rule probe_rules[] = {
 static const belay_props probe_props = {
     .start = probe_start,
     .receive = probe_receive,
-    .state_size = sizeof(wiring),
+    .state_size = sizeof(stage_args),
     .wrapper = &(const belay_strategy){BELAY_RULES(probe_rules)},
     .placement = BELAY_OWN_THREAD,
 };
@@ -58,9 +58,9 @@ static const belay_props probe_props = {
 
 static void switch_to(belay_ctx *ctx, failover *f, size_t index)
 {
-    f->wiring.database = index;
+    f->args.database = index;
     f->failures = 0;
-    belay_log(ctx, BELAY_WARN, "turning to %s", f->wiring.options->databases[index].name);
+    belay_log(ctx, BELAY_WARN, "turning to %s", f->args.options->databases[index].name);
     if (index > 0 && !f->probe.id) {
         char name[32]; /* Numbered, since the previous probe may not have stopped yet. */
         snprintf(name, sizeof name, "probe-%u", ++f->probes);
@@ -68,7 +68,7 @@ static void switch_to(belay_ctx *ctx, failover *f, size_t index)
          * doubles each time that going back to it has come to nothing. */
         f->probe_delay_ms =
             LESSER(GREATER(2 * f->probe_delay_ms, PROBE_DELAY_MS), PROBE_DELAY_MAX_MS);
-        const probe_args args = {f->wiring, f->probe_delay_ms};
+        const probe_args args = {f->args, f->probe_delay_ms};
         must(ctx, belay_spawn(ctx, &probe_props, name, &args, sizeof args, &f->probe));
     } else if (index == 0 && f->probe.id) {
         must(ctx, belay_stop(ctx, f->probe));
@@ -79,7 +79,7 @@ static void switch_to(belay_ctx *ctx, failover *f, size_t index)
 void failover_decide(belay_ctx *ctx, void *state, const belay_case *c, belay_rule *rule)
 {
     failover *f = state;
-    const options *o = f->wiring.options;
+    const options *o = f->args.options;
     uint64_t now_ns = belay_now_ns(ctx) + 1;
     f->down_since_ns = f->down_since_ns ? f->down_since_ns : now_ns;
     f->failures++;
@@ -96,11 +96,11 @@ void failover_decide(belay_ctx *ctx, void *state, const belay_case *c, belay_rul
     if (!belay_failure_is(c->failure, "db") || all_refuse || (all_tried && out_of_time)) {
         *rule = (belay_rule){.decision = BELAY_ESCALATE};
     } else if (!alone && (hung || !outage || f->failures >= TRIES_BEFORE_FAILOVER)) {
-        switch_to(ctx, f, (f->wiring.database + 1) % o->database_count);
+        switch_to(ctx, f, (f->args.database + 1) % o->database_count);
         f->failovers++;
         rule->decision = BELAY_REPLACE;
-        rule->args = &f->wiring;
-        rule->args_size = sizeof f->wiring;
+        rule->args = &f->args;
+        rule->args_size = sizeof f->args;
         /* A replacement starts its backoff from the minimum. Once every database has failed, that
          * is raised, or the writer would go round them without a pause. */
         rule->backoff_min_ms = all_tried ? rule->backoff_max_ms / 2 : rule->backoff_min_ms;
@@ -112,10 +112,10 @@ void failover_note_working(belay_ctx *ctx, failover *f, belay_ref sender)
     if (sender.id == f->writer.id) {
         f->down_since_ns = 0;
         f->failures = f->failovers = f->refusals = 0;
-        f->probe_delay_ms = f->wiring.database == 0 ? 0 : f->probe_delay_ms;
+        f->probe_delay_ms = f->args.database == 0 ? 0 : f->probe_delay_ms;
     } else if (sender.id == f->probe.id) {
         f->refusals = 0;
         switch_to(ctx, f, 0);
-        must(ctx, belay_replace(ctx, f->writer, NULL, &f->wiring, sizeof f->wiring));
+        must(ctx, belay_replace(ctx, f->writer, NULL, &f->args, sizeof f->args));
     }
 }

@@ -8,7 +8,7 @@
 
 /* Zero it, and set the first two members. */
 typedef struct failover {
-    wiring wiring; /* the writer's arguments, which say which database it uses */
+    stage_args args; /* the writer's arguments, which say which database it uses */
     belay_ref writer;
     belay_ref probe; /* tries the first database while another is in use */
     unsigned probes; /* how many have been spawned */

@@ -62,7 +62,7 @@ static void log_values(const void *arg, size_t index, value *values)
 static void reject_values(const void *arg, size_t index, value *values)
 {
     const plan *pl = &((const loader *)arg)->plan;
-    const char *cause = pl->stretch.cause;
+    const char *cause = pl->range.cause;
     const entry *e = (const entry *)pl->rejects.data + index;
     common_values(e, values);
     values[5] = cause ? string(cause) : sliced(e->part, e->row->texts[ROW_CAUSE], VALUE_TEXT);
@@ -71,7 +71,7 @@ static void reject_values(const void *arg, size_t index, value *values)
 static void source_values(const void *arg, size_t index, value *values)
 {
     const loader *l = arg;
-    const account *moved = (const account *)l->plan.accounts.data + index;
+    const mark_update *moved = (const mark_update *)l->plan.updates.data + index;
     uint64_t numbers[MARK_NUMBERS];
     memcpy(numbers, &moved->mark, sizeof numbers);
     for (size_t i = 0; i < MARK_NUMBERS; i++)
@@ -96,11 +96,11 @@ static mark mark_from(const value *values)
 /* Returns `statement`, which ends in IN, followed by the ids of the sources in the plan. */
 static const char *with_ids(belay_ctx *ctx, loader *l, const char *statement)
 {
-    const account *accounts = (const account *)l->plan.accounts.data;
+    const mark_update *updates = (const mark_update *)l->plan.updates.data;
     l->sql.size = 0;
     bytes_printf(ctx, &l->sql, "%s (-1", statement);
-    for (size_t i = 0; i < l->plan.accounts.size / sizeof *accounts; i++)
-        bytes_printf(ctx, &l->sql, ",%" PRId64, (int64_t)accounts[i].mark.source);
+    for (size_t i = 0; i < l->plan.updates.size / sizeof *updates; i++)
+        bytes_printf(ctx, &l->sql, ",%" PRId64, (int64_t)updates[i].mark.source);
     bytes_printf(ctx, &l->sql, ")");
     return l->sql.data;
 }
@@ -109,13 +109,13 @@ static void take_mark(belay_ctx *ctx, void *pl, const value *values)
 {
     (void)ctx;
     mark m = mark_from(values);
-    plan_credit(pl, &m);
+    plan_set_stored_mark(pl, &m);
 }
 
-static void take_rival(belay_ctx *ctx, void *pl, const value *values)
+static void take_conflict(belay_ctx *ctx, void *pl, const value *values)
 {
     mark m = mark_from(values);
-    plan_add_rival(ctx, pl, &m);
+    plan_add_conflict(ctx, pl, &m);
 }
 
 /* Appends a test of whether `column` equals the member at `offset` in the mark of any source that
@@ -124,7 +124,7 @@ static size_t append_likeness(belay_ctx *ctx, loader *l, const char *column, siz
 {
     size_t count = 0;
     bytes_printf(ctx, &l->sql, " OR %s IN (-1", column);
-    for (const part *p = NULL; (p = batch_next(l->plan.stretch.batch, p));) {
+    for (const part *p = NULL; (p = batch_next(l->plan.range.batch, p));) {
         int64_t number;
         memcpy(&number, (const char *)&p->to + offset, sizeof number);
         if (number != 0 && plan_begins_source(&l->plan, p)) {
@@ -136,7 +136,7 @@ static size_t append_likeness(belay_ctx *ctx, loader *l, const char *column, siz
     return count;
 }
 
-static void find_rivals(belay_ctx *ctx, loader *l)
+static void find_conflicts(belay_ctx *ctx, loader *l)
 {
     l->sql.size = 0;
     bytes_printf(ctx, &l->sql,
@@ -148,7 +148,7 @@ static void find_rivals(belay_ctx *ctx, loader *l)
     count += append_likeness(ctx, l, "inode", offsetof(mark, inode));
     bytes_printf(ctx, &l->sql, ")");
     if (count > 0)
-        store_run(ctx, l->store, l->sql.data, take_rival, &l->plan);
+        store_run(ctx, l->store, l->sql.data, take_conflict, &l->plan);
 }
 
 static void warn_of_other_machine(belay_ctx *ctx, void *arg, const value *values)
@@ -156,7 +156,7 @@ static void warn_of_other_machine(belay_ctx *ctx, void *arg, const value *values
     loader *l = arg;
     mark stored = mark_from(values);
     const value *machine = &values[MARK_NUMBERS];
-    for (const part *p = NULL; !l->warned_of_machine && (p = batch_next(l->plan.stretch.batch, p));)
+    for (const part *p = NULL; !l->warned_of_machine && (p = batch_next(l->plan.range.batch, p));)
         if (plan_begins_source(&l->plan, p) && p->to.inode == stored.inode &&
             p->to.first == stored.first &&
             (p->to.birth_ns == stored.birth_ns || !stored.birth_ns)) {
@@ -183,20 +183,20 @@ static void check_other_machines(belay_ctx *ctx, loader *l)
         store_run(ctx, l->store, l->sql.data, warn_of_other_machine, l);
 }
 
-static void make_plan(belay_ctx *ctx, loader *l, const stretch *piece)
+static void make_plan(belay_ctx *ctx, loader *l, const batch_range *piece)
 {
     plan_open(ctx, &l->plan, piece);
     const char *query = with_ids(ctx, l, "SELECT " MARK_COLUMNS " FROM sources WHERE id IN");
     store_run(ctx, l->store, query, take_mark, &l->plan);
-    find_rivals(ctx, l);
+    find_conflicts(ctx, l);
     check_other_machines(ctx, l);
     plan_complete(ctx, &l->plan);
 }
 
-static bool delete_outgrown(belay_ctx *ctx, loader *l, const table *t)
+static bool delete_replaced(belay_ctx *ctx, loader *l, const table *t)
 {
-    const place *places = (const place *)l->plan.outgrown.data;
-    for (size_t i = 0; i < l->plan.outgrown.size / sizeof *places; i++) {
+    const place *places = (const place *)l->plan.replaced.data;
+    for (size_t i = 0; i < l->plan.replaced.size / sizeof *places; i++) {
         l->sql.size = 0;
         bytes_printf(ctx, &l->sql,
                      "DELETE FROM %s WHERE at_end IS NOT NULL AND source = %" PRId64
@@ -214,44 +214,44 @@ static bool insert(belay_ctx *ctx, loader *l, const table *t, size_t count, row_
 }
 
 /* Stores the piece in one transaction. Returns false if the database refused one of its rows. */
-static bool try_stretch(belay_ctx *ctx, loader *l, const stretch *piece)
+static bool try_range(belay_ctx *ctx, loader *l, const batch_range *piece)
 {
     store *s = l->store;
     s->begin(ctx, s, l->machine_id);
     make_plan(ctx, l, piece);
     bool accepted =
-        (piece->keeps_shorter || delete_outgrown(ctx, l, &logs_table)) &&
-        delete_outgrown(ctx, l, &rejects_table) &&
+        (piece->keeps_shorter || delete_replaced(ctx, l, &logs_table)) &&
+        delete_replaced(ctx, l, &rejects_table) &&
         insert(ctx, l, &logs_table, l->plan.rows.size / sizeof(entry), log_values) &&
         insert(ctx, l, &rejects_table, l->plan.rejects.size / sizeof(entry), reject_values) &&
         s->run(ctx, s, with_ids(ctx, l, "DELETE FROM sources WHERE id IN"), NULL, NULL) &&
-        insert(ctx, l, &sources_table, l->plan.accounts.size / sizeof(account), source_values) &&
+        insert(ctx, l, &sources_table, l->plan.updates.size / sizeof(mark_update), source_values) &&
         s->run(ctx, s, "COMMIT", NULL, NULL);
     if (!accepted)
         s->rollback(ctx, s);
-    const account *moved = (const account *)l->plan.accounts.data;
-    for (size_t i = 0; accepted && i < l->plan.accounts.size / sizeof *moved; i++)
+    const mark_update *moved = (const mark_update *)l->plan.updates.data;
+    for (size_t i = 0; accepted && i < l->plan.updates.size / sizeof *moved; i++)
         plan_know(ctx, &l->plan, &moved[i].mark);
     return accepted;
 }
 
-static void reject_row(belay_ctx *ctx, loader *l, stretch one_row)
+static void reject_row(belay_ctx *ctx, loader *l, batch_range one_row)
 {
     store *s = l->store;
     bytes cause = {0};
     bytes_printf(ctx, &cause, "the database refused it: ");
     bytes_append_storable(ctx, &cause, s->refusal);
     one_row.cause = cause.data;
-    bool accepted = try_stretch(ctx, l, &one_row);
+    bool accepted = try_range(ctx, l, &one_row);
     /* A trigger or a foreign key may forbid deleting the row that this longer one replaces. */
     one_row.keeps_shorter = true;
-    if (!accepted && !try_stretch(ctx, l, &one_row))
+    if (!accepted && !try_range(ctx, l, &one_row))
         THROW(ctx, "db.unusable", "%s refuses even a reject: %s", s->name, s->refusal);
-    l->plan.receipt.refused = 1;
+    l->plan.result.refused = 1;
     bytes_free(ctx, &cause);
 }
 
-static void add_receipt(receipt *sum, const receipt *r)
+static void add_result(load_result *sum, const load_result *r)
 {
     sum->stored += r->stored;
     sum->rejected += r->rejected;
@@ -262,18 +262,19 @@ static void add_receipt(receipt *sum, const receipt *r)
     sum->gap |= r->gap;
 }
 
-/* A refused stretch is halved until it is one row. Stretches are whole transactions, not
+/* A refused range is halved until it is one row. Ranges are whole transactions, not
  * savepoints, since a database may refuse only at the commit, or end the transaction itself. */
-receipt loader_store(belay_ctx *ctx, loader *l, const belay_buffer *batch, leniency gaps)
+load_result loader_store(belay_ctx *ctx, loader *l, const belay_buffer *batch, gap_policy gaps)
 {
-    receipt sum = {0};
+    load_result sum = {0};
     size_t items = 0;
     for (const part *p = NULL; (p = batch_next(batch, p));)
         items += p->row_count + 1;
     size_t refused_to = 0; /* a refused row lies before this item */
     for (size_t done = 0, step = items; done < items;) {
-        stretch piece = {batch, done, LESSER(done + step, items), gaps, NULL, l->rereadable, false};
-        if (!try_stretch(ctx, l, &piece)) {
+        batch_range piece = {batch,         done, LESSER(done + step, items), gaps, NULL,
+                             l->rereadable, false};
+        if (!try_range(ctx, l, &piece)) {
             refused_to = piece.to;
             step = (piece.to - piece.from) / 2;
             if (step > 0)
@@ -281,7 +282,7 @@ receipt loader_store(belay_ctx *ctx, loader *l, const belay_buffer *batch, lenie
             reject_row(ctx, l, piece);
             step = 1;
         }
-        add_receipt(&sum, &l->plan.receipt);
+        add_result(&sum, &l->plan.result);
         done = piece.to;
         step = done < refused_to ? (refused_to - done + 1) / 2 : 2 * step;
     }

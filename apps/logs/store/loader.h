@@ -22,7 +22,7 @@ typedef struct loader {
 } loader;
 
 /* Stores what is new in `batch`. A row that the database refuses goes to `rejects`. */
-receipt loader_store(belay_ctx *ctx, loader *l, const belay_buffer *batch, leniency gaps);
+load_result loader_store(belay_ctx *ctx, loader *l, const belay_buffer *batch, gap_policy gaps);
 
 /* Keeps `batch` in the outbox, for the first database. */
 void loader_add_to_outbox(belay_ctx *ctx, loader *l, const belay_buffer *batch);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 typedef struct outbox_reader {
-    wiring wiring;
+    stage_args args;
     store *store;
 } outbox_reader;
 
@@ -69,7 +69,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     const fetch *cursor = msg->data;
     char sql[160];
     if (!r->store)
-        r->store = store_open(ctx, r->wiring.options, r->wiring.database);
+        r->store = store_open(ctx, r->args.options, r->args.database);
     if (cursor->delivered) {
         snprintf(sql, sizeof sql, "DELETE FROM outbox WHERE id = %" PRIu64, cursor->after);
         store_run(ctx, r->store, sql, NULL, NULL);
@@ -77,7 +77,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     snprintf(sql, sizeof sql,
              "SELECT id, batch, layout FROM outbox WHERE machine_id = %" PRIu64 " AND id > %" PRIu64
              " ORDER BY id LIMIT 1",
-             hash_text(0, r->wiring.options->machine), cursor->after);
+             hash_text(0, r->args.options->machine), cursor->after);
     outbox_row next = {0};
     store_run(ctx, r->store, sql, take_outbox_row, &next);
     belay_msg answer = {
@@ -89,7 +89,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 static const belay_rule rules[] = {{.decision = BELAY_STOP}};
 
 const belay_props outbox_reader_props = {
-    .start = keep_wiring,
+    .start = keep_stage_args,
     .receive = receive,
     .state_size = sizeof(outbox_reader),
     .placement = BELAY_OWN_THREAD,

@@ -8,29 +8,30 @@ place entry_place(const entry *e)
     return continues ? e->part->prelude : (place){e->part->to.source, e->row->start};
 }
 
-void plan_open(belay_ctx *ctx, plan *pl, const stretch *s)
+void plan_open(belay_ctx *ctx, plan *pl, const batch_range *s)
 {
     const belay_buffer *batch = s->batch;
-    pl->stretch = *s;
-    pl->receipt = (receipt){0};
+    pl->range = *s;
+    pl->result = (load_result){0};
     size_t parts = 0;
     for (const part *p = NULL; (p = batch_next(batch, p));)
         parts++;
-    pl->accounts.size = pl->rows.size = pl->rejects.size = pl->outgrown.size = pl->rivals.size = 0;
-    map_clear(&pl->account_by_source);
-    account *next = (account *)bytes_reserve(ctx, &pl->accounts, parts * sizeof *next);
+    pl->updates.size = pl->rows.size = pl->rejects.size = pl->replaced.size = pl->conflicts.size =
+        0;
+    map_clear(&pl->update_by_source);
+    mark_update *next = (mark_update *)bytes_reserve(ctx, &pl->updates, parts * sizeof *next);
     for (const part *p = NULL; (p = batch_next(batch, p));) {
-        if (map_get(&pl->account_by_source, p->to.source))
+        if (map_get(&pl->update_by_source, p->to.source))
             continue;
-        *next = (account){.mark.source = p->to.source};
-        map_put(ctx, &pl->account_by_source, p->to.source, next++);
-        pl->accounts.size += sizeof *next;
+        *next = (mark_update){.mark.source = p->to.source};
+        map_put(ctx, &pl->update_by_source, p->to.source, next++);
+        pl->updates.size += sizeof *next;
     }
 }
 
-void plan_credit(plan *pl, const mark *m)
+void plan_set_stored_mark(plan *pl, const mark *m)
 {
-    account *found = map_get(&pl->account_by_source, m->source);
+    mark_update *found = map_get(&pl->update_by_source, m->source);
     found->mark = *m;
 }
 
@@ -42,15 +43,15 @@ void plan_know(belay_ctx *ctx, plan *pl, const mark *m)
 
 bool plan_begins_source(const plan *pl, const part *p)
 {
-    const account *have = map_get(&pl->account_by_source, p->to.source);
-    return pl->stretch.rereadable && !p->stream && p->from == 0 && p->to.position > 0 &&
+    const mark_update *have = map_get(&pl->update_by_source, p->to.source);
+    return pl->range.rereadable && !p->stream && p->from == 0 && p->to.position > 0 &&
            have->mark.position == 0;
 }
 
-void plan_add_rival(belay_ctx *ctx, plan *pl, const mark *m)
+void plan_add_conflict(belay_ctx *ctx, plan *pl, const mark *m)
 {
     if (!map_get(&pl->known, m->source))
-        bytes_append(ctx, &pl->rivals, m, sizeof *m);
+        bytes_append(ctx, &pl->conflicts, m, sizeof *m);
 }
 
 /* Whether nothing tells the source that `p` begins from the stored one. */
@@ -60,7 +61,7 @@ static bool may_be_same(const part *p, const mark *stored)
         return stored->first == p->to.first;
     if (stored->position <= p->to.position)
         return part_mark_at(p, stored->position).tail == stored->tail;
-    if (p->to.position >= PROOF_SIZE)
+    if (p->to.position >= SAMPLE_SIZE)
         return stored->head == p->to.head;
     bool first_is_whole = memchr(part_text(p), '\n', p->to.position);
     return stored->first == p->to.first || !first_is_whole;
@@ -71,10 +72,10 @@ static bool must_yield(const plan *pl, const part *p)
     /* Its first row would be stored under an id that is not going to be used. */
     if (p->prelude.source && map_get(&pl->yielded, p->prelude.source))
         return true;
-    const mark *rivals = (const mark *)pl->rivals.data;
-    size_t count = plan_begins_source(pl, p) ? pl->rivals.size / sizeof *rivals : 0;
+    const mark *conflicts = (const mark *)pl->conflicts.data;
+    size_t count = plan_begins_source(pl, p) ? pl->conflicts.size / sizeof *conflicts : 0;
     for (size_t i = 0; i < count; i++)
-        if (may_be_same(p, &rivals[i]))
+        if (may_be_same(p, &conflicts[i]))
             return true;
     return false;
 }
@@ -83,9 +84,9 @@ static bool must_yield(const plan *pl, const part *p)
 static bool continues(plan *pl, const part *p, const mark *have)
 {
     if (have->position < p->from) {
-        if (pl->stretch.leniency >= (p->stream ? GAPS_IN_STREAMS : ANY_GAPS))
+        if (pl->range.gaps >= (p->stream ? GAPS_IN_STREAMS : ANY_GAPS))
             return true;
-        pl->receipt.gap |= p->to.position > p->from; /* A mark alone is not worth keeping. */
+        pl->result.gap |= p->to.position > p->from; /* A mark alone is not worth keeping. */
     } else if (part_is_bare(p)) {
         if (have->position < p->to.position || have->position == 0 || have->tail == p->to.tail)
             return true;
@@ -93,7 +94,7 @@ static bool continues(plan *pl, const part *p, const mark *have)
         if (have->position == 0 || part_mark_at(p, have->position).tail == have->tail)
             return true;
     }
-    pl->receipt.stale = true;
+    pl->result.stale = true;
     return false;
 }
 
@@ -116,16 +117,16 @@ static void plan_row(belay_ctx *ctx, plan *pl, entry e, uint64_t stored_to)
 {
     if (e.row->start < stored_to && e.row->end <= stored_to)
         return;
-    bool rejected = pl->stretch.cause || e.row->texts[ROW_CAUSE].at != SLICE_NULL;
+    bool rejected = pl->range.cause || e.row->texts[ROW_CAUSE].at != SLICE_NULL;
     place at = entry_place(&e);
     if (e.row->start < stored_to || at.source != e.part->to.source) {
         if (!withdraw(&pl->rows, at) && !withdraw(&pl->rejects, at))
-            bytes_append(ctx, &pl->outgrown, &at, sizeof at);
-        pl->receipt.rejected += pl->stretch.cause != NULL;
+            bytes_append(ctx, &pl->replaced, &at, sizeof at);
+        pl->result.rejected += pl->range.cause != NULL;
     } else {
-        pl->receipt.stored += !rejected;
-        pl->receipt.rejected += rejected;
-        pl->receipt.escaped_bytes += e.row->escaped;
+        pl->result.stored += !rejected;
+        pl->result.rejected += rejected;
+        pl->result.escaped_bytes += e.row->escaped;
     }
     bytes_append(ctx, rejected ? &pl->rejects : &pl->rows, &e, sizeof e);
 }
@@ -133,10 +134,10 @@ static void plan_row(belay_ctx *ctx, plan *pl, entry e, uint64_t stored_to)
 /* Plans the part's items from `from` up to `to`. */
 static void plan_part(belay_ctx *ctx, plan *pl, const part *p, size_t from, size_t to)
 {
-    account *have = map_get(&pl->account_by_source, p->to.source);
+    mark_update *have = map_get(&pl->update_by_source, p->to.source);
     if (must_yield(pl, p)) {
         map_put(ctx, &pl->yielded, p->to.source, pl);
-        pl->receipt.stale = true;
+        pl->result.stale = true;
         return;
     }
     if (!continues(pl, p, &have->mark))
@@ -149,18 +150,18 @@ static void plan_part(belay_ctx *ctx, plan *pl, const part *p, size_t from, size
     if (reached.position <= have->mark.position && !part_is_bare(p))
         return;
     if (to >= p->row_count)
-        pl->receipt.skipped_nuls += p->nuls;
+        pl->result.skipped_nuls += p->nuls;
     if (have->mark.state == SOURCE_COPY && reached.state != SOURCE_LIVE &&
         reached.position == have->mark.position)
         reached.state = SOURCE_COPY;
     if (have->mark.since_ns) /* A run that began on a fallback did not know it. */
         reached.since_ns = LESSER(reached.since_ns, have->mark.since_ns);
-    *have = (account){reached, p};
+    *have = (mark_update){reached, p};
 }
 
 void plan_complete(belay_ctx *ctx, plan *pl)
 {
-    const stretch *s = &pl->stretch;
+    const batch_range *s = &pl->range;
     size_t item = 0;
     for (const part *p = NULL; item < s->to && (p = batch_next(s->batch, p));) {
         if (item + p->row_count >= s->from)
@@ -168,10 +169,10 @@ void plan_complete(belay_ctx *ctx, plan *pl)
         item += p->row_count + 1;
     }
 
-    account *accounts = (account *)pl->accounts.data;
+    mark_update *updates = (mark_update *)pl->updates.data;
     size_t moved = 0;
-    for (size_t i = 0; i < pl->accounts.size / sizeof *accounts; i++)
-        if (accounts[i].moved_by)
-            accounts[moved++] = accounts[i];
-    pl->accounts.size = moved * sizeof *accounts;
+    for (size_t i = 0; i < pl->updates.size / sizeof *updates; i++)
+        if (updates[i].moved_by)
+            updates[moved++] = updates[i];
+    pl->updates.size = moved * sizeof *updates;
 }

@@ -12,7 +12,7 @@
 #include <string.h>
 
 typedef struct writer {
-    wiring wiring;
+    stage_args args;
     loader loader;
     aliases aliases;
     bool fallback; /* it stands in for the first database */
@@ -57,12 +57,12 @@ static uint64_t find_aliases(belay_ctx *ctx, writer *w, belay_ref reader)
     return cursor.after;
 }
 
-static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency gaps,
+static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, gap_policy gaps,
                          outbox_counts *h)
 {
-    wiring there = w->wiring;
+    stage_args there = w->args;
     there.database = fallback;
-    belay_ref reader = spawn_wired(ctx, &outbox_reader_props, NULL, there);
+    belay_ref reader = spawn_stage(ctx, &outbox_reader_props, NULL, there);
     fetch cursor = {0};
     const belay_msg request = {.type = FETCH, .data = &cursor, .size = sizeof cursor};
     const belay_msg *next;
@@ -70,9 +70,9 @@ static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency ga
     while (cursor.after < last &&
            belay_ask(ctx, reader, &request, BELAY_FOREVER, &next) == BELAY_OK && next->buffer) {
         belay_buffer batch = aliases_apply(ctx, &w->aliases, next->buffer);
-        receipt r = loader_store(ctx, &w->loader, &batch, gaps);
-        w->wiring.tally->caught_up += r.stored;
-        w->wiring.tally->rejected += r.refused;
+        load_result r = loader_store(ctx, &w->loader, &batch, gaps);
+        w->args.counters->caught_up += r.stored;
+        w->args.counters->rejected += r.refused;
         cursor.after = *(const uint64_t *)next->data;
         cursor.delivered = !r.gap;
         h->delivered += !r.gap;
@@ -86,10 +86,10 @@ static void empty_outbox(belay_ctx *ctx, writer *w, size_t fallback, leniency ga
     must(ctx, belay_stop(ctx, reader));
 }
 
-static outbox_counts empty_outboxes(belay_ctx *ctx, writer *w, leniency gaps)
+static outbox_counts empty_outboxes(belay_ctx *ctx, writer *w, gap_policy gaps)
 {
     outbox_counts h = {0};
-    for (size_t i = 1; i < w->wiring.options->database_count; i++)
+    for (size_t i = 1; i < w->args.options->database_count; i++)
         empty_outbox(ctx, w, i, gaps, &h);
     return h;
 }
@@ -99,30 +99,30 @@ static outbox_counts empty_outboxes(belay_ctx *ctx, writer *w, leniency gaps)
  * never be stored afterwards. */
 static void catch_up(belay_ctx *ctx, writer *w)
 {
-    uint64_t before = w->wiring.tally->caught_up;
+    uint64_t before = w->args.counters->caught_up;
     outbox_counts h;
     do
         h = empty_outboxes(ctx, w, NO_GAPS);
     while (h.delivered > 0 && h.kept > 0);
     if (h.kept > 0)
         empty_outboxes(ctx, w, GAPS_IN_STREAMS);
-    if (w->wiring.tally->caught_up > before)
+    if (w->args.counters->caught_up > before)
         belay_log(ctx, BELAY_INFO, "%s caught up on %" PRIu64 " rows", w->loader.store->name,
-                  w->wiring.tally->caught_up - before);
-    w->wiring.tally->elsewhere = 0;
+                  w->args.counters->caught_up - before);
+    w->args.counters->elsewhere = 0;
 }
 
 static void start(belay_ctx *ctx, void *state, const void *args)
 {
     writer *w = state;
-    keep_wiring(ctx, state, args);
-    const options *o = w->wiring.options;
+    keep_stage_args(ctx, state, args);
+    const options *o = w->args.options;
     w->loader = (loader){
-        .store = store_open(ctx, o, w->wiring.database),
+        .store = store_open(ctx, o, w->args.database),
         .machine = o->machine,
         .machine_id = hash_text(0, o->machine),
     };
-    w->fallback = w->wiring.database > 0;
+    w->fallback = w->args.database > 0;
     if (!w->fallback) {
         catch_up(ctx, w);
         w->loader.rereadable = true;
@@ -134,9 +134,9 @@ static void commit(belay_ctx *ctx, writer *w, const belay_buffer *batch)
 {
     if (w->fallback)
         loader_add_to_outbox(ctx, &w->loader, batch);
-    receipt r = loader_store(ctx, &w->loader, batch, w->fallback ? ANY_GAPS : GAPS_IN_STREAMS);
+    load_result r = loader_store(ctx, &w->loader, batch, w->fallback ? ANY_GAPS : GAPS_IN_STREAMS);
 
-    tally *t = w->wiring.tally;
+    counters *t = w->args.counters;
     t->stored += r.stored;
     t->elsewhere += w->fallback ? r.stored : 0;
     t->rejected += r.rejected;

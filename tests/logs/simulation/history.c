@@ -140,7 +140,7 @@ static void write_lines(history *h)
 static sim_file *copy(history *h, const sim_file *from, const char *name)
 {
     sim_file *to = world_create(h->world, name);
-    size_t half = from->size / 2 / PROOF_SIZE * PROOF_SIZE;
+    size_t half = from->size / 2 / SAMPLE_SIZE * SAMPLE_SIZE;
     while (half > 0 && from->text[half - 1] != '\n')
         half--;
     if (half > 0 && strcmp(name, "app.log") != 0) {

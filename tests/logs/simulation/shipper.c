@@ -33,10 +33,10 @@ static bool commit(shipper *s, mark_table *t, const belay_buffer *batch)
 {
     bool first = t == &s->first;
     plan_open(s->ctx, &s->plan,
-              &(stretch){.batch = batch, .to = SIZE_MAX, .leniency = first ? NO_GAPS : ANY_GAPS});
+              &(batch_range){.batch = batch, .to = SIZE_MAX, .gaps = first ? NO_GAPS : ANY_GAPS});
     for (size_t i = 0; i < t->count; i++)
-        if (map_get(&s->plan.account_by_source, t->marks[i].source))
-            plan_credit(&s->plan, &t->marks[i]);
+        if (map_get(&s->plan.update_by_source, t->marks[i].source))
+            plan_set_stored_mark(&s->plan, &t->marks[i]);
     plan_complete(s->ctx, &s->plan);
 
     const entry *rows = (const entry *)s->plan.rows.data;
@@ -44,10 +44,10 @@ static bool commit(shipper *s, mark_table *t, const belay_buffer *batch)
         const char *raw = part_text(rows[i].part) + rows[i].row->texts[ROW_RAW].at;
         s->stored[line_number(raw, raw + rows[i].row->texts[ROW_RAW].size)]++;
     }
-    const account *moved = (const account *)s->plan.accounts.data;
-    for (size_t i = 0; i < s->plan.accounts.size / sizeof *moved; i++)
+    const mark_update *moved = (const mark_update *)s->plan.updates.data;
+    for (size_t i = 0; i < s->plan.updates.size / sizeof *moved; i++)
         put_mark(t, &moved[i].mark);
-    return !s->plan.receipt.gap;
+    return !s->plan.result.gap;
 }
 
 static void catch_up(shipper *s)
@@ -66,7 +66,7 @@ static void catch_up(shipper *s)
     aliases_resolve(s->ctx, &s->aliases);
     batch = aliases_apply(s->ctx, &s->aliases, &batch);
     bool whole = commit(s, &s->first, &batch);
-    world_trace(s->world, "  the outbox gives %u rows%s", (unsigned)s->plan.receipt.stored,
+    world_trace(s->world, "  the outbox gives %u rows%s", (unsigned)s->plan.result.stored,
                 whole ? "" : ", and has a gap");
     s->outbox.size = 0;
     bytes_free(s->ctx, &list);
@@ -79,7 +79,7 @@ static bool store(shipper *s, const sim_file *f, uint64_t from, const mark *to)
     static const char padding[16];
     if (s->parts_until_kill > 0 && --s->parts_until_kill == 0)
         return false;
-    part p = {.from = from, .to = *to, .base = f ? proof_start(from) : to->position};
+    part p = {.from = from, .to = *to, .base = f ? tail_start(from) : to->position};
     s->part.size = 0;
     bytes_append(s->ctx, &s->part, &p, sizeof p);
     for (uint64_t at = from; f && at < to->position; p.row_count++) {
