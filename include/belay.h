@@ -102,6 +102,15 @@ enum {
     BELAY_SIGNAL,      /* the signal numbered `tag` arrived */
     BELAY_NO_REPLY,    /* the request tagged `tag` ended without one; `data` is a belay_no_reply */
     BELAY_QUARANTINED, /* `data` is a belay_quarantined; `buffer` is the failed message's */
+
+    /* From belay/net.h. `tag` is the endpoint's key. */
+    BELAY_ACCEPTED,     /* the listener has spawned `sender` for a connection */
+    BELAY_CONNECTED,    /* the connection is made, and any TLS handshake is done */
+    BELAY_FRAME,        /* `data` is one frame */
+    BELAY_STDERR,       /* `data` is a line of the subprocess's standard error */
+    BELAY_EOF,          /* the peer will send no more */
+    BELAY_EXITED,       /* the subprocess has ended; `data` is a belay_exit */
+    BELAY_DISCONNECTED, /* for outside contexts only; `data` is the belay_failure */
 };
 
 /* == Failure == */

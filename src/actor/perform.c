@@ -35,7 +35,7 @@ static void commit_unstash(belay__runner *r, const belay__prepared *effect)
 
 static void commit_hold(belay__runner *r, const belay__prepared *effect)
 {
-    belay__mail_hold(r, effect->flags);
+    belay__mail_hold(r, BELAY__HOLD_ASKED, effect->flags);
 }
 
 static const belay__effect_ops stop_ops = {.commit = commit_stop};
@@ -168,6 +168,8 @@ belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect)
 
     belay__prepared prepared;
     belay_err err = belay__effect_prepare(r, effect, &prepared);
+    if (!err && effect->op == BELAY__OP_REQUEST && effect->result)
+        *(belay__source **)effect->result = prepared.object;
     if (!err)
         err = ctx->transaction ? belay__batch_add(r, &r->batch, &prepared)
                                : commit_now(r, effect->op, &prepared);

@@ -3,6 +3,7 @@
 #include "actor/pool_dispatch.h"
 #include "actor/turn.h"
 #include "mailbox/mailbox.h"
+#include "mailbox/source.h"
 #include "mailbox/sysmsg.h"
 #include "mailbox/transaction.h"
 #include "supervise/children.h"
@@ -90,6 +91,9 @@ static belay__outcome rest(belay__runner *r)
     if (extra && cell->flags & BELAY__IS_WORKER)
         belay__pool_set_idle(r, done && !(cell->flags & BELAY__IS_DRAINING));
     if (!done || !(cell->flags & BELAY__IS_DRAINING) || !belay__children_drain(r))
+        return BELAY__IDLE;
+    const belay__attachment *attachment = cell->instance ? cell->instance->attachment : NULL;
+    if (attachment && attachment->is_busy(r, attachment))
         return BELAY__IDLE;
     belay__direct(r, belay__cell_ref(cell), BELAY__DIRECTIVE_STOP);
     return BELAY__MORE;

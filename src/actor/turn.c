@@ -125,12 +125,27 @@ static void drop_first(belay__runner *r, belay__envelopes *list)
     belay__mailbox_discount(r->cell, belay__dead_letter_first(r, list, &disposal));
 }
 
+/* Takes the list's first envelope, a source that has a filter. NULL if it is not for the handler.
+ */
+static belay__envelope *take_filtered(belay__runner *r, belay__envelopes *list)
+{
+    belay__envelope *envelope = belay__envelopes_pop(list);
+    belay__filter *filter = belay__source_of(envelope)->filter;
+    belay__mailbox_discount(r->cell, belay__envelope_usage(envelope));
+    if (!filter->admit(r, filter))
+        return NULL;
+    if (is_heard(r))
+        return envelope;
+    belay__envelope_dispose(r, envelope, &(belay__disposal){.fate = BELAY__UNDELIVERED});
+    return NULL;
+}
+
 belay__envelope *belay__mail_take(belay__runner *r, bool alone)
 {
     belay__cell *cell = r->cell;
-    belay__deferred_mail *mail = cell->extra ? &cell->extra->mail : NULL;
-    bool holding = mail && mail->holding;
     while (belay__takes_mail(cell) && !(cell->flags & BELAY__IS_CLOSING)) {
+        belay__deferred_mail *mail = cell->extra ? &cell->extra->mail : NULL;
+        bool holding = mail && mail->holding;
         belay__envelopes *list = mail && mail->held.last && !holding ? &mail->held : &cell->mailbox;
         if (!list->last && belay__cell_key(cell) & BELAY__HAS_MAIL)
             belay__mailbox_collect(r, cell);
@@ -146,6 +161,12 @@ belay__envelope *belay__mail_take(belay__runner *r, bool alone)
         bool withdrawn = source && belay__source_is_withdrawn(source);
         if (holding && !withdrawn && !passes_hold(cell, first)) {
             belay__mail_set_aside(r);
+            continue;
+        }
+        if (source && source->filter && !withdrawn) {
+            belay__envelope *admitted = take_filtered(r, list);
+            if (admitted)
+                return admitted;
             continue;
         }
         if (withdrawn || !(pill || is_heard(r))) {

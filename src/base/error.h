@@ -8,7 +8,7 @@
 BELAY_API void belay__explain(const char *format, ...) BELAY_PRINTF(1);
 
 /* Adds `cause` to the explanation that was just given, for belay_last_cause(). */
-void belay__explain_cause(const belay_failure *cause);
+BELAY_API void belay__explain_cause(const belay_failure *cause);
 
 /* Explains, and has the value `err`. */
 #define belay__error(err, ...) (belay__explain(__VA_ARGS__), (belay_err)(err))

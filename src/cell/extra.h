@@ -20,9 +20,11 @@ typedef struct belay__placing {
     _Atomic bool hung; /* the watchdog has reported the turn that its own thread is in */
 } belay__placing;
 
+enum { BELAY__HOLD_ASKED = 1, BELAY__HOLD_OUTPUT = 2 };
+
 /* Mail that has left the mailbox and is not finished with. */
 typedef struct belay__deferred_mail {
-    bool holding;
+    uint8_t holding;       /* the reasons why: BELAY__HOLD_ bits */
     belay__envelopes held; /* it comes before the mailbox, and is part of the cell's usage */
     belay__envelopes stash;
     uint64_t stash_usage;

@@ -39,8 +39,8 @@ static inline const belay__strategy *belay__strategy_of(const belay_strategy *st
 }
 
 /* A spec for `props`, which the caller then holds. Errors: BELAY_EINVAL; BELAY_ENOMEM. */
-belay_err belay__spec_get(belay__runner *r, uint64_t layout, const belay_props *props,
-                          belay__spec **spec);
+BELAY_API belay_err belay__spec_get(belay__runner *r, uint64_t layout, const belay_props *props,
+                                    belay__spec **spec);
 
 /* Likewise for the root, which has nothing but the system's strategy. */
 belay_err belay__spec_for_root(belay_system *system, belay__spec **spec);
@@ -53,7 +53,7 @@ static inline belay__spec *belay__spec_retain(belay__spec *spec)
 }
 
 /* NULL is ignored, as in belay__replacement_release. */
-void belay__spec_release(belay_system *system, belay__spec *spec);
+BELAY_API void belay__spec_release(belay_system *system, belay__spec *spec);
 
 belay_err belay__replacement_create(belay__runner *r, uint64_t layout, const belay_props *props,
                                     const void *args, size_t args_size,

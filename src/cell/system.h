@@ -60,8 +60,9 @@ struct belay_system {
     belay_config config;           /* with defaults filled in */
     uint64_t layout;
     belay__placer *placers[BELAY_OTHER_NODE + 1];
-    belay__router *router; /* or NULL */
-    const belay__tap *tap; /* for the seeded driver's runners; or NULL */
+    belay__router *router;                         /* or NULL */
+    const belay__tap *tap;                         /* for the seeded driver's runners; or NULL */
+    struct belay__simulated_port *simulated_ports; /* of libbelay-net, under a tap */
     belay_ref root;
     unsigned light_workers; /* light work gains nothing from more workers than there are cores */
     _Atomic uint64_t virtual_ns; /* the time, in a seeded system */

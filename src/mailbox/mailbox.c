@@ -71,9 +71,10 @@ void belay__mail_set_aside(belay__runner *r)
     belay__cache_restock(&r->ctx.cache);
 }
 
-void belay__mail_hold(belay__runner *r, bool hold)
+void belay__mail_hold(belay__runner *r, unsigned reason, bool hold)
 {
-    r->cell->extra->mail.holding = hold;
+    uint8_t *holding = &r->cell->extra->mail.holding;
+    *holding = (uint8_t)(hold ? *holding | reason : *holding & ~reason);
     r->cell->direct = NULL;
 }
 

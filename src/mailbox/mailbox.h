@@ -33,7 +33,7 @@ BELAY_API void belay__mail_return(belay__runner *r, belay__envelopes envelopes);
 void belay__mail_set_aside(belay__runner *r);
 
 /* See belay_hold() and belay_unstash(). The running actor has its extra. */
-void belay__mail_hold(belay__runner *r, bool hold);
+BELAY_API void belay__mail_hold(belay__runner *r, unsigned reason, bool hold);
 void belay__mail_unstash(belay__runner *r);
 
 /* Ends the hold, and moves the stash and the held mail back to the mailbox. */

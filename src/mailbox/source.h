@@ -30,11 +30,29 @@ typedef struct belay__source_ops {
     void (*destroy)(belay__runner *r, belay__source *source);
 } belay__source_ops;
 
+/* A library's say over one source. Neither is called once the source is cancelled. */
+typedef struct belay__filter {
+    /* The owner has taken the source from its mailbox. False keeps it from the handler, and passes
+     * its reference to the filter. It runs between turns, and may fail the actor. */
+    bool (*admit)(belay__runner *r, struct belay__filter *filter);
+    /* As the source's own `spent`, and before that. May be NULL. */
+    void (*spent)(belay__runner *r, struct belay__filter *filter);
+} belay__filter;
+
+/* What a library keeps for an instance. */
+typedef struct belay__attachment {
+    /* The instance is over, and its stop hook has run. Frees the attachment. */
+    void (*end)(belay__runner *r, struct belay__attachment *attachment);
+    /* Whether a drain must go on waiting. It is asked whenever the actor runs out of mail. */
+    bool (*is_busy)(const belay__runner *r, const struct belay__attachment *attachment);
+} belay__attachment;
+
 struct belay__source {
     belay__envelope envelope;
     const belay__source_ops *ops;
     belay_ref owner;
     belay__map_node node;
+    belay__filter *filter; /* or NULL */
     _Atomic uint32_t refcount;
     _Atomic bool cancelled;
     bool registered;
@@ -94,6 +112,8 @@ static inline bool belay__source_is_withdrawn(const belay__source *source)
 static inline void belay__source_finish(belay__runner *r, belay__source *source, bool seen)
 {
     source->seen = seen;
+    if (source->filter && source->filter->spent && !belay__source_is_cancelled(source))
+        source->filter->spent(r, source->filter);
     if (source->ops->spent && !belay__source_is_cancelled(source))
         source->ops->spent(r, source);
 }

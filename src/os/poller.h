@@ -12,6 +12,9 @@ enum {
     BELAY__ONCE = 8,  /* once, until its events are changed */
 };
 
+/* A further event: the input has ended or failed, so a short read does not empty it. */
+enum { BELAY__HANGUP = 32 };
+
 typedef struct belay__readiness {
     int fd;
     unsigned events;

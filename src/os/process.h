@@ -5,10 +5,10 @@
 #include "base/base.h"
 
 /* A descriptor that stands for the process, and is readable once it has ended; or -1. */
-int belay__process_handle(int pid);
+BELAY_API int belay__process_handle(int pid);
 
 /* Ends the process at once. Both ignore a negative handle. */
-void belay__process_kill(int handle);
+BELAY_API void belay__process_kill(int handle);
 
 /* Has a process under belay__faults_catch() report where it is, and end. */
 void belay__process_interrupt(int handle);

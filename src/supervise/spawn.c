@@ -86,6 +86,13 @@ belay_err belay__spawn_worker(belay__runner *r, belay__cell **child)
     return create_child(r, belay__spec_retain(r->cell->spec->worker), &effect, true, child);
 }
 
+belay_err belay__spawn_from_spec(belay__runner *r, belay__spec *spec, const void *args,
+                                 size_t args_size, belay__cell **child)
+{
+    belay__effect effect = {.op = BELAY__OP_SPAWN, .args = args, .args_size = args_size};
+    return create_child(r, belay__spec_retain(spec), &effect, false, child);
+}
+
 void belay__spawn_commit(belay__runner *r, belay__cell *child)
 {
     belay__life life = belay__cell_life(r->cell);
@@ -112,13 +119,17 @@ static void commit_spawn(belay__runner *r, const belay__prepared *prepared)
     belay__spawn_commit(r, prepared->object);
 }
 
-static void abort_spawn(belay__runner *r, const belay__prepared *prepared)
+void belay__spawn_abort(belay__runner *r, belay__cell *child)
 {
-    belay__cell *child = prepared->object;
     belay__cell_dismiss(r->system, child);
     /* Its ref may have got out by a way that no transaction covers. */
     belay__cell_close(r, child, NULL, false);
     belay__cell_destroy(r, child);
+}
+
+static void abort_spawn(belay__runner *r, const belay__prepared *prepared)
+{
+    belay__spawn_abort(r, prepared->object);
 }
 
 belay_err belay__spawn_prepare(belay__runner *r, const belay__effect *effect,

@@ -12,6 +12,10 @@ void belay__life_end_instance(belay__runner *r)
 {
     belay__instance *instance = r->cell->instance;
     belay__extra *extra = r->cell->extra;
+    if (instance && instance->attachment) {
+        instance->attachment->end(r, instance->attachment);
+        instance->attachment = NULL;
+    }
     if (instance)
         belay__sources_cancel(r, &instance->sources, false);
     if (extra && extra->placing.executor)

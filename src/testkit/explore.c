@@ -27,7 +27,7 @@ typedef struct search {
 
 static belay__lottery draw(uint64_t seed)
 {
-    belay__lottery lottery = {0};
+    belay__lottery lottery = {.network_random = seed % SCHEDULES};
     uint64_t random = ~(seed % SCHEDULES), horizon = seed >> HORIZON_SHIFT;
     for (unsigned i = 0; i < BELAY__FAULTS_MAX && horizon; i++) {
         uint64_t chance = belay__random(&random);

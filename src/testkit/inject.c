@@ -258,4 +258,22 @@ static belay_err before_call(belay_ctx *ctx, const belay__effect *effect)
                                                                     : BELAY_OK;
 }
 
-const belay__tap belay__kit_tap = {around_callback, before_call};
+static uint64_t draw_for_network(belay_ctx *ctx)
+{
+    belay_kit *kit = belay__kit_of(ctx);
+    if (!kit->lottery || kit->is_calm)
+        return 0;
+    return belay__random(&kit->lottery->network_random);
+}
+
+static bool strikes_network(belay_ctx *ctx, const char *what)
+{
+    belay_kit *kit = belay__kit_of(ctx);
+    belay__scene scene = {.runner = (belay__runner *)ctx, .actor = running_role(kit, ctx)};
+    if (ctx->outside || !drawn_kind(kit, &scene))
+        return false;
+    belay__text_print(&kit->faults, "fault: %s %s\n", scene.actor->path, what);
+    return true;
+}
+
+const belay__tap belay__kit_tap = {around_callback, before_call, draw_for_network, strikes_network};

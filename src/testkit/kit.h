@@ -52,7 +52,8 @@ typedef struct belay__trace {
 /* The faults of an explored run. A point is a place where one could happen; they are numbered as
  * the run passes them. */
 typedef struct belay__lottery {
-    uint64_t points; /* passed so far */
+    uint64_t points;         /* passed so far */
+    uint64_t network_random; /* splits and delays the input of simulated connections */
     uint32_t count;
     uint32_t hits; /* how many have happened */
     struct belay__lot {

@@ -29,18 +29,24 @@ static belay_err perform_on(belay_ctx *ctx, const belay__effect *effect)
     return perform(ctx, effect);
 }
 
-static belay_err perform_with_msg(belay_ctx *ctx, const belay__effect *effect)
+belay_err belay__post_check(const belay__effect *effect)
 {
     const belay_msg *msg = effect->msg;
     if (!msg)
         return is_null("msg");
-    if (msg->type == BELAY_RESERVED || msg->type > BELAY_QUARANTINED)
+    if (msg->type == BELAY_RESERVED || msg->type > BELAY_DISCONNECTED)
         return belay__error(BELAY_EINVAL, "type: %#x is not below BELAY_RESERVED", msg->type);
     if (msg->size > BELAY_SIZE_MAX)
         return belay__error(BELAY_EINVAL, "size: is above BELAY_SIZE_MAX; send a buffer");
     if (msg->size && !msg->data)
         return is_null("data");
-    return perform_on(ctx, effect);
+    return effect->ref.id ? BELAY_OK : belay__error(BELAY_EINVAL, "ref: is zero, which is nobody");
+}
+
+static belay_err perform_with_msg(belay_ctx *ctx, const belay__effect *effect)
+{
+    belay_err err = belay__post_check(effect);
+    return err ? err : perform(ctx, effect);
 }
 
 static belay_err check_args(const void *args, size_t size)

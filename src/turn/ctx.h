@@ -155,6 +155,10 @@ struct belay__tap {
     /* Sees a public call before it has taken or changed anything, and may refuse it or throw.
      * `effect` is NULL if the call is none. */
     belay_err (*check)(belay_ctx *ctx, const belay__effect *effect);
+    /* For a simulated network: a random number while the kit explores, and otherwise 0. */
+    uint64_t (*draw)(belay_ctx *ctx);
+    /* Passes a point where `what` may happen to the running actor, and says whether it does. */
+    bool (*strikes)(belay_ctx *ctx, const char *what);
 };
 
 static inline belay_err belay__tap_check(belay_ctx *ctx, const belay__effect *effect)

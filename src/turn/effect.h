@@ -8,7 +8,7 @@
 
 typedef enum belay__op {
     BELAY__OP_SEND,         /* ref, msg, flags */
-    BELAY__OP_REQUEST,      /* ref, msg, time_ms */
+    BELAY__OP_REQUEST,      /* ref, msg, time_ms; result, if any: its belay__source * */
     BELAY__OP_ASK,          /* ref, msg, time_ms; result: const belay_msg * */
     BELAY__OP_SPAWN,        /* props, key (the layout), text (the name), args; result: belay_ref */
     BELAY__OP_REPLACE,      /* ref, props, key (the layout), args */
@@ -42,5 +42,8 @@ typedef struct belay__effect {
     size_t args_size;
     void *result;
 } belay__effect;
+
+/* Checks the message and the receiver of a send, request or ask. Errors: BELAY_EINVAL. */
+BELAY_API belay_err belay__post_check(const belay__effect *effect);
 
 #endif

@@ -62,7 +62,8 @@ typedef struct belay__instance {
     belay__resource *newest;
     belay__undo *undo; /* from belay__instance_mark until the commit or the rollback */
     /* The host keeps these here, because they end with the instance. */
-    belay__map sources;   /* timers, descriptors, signals and requests */
+    belay__map sources;                   /* timers, descriptors, signals and requests */
+    struct belay__attachment *attachment; /* libbelay-net's endpoints, or NULL */
     uint8_t timer_worker; /* the one whose alarms fire the timers, so that they keep their order */
 } belay__instance;
 

@@ -23,6 +23,8 @@ static int control(int poller, int operation, int fd, unsigned events)
         event.events |= (uint32_t)EPOLLONESHOT;
     if (events & BELAY_READABLE)
         event.events |= EPOLLIN;
+    if (events & BELAY__HANGUP)
+        event.events |= EPOLLRDHUP;
     if (events & BELAY_WRITABLE)
         event.events |= EPOLLOUT;
     return epoll_ctl(poller, operation, fd, &event);
@@ -61,6 +63,8 @@ size_t belay__poller_wait(int poller, uint64_t timeout_ns, belay__readiness *rea
             ready[i].events |= BELAY_READABLE;
         if (events[i].events & (EPOLLOUT | EPOLLERR | EPOLLHUP))
             ready[i].events |= BELAY_WRITABLE;
+        if (events[i].events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP))
+            ready[i].events |= BELAY__HANGUP;
     }
     return count < 0 ? 0 : (size_t)count;
 }
