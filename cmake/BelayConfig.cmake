@@ -1,4 +1,4 @@
-# Read by find_package(Belay). Its components are the optional libraries: testkit, monitor, nats.
+# Read by find_package(Belay). Its components are the optional libraries: testkit, monitor, nats, net.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/BelayTargets.cmake)

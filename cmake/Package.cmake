@@ -11,7 +11,7 @@ install(FILES cmake/BelayConfig.cmake ${PROJECT_BINARY_DIR}/BelayConfigVersion.c
   DESTINATION ${package_dir})
 install(FILES include/belay/belay.hpp include/belay/inspect.h
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/belay)
-install(FILES man/libbelay.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
+install(FILES man/libbelay.3 man/libbelay-net.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 
 if(NOT BELAY_TOP_LEVEL)
   return()
@@ -33,7 +33,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What pkg-config asks for, to link with the optional libraries.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libjson-c-dev, libmicrohttpd-dev, libnats-dev, libunistring-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libjson-c-dev, libmicrohttpd-dev, libnats-dev, libssl-dev, libunistring-dev")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

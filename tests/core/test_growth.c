@@ -3,6 +3,7 @@
 #include <belay/inspect.h>
 #include <belay/monitor.h>
 #include <belay/nats.h>
+#include <belay/net.h>
 #include <belay/testkit.h>
 
 #define ENDS_WITH(type, last)                                                                      \
@@ -21,3 +22,5 @@ ENDS_WITH(belay_monitor_options, metric_count);
 ENDS_WITH(belay_metric, user);
 ENDS_WITH(belay_nats_options, find_ms);
 ENDS_WITH(belay_nats_counters, stale);
+ENDS_WITH(belay_net_options, tls_name);
+ENDS_WITH(belay_daemon, on_reload);
