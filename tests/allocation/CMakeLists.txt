@@ -60,8 +60,14 @@ sweep_test(bank allocation-bank ${runs})
 sweep_example(cache SHRINK "tv_nsec = 20000000" "tv_nsec = 2000000")
 sweep_test(cache allocation-cache ${runs})
 
-sweep_example(chat stage_chat.c WRAP bind)
-sweep_test(chat allocation-chat ${runs} 1)
+if(TARGET Belay::net)
+  sweep_example(chat stage_chat.c stage_net.c WRAP bind belay_net_listen_sized LINK Belay::net)
+  sweep_test(chat allocation-chat ${runs} 1)
+
+  sweep_program(net tour_net.c stage_net.c WRAP belay_net_listen_sized LINK Belay::net)
+  sweep_test(net allocation-net ${runs} ${PROJECT_BINARY_DIR}/tests/net/certificates)
+  set_tests_properties(allocation-net PROPERTIES FIXTURES_REQUIRED certificates)
+endif()
 
 sweep_example(crashes)
 sweep_test(crashes allocation-crashes ${few_runs})

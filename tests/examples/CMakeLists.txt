@@ -19,6 +19,9 @@ example_test(failover failover PRINTS "standby stored a=1" "standby stored c=3"
 example_test(libuv libuv PRINTS "600851475143: smallest factor 71" "4294967297: smallest factor 641"
   "0: an actor failed (0 has no smallest factor)" "4 answered, 1 failed")
 
+if(NOT TARGET example-chat)
+  return()
+endif()
 belay_test(chat test_chat.c chat_server.c)
 string(LENGTH "${BELAY_SANITIZE}" sanitized)
 target_compile_definitions(test-chat PRIVATE CHAT_PROGRAM="$<TARGET_FILE:example-chat>"

@@ -95,21 +95,26 @@ int server_teardown(void **state)
     return 0;
 }
 
-size_t server_descriptors(const server *s)
+size_t server_sockets(const server *s)
 {
     char pattern[64];
     snprintf(pattern, sizeof pattern, "/proc/%d/fd/*", s->pid);
     glob_t found;
     assert_int_equal(glob(pattern, GLOB_NOSORT, NULL, &found), 0);
-    size_t count = found.gl_pathc;
+    size_t count = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char target[sizeof "socket:"] = "";
+        count += readlink(found.gl_pathv[i], target, sizeof target - 1) > 0 &&
+                 strcmp(target, "socket:") == 0;
+    }
     globfree(&found);
     return count;
 }
 
-void server_await_descriptors(const server *s, size_t count)
+void server_await_sockets(const server *s, size_t count)
 {
-    for (time_t deadline = time(NULL) + PATIENCE_S; server_descriptors(s) != count;)
-        pause_before(deadline, "the server's count of descriptors");
+    for (time_t deadline = time(NULL) + PATIENCE_S; server_sockets(s) != count;)
+        pause_before(deadline, "the server's count of sockets");
 }
 
 size_t server_limit_leaving(const server *s, size_t spare)

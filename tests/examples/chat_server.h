@@ -22,8 +22,8 @@ int server_teardown(void **state);
 /* Waits for the server to end, and checks that its status is 0. */
 void server_expect_success(server *s);
 
-size_t server_descriptors(const server *s);
-void server_await_descriptors(const server *s, size_t count);
+size_t server_sockets(const server *s);
+void server_await_sockets(const server *s, size_t count);
 
 /* The RLIMIT_NOFILE under which it can open just `spare` more. That bounds a descriptor's number,
  * and the server may have inherited some high ones. */

@@ -19,6 +19,15 @@ static const char *block(int number)
     return text;
 }
 
+/* Connects, and waits until the server has accepted that, so that the client hears later lines. */
+static int join(const server *s)
+{
+    size_t sockets = server_sockets(s);
+    int fd = client_connect(s);
+    server_await_sockets(s, sockets + 1);
+    return fd;
+}
+
 static void relay_blocks(int from, int to, int count)
 {
     for (int i = 0; i < count; i++) {
@@ -29,7 +38,7 @@ static void relay_blocks(int from, int to, int count)
 
 static void a_line_reaches_every_other_client(void **state)
 {
-    int a = client_connect(*state), b = client_connect(*state), c = client_connect(*state);
+    int a = join(*state), b = join(*state), c = join(*state);
     client_say(a, "one\n");
     client_expect(b, "one\n");
     client_expect(c, "one\n");
@@ -40,7 +49,7 @@ static void a_line_reaches_every_other_client(void **state)
 
 static void lines_are_relayed_whole(void **state)
 {
-    int a = client_connect(*state), b = client_connect(*state), c = client_connect(*state);
+    int a = join(*state), b = join(*state), c = join(*state);
     client_say(a, "first\nhal");
     client_expect(c, "first\n");
     client_say(b, "between\n");
@@ -52,7 +61,7 @@ static void lines_are_relayed_whole(void **state)
 
 static void fail_ends_only_its_own_connection(void **state)
 {
-    int a = client_connect(*state), b = client_connect(*state), c = client_connect(*state);
+    int a = join(*state), b = join(*state), c = join(*state);
     client_say(a, "/failure\n/fail\r\nnever\n");
     assert_int_equal(client_read_to_end(a), 0);
     client_expect(c, "/failure\n");
@@ -65,7 +74,7 @@ static void an_endless_line_ends_only_its_own_connection(void **state)
 {
     static char endless[40 << 10];
     memset(endless, 'x', sizeof endless - 1);
-    int a = client_connect(*state), b = client_connect(*state), c = client_connect(*state);
+    int a = join(*state), b = join(*state), c = join(*state);
     client_say(a, endless);
     assert_int_equal(client_read_to_end(a), 0);
     client_say(b, "still here\n");
@@ -74,19 +83,19 @@ static void an_endless_line_ends_only_its_own_connection(void **state)
 
 static void a_client_that_falls_far_behind_is_dropped_and_holds_up_nobody(void **state)
 {
-    int talker = client_connect(*state), reader = client_connect(*state);
-    int deaf = client_connect(*state);
+    int talker = join(*state), reader = join(*state);
+    int deaf = join(*state);
     relay_blocks(talker, reader, 256);
     assert_true(client_read_to_end(deaf) < (size_t)256 * BLOCK_BYTES);
 }
 
 static void a_client_that_stops_reading_is_dropped_in_time(void **state)
 {
-    size_t descriptors = server_descriptors(*state);
-    int talker = client_connect(*state), reader = client_connect(*state);
-    int deaf = client_connect(*state);
+    size_t sockets = server_sockets(*state);
+    int talker = join(*state), reader = join(*state);
+    int deaf = join(*state);
     relay_blocks(talker, reader, 64); /* more than the kernel holds, less than the mailbox does */
-    server_await_descriptors(*state, descriptors + 2);
+    server_await_sockets(*state, sockets + 2);
     client_read_to_end(deaf);
     relay_blocks(talker, reader, 1);
 }
@@ -94,7 +103,7 @@ static void a_client_that_stops_reading_is_dropped_in_time(void **state)
 static void sigterm_delivers_what_was_accepted(void **state)
 {
     server *s = *state;
-    int talker = client_connect(s), reader = client_connect(s), late = client_connect(s);
+    int talker = join(s), reader = join(s), late = join(s);
     relay_blocks(talker, reader, 64);
     assert_int_equal(kill(s->pid, SIGTERM), 0);
     assert_int_equal(client_read_to_end(late), 64 * BLOCK_BYTES);
@@ -104,7 +113,7 @@ static void sigterm_delivers_what_was_accepted(void **state)
 static void sigterm_does_not_wait_for_a_client_that_never_reads(void **state)
 {
     server *s = *state;
-    int talker = client_connect(s), reader = client_connect(s), deaf = client_connect(s);
+    int talker = join(s), reader = join(s), deaf = join(s);
     relay_blocks(talker, reader, 64);
     assert_int_equal(kill(s->pid, SIGTERM), 0);
     server_expect_success(s);
@@ -114,9 +123,12 @@ static void sigterm_does_not_wait_for_a_client_that_never_reads(void **state)
 static void clients_wait_their_turn_when_descriptors_run_out(void **state)
 {
     server *s = *state;
-    size_t limit = server_limit_leaving(s, 2);
+    int a = join(s), b = join(s);
+    client_say(a, "both here\n");
+    client_expect(b, "both here\n");
+    size_t limit = server_limit_leaving(s, 1) - 1;
     assert_int_equal(prlimit(s->pid, RLIMIT_NOFILE, &(struct rlimit){limit, limit}, NULL), 0);
-    int a = client_connect(s), b = client_connect(s), waiting = client_connect(s);
+    int waiting = client_connect(s);
     client_say(waiting, "at last\n");
     client_say(a, "full\n");
     client_expect(b, "full\n");
@@ -124,26 +136,29 @@ static void clients_wait_their_turn_when_descriptors_run_out(void **state)
     client_expect(b, "at last\n");
 }
 
-static void host_a_crowd(const server *s)
+/* Returns the server's memory while all are connected. */
+static long host_a_crowd(const server *s)
 {
     static int crowd[CROWD];
-    size_t descriptors = server_descriptors(s);
+    size_t sockets = server_sockets(s);
     for (int i = 0; i < CROWD; i++)
         crowd[i] = client_connect(s);
+    server_await_sockets(s, sockets + CROWD);
     client_say(crowd[0], "hello, all\n");
     for (int i = 1; i < CROWD; i++)
         client_expect(crowd[i], "hello, all\n");
-    assert_int_equal(server_descriptors(s), descriptors + CROWD);
+    long idle_kib = server_memory_kib(s);
 
     for (int i = 0; i < CROWD; i++) {
         /* A reset leaves no port in TIME_WAIT. */
         setsockopt(crowd[i], SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
         close(crowd[i]);
     }
-    server_await_descriptors(s, descriptors);
+    server_await_sockets(s, sockets);
+    return idle_kib;
 }
 
-static void ten_thousand_connections_leak_no_descriptors_or_memory(void **state)
+static void ten_thousand_connections_cost_under_2_kib_each_and_leak_nothing(void **state)
 {
     struct rlimit files;
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
@@ -156,15 +171,14 @@ static void ten_thousand_connections_leak_no_descriptors_or_memory(void **state)
         host_a_crowd(*state);
         return;
     }
-    long start_kib = server_memory_kib(*state);
+    long start_kib = server_memory_kib(*state), first_kib = host_a_crowd(*state);
     host_a_crowd(*state);
-    long first_kib = server_memory_kib(*state);
-    host_a_crowd(*state);
-    host_a_crowd(*state);
-    long last_kib = server_memory_kib(*state);
-    print_message("%ld KiB at the start, %ld after one crowd, %ld after three\n", start_kib,
-                  first_kib, last_kib);
-    /* The runtime and malloc keep freed memory for reuse, so later crowds should need little. */
+    long last_kib = host_a_crowd(*state);
+    print_message("%ld bytes for each connection; %ld KiB at the start, %ld with the first crowd, "
+                  "%ld with the third, %ld after it\n",
+                  (first_kib - start_kib) * 1024 / CROWD, start_kib, first_kib, last_kib,
+                  server_memory_kib(*state));
+    assert_true(first_kib - start_kib < 2 * CROWD);
     assert_true(last_kib - first_kib < (first_kib - start_kib) / 2);
 }
 
@@ -184,7 +198,7 @@ int main(int argc, char **argv)
         CHAT_TEST(sigterm_delivers_what_was_accepted),
         CHAT_TEST(sigterm_does_not_wait_for_a_client_that_never_reads),
         CHAT_TEST(clients_wait_their_turn_when_descriptors_run_out),
-        CHAT_TEST(ten_thousand_connections_leak_no_descriptors_or_memory),
+        CHAT_TEST(ten_thousand_connections_cost_under_2_kib_each_and_leak_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
