@@ -41,7 +41,7 @@ static belay__progress pump(belay__runner *r, belay__executor *executor)
     bool halt = cell->flags & BELAY__IS_DEFERRING || !belay__life_is_active(belay__cell_life(cell));
     belay__pace pace = cell->flags & BELAY__IS_FORCED ? BELAY__FORCE
                        : halt                         ? BELAY__HALT
-                                                      : BELAY__FEED;
+                                                      : BELAY__TAKE_MAIL;
 
     /* Replaying effects through the public calls makes the runner look like it is in a callback. */
     belay__store_relaxed(r->shielded, true);

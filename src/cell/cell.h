@@ -19,7 +19,7 @@ typedef struct belay__spec belay__spec;
 typedef struct belay__executor belay__executor;
 typedef struct belay__extra belay__extra;
 typedef struct belay__directive belay__directive;
-typedef struct belay__placer belay__placer;
+typedef struct belay__executor_factory belay__executor_factory;
 
 /* A key is a ref, its owner and flags, so that one comparison clears a send for the fast path.
  * While a ref can reach the cell, the key changes only under the cell's lock. */

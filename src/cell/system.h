@@ -59,7 +59,7 @@ struct belay_system {
     struct belay__worker *workers; /* `config.workers` of them; see worker/worker.h */
     belay_config config;           /* with defaults filled in */
     uint64_t layout;
-    belay__placer *placers[BELAY_OTHER_NODE + 1];
+    belay__executor_factory *factories[BELAY_OTHER_NODE + 1];
     belay__router *router;                         /* or NULL */
     const belay__tap *tap;                         /* for the seeded driver's runners; or NULL */
     struct belay__simulated_port *simulated_ports; /* of libbelay-net, under a tap */

@@ -1,6 +1,6 @@
 /* Named actors. A lookup is a channel with a bridge at each end: an ordinary actor that writes its
  * mail to the channel and posts what it reads. On the looking side the bridge is the ref that the
- * user holds, and stands for the exported actor. Other senders get stand-ins (contacts.h). An ask
+ * user holds, and stands for the exported actor. Other senders get forwarders (ref_table.h). An ask
  * needs none: the far bridge makes a request, and passes on its one outcome.
  *
  * Two records (remote/wire.h) are used. An EFFECT is a send or a request. A DONE says that `turn`,
@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "mailbox/ask.h"
-#include "nats/contacts.h"
+#include "nats/ref_table.h"
 #include "os/poller.h"
 
 enum { READ_BATCH = 256 };
@@ -22,8 +22,8 @@ typedef struct bridge_args {
 
 typedef struct bridge {
     belay__channel *channel;
-    belay__contacts contacts;
-    int flag;
+    belay__ref_table refs;
+    int wakefd;
     bool will_flush, is_holding;
     belay_failure cause; /* of the exported actor's stop, if it has a kind */
 } bridge;
@@ -50,7 +50,8 @@ static void write_record(belay_ctx *ctx, bridge *self, const belay__wire *wire)
         belay_fail(ctx, err == BELAY_ENOMEM ? "memory" : "node.refused", "%s", belay_last_error());
     /* The reminder comes behind the mail that waits, which so shares a frame. */
     if (!self->will_flush)
-        self->will_flush = belay_send(ctx, belay_self(ctx), BELAY__INSIDE, NULL, 0) == BELAY_OK;
+        self->will_flush =
+            belay_send(ctx, belay_self(ctx), BELAY__BRIDGE_INTERNAL, NULL, 0) == BELAY_OK;
     regulate(ctx, self);
 }
 
@@ -71,7 +72,7 @@ static void write_message(belay_ctx *ctx, bridge *self, uint64_t to, const belay
                                  .ref = {to},
                                  .time_ms = is_ask ? timeout_of(ctx, msg->sender) : 0}};
     belay__wire_carry(&wire, msg);
-    wire.head.sender.id = belay__contacts_disclose(&self->contacts, ctx, msg->sender);
+    wire.head.sender.id = belay__ref_table_share(&self->refs, ctx, msg->sender);
     write_record(ctx, self, &wire);
 }
 
@@ -100,23 +101,23 @@ static void write_answer(belay_ctx *ctx, bridge *self, const belay_msg *msg)
         write_over(ctx, self, msg->tag, BELAY_EFAILED, &ctx->failure);
 }
 
-static void open_envelope(belay_ctx *ctx, bridge *self, const belay_msg *msg)
+static void write_forwarded(belay_ctx *ctx, bridge *self, const belay_msg *msg)
 {
-    const belay__ref_prefix *cover = msg->data;
+    const belay__ref_prefix *prefix = msg->data;
     belay_msg inner = *msg;
-    inner.type = (uint32_t)cover->type;
-    inner.data = cover + 1;
-    inner.size -= (uint32_t)sizeof *cover;
-    write_message(ctx, self, cover->to, &inner);
+    inner.type = (uint32_t)prefix->type;
+    inner.data = prefix + 1;
+    inner.size -= (uint32_t)sizeof *prefix;
+    write_message(ctx, self, prefix->to, &inner);
 }
 
 static void note_stop(belay_ctx *ctx, bridge *self, const belay_msg *msg)
 {
-    if (msg->sender.id == self->contacts.exported.id && msg->size == sizeof self->cause)
+    if (msg->sender.id == self->refs.exported.id && msg->size == sizeof self->cause)
         self->cause = *(const belay_failure *)msg->data;
-    if (belay__contacts_withdraw(&self->contacts, ctx, msg->sender))
+    if (belay__ref_table_unshare(&self->refs, ctx, msg->sender))
         write_over(ctx, self, msg->sender.id, BELAY_OK, NULL);
-    if (belay__contacts_wind_down(&self->contacts, ctx, msg->sender))
+    if (belay__ref_table_wind_down(&self->refs, ctx, msg->sender))
         write_over(ctx, self, BELAY__EXPORTED, BELAY_OK, &self->cause);
 }
 
@@ -128,7 +129,7 @@ static bool take_message(belay_ctx *ctx, bridge *self, const belay__wire *wire)
     bool is_ask = head->op == BELAY__OP_REQUEST;
     belay_ref to = head->ref;
     if (!belay__may_cross(head->type) || (is_ask ? !head->sender.id : head->op != BELAY__OP_SEND) ||
-        !belay__contacts_admit(&self->contacts, ctx, &to))
+        !belay__ref_table_admit(&self->refs, ctx, &to))
         return false;
 
     belay_msg msg = {.type = head->type, .size = head->size, .data = wire->data};
@@ -145,7 +146,7 @@ static bool take_message(belay_ctx *ctx, bridge *self, const belay__wire *wire)
         if (err)
             write_over(ctx, self, msg.tag, err, NULL);
     } else {
-        msg.sender = belay__contacts_stand_in(&self->contacts, ctx, head->sender.id);
+        msg.sender = belay__ref_table_forwarder(&self->refs, ctx, head->sender.id);
         belay_post(ctx, to, &msg, 0); /* the runtime reports a refusal */
     }
     return true;
@@ -167,10 +168,10 @@ static bool take_over(belay_ctx *ctx, bridge *self, const belay__wire *wire)
         belay_no_reply none = {.error = wire->head.op <= BELAY_ESYSTEM ? (belay_err)wire->head.op
                                                                        : BELAY_EFAILED};
         none.cause = cause ? *cause : none.cause;
-        if (belay__contacts_count_answer(&self->contacts, ctx, ref))
+        if (belay__ref_table_count_answer(&self->refs, ctx, ref))
             belay_send(ctx, ref, BELAY_NO_REPLY, &none, sizeof none);
     } else {
-        belay__contacts_dismiss(&self->contacts, ctx, ref.id);
+        belay__ref_table_stop_forwarder(&self->refs, ctx, ref.id);
     }
     return true;
 }
@@ -179,7 +180,7 @@ static void take_end(belay_ctx *ctx, bridge *self)
 {
     belay_failure failure;
     belay__channel_failure(self->channel, true, &failure);
-    if (self->contacts.exported.id)
+    if (self->refs.exported.id)
         belay_stop(ctx, belay_self(ctx));
     else
         belay__fail_with(ctx, &failure);
@@ -187,7 +188,7 @@ static void take_end(belay_ctx *ctx, bridge *self)
 
 static void read_channel(belay_ctx *ctx, bridge *self)
 {
-    belay__wakefd_clear(self->flag);
+    belay__wakefd_clear(self->wakefd);
     belay__wire wire;
     for (int i = 0; i < READ_BATCH; i++) {
         belay__reading reading = belay__channel_read(self->channel, &wire);
@@ -205,9 +206,9 @@ static void read_channel(belay_ctx *ctx, bridge *self)
         }
     }
     regulate(ctx, self);
-    if (!belay__channel_rest(self->channel))
-        belay__wakefd_set(self->flag);
-    belay_fd_watch(ctx, self->flag, BELAY_READABLE);
+    if (!belay__channel_prepare_wait(self->channel))
+        belay__wakefd_set(self->wakefd);
+    belay_fd_watch(ctx, self->wakefd, BELAY_READABLE);
 }
 
 /* == The bridge == */
@@ -219,9 +220,9 @@ static void bridge_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         write_answer(ctx, self, msg);
     } else if (belay__may_cross(msg->type)) {
         write_message(ctx, self, BELAY__EXPORTED, msg);
-    } else if (msg->type == BELAY__INSIDE && msg->size >= sizeof(belay__ref_prefix)) {
-        open_envelope(ctx, self, msg);
-    } else if (msg->type == BELAY__INSIDE) {
+    } else if (msg->type == BELAY__BRIDGE_INTERNAL && msg->size >= sizeof(belay__ref_prefix)) {
+        write_forwarded(ctx, self, msg);
+    } else if (msg->type == BELAY__BRIDGE_INTERNAL) {
         self->will_flush = false;
         belay__channel_flush(self->channel);
     } else if (msg->type == BELAY_READY) {
@@ -236,34 +237,34 @@ static void bridge_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 static void bridge_release(void *state)
 {
     bridge *self = state;
-    belay__contacts_free(&self->contacts);
+    belay__ref_table_free(&self->refs);
     if (self->channel)
         belay__channel_close(self->channel, NULL);
-    belay__close(self->flag);
+    belay__close(self->wakefd);
 }
 
 static void bridge_start(belay_ctx *ctx, void *state, const void *args)
 {
     bridge *self = state;
     const bridge_args *given = args;
-    self->contacts.system = given->node->system;
+    self->refs.system = given->node->system;
     self->channel =
         given->channel ? given->channel : belay__channel_dial(given->node, &given->name);
-    self->flag = belay__wakefd_open();
+    self->wakefd = belay__wakefd_open();
     if (!belay_defer(ctx, BELAY_INSTANCE, bridge_release, self))
         return;
     if (!self->channel) {
         belay__out_of_memory(ctx);
         return;
     }
-    if (self->flag < 0 || belay_fd_watch(ctx, self->flag, BELAY_READABLE))
+    if (self->wakefd < 0 || belay_fd_watch(ctx, self->wakefd, BELAY_READABLE))
         belay_throw(ctx, "node.lost", "the process has no descriptor left for a lookup");
 
-    self->contacts.exported = self->channel->service.actor;
-    if (self->contacts.exported.id)
-        belay_watch(ctx, self->contacts.exported, 0);
-    belay__channel_listen(self->channel, (belay__bell){.flag = &self->flag});
-    belay__wakefd_set(self->flag);
+    self->refs.exported = self->channel->service.actor;
+    if (self->refs.exported.id)
+        belay_watch(ctx, self->refs.exported, 0);
+    belay__channel_listen(self->channel, (belay__channel_waker){.wakefd = &self->wakefd});
+    belay__wakefd_set(self->wakefd);
     regulate(ctx, self);
 }
 
@@ -273,8 +274,8 @@ static belay_err spawn_bridge(belay_ctx *ctx, const bridge_args *args, belay_ref
     static const belay_rule rules[] = {{.kind = "node.refused", .decision = BELAY_RESUME},
                                        {.decision = BELAY_STOP}};
     static const belay_strategy wrapper = {BELAY_RULES(rules)};
-    static const belay_rule stand_in_rules[] = {{.decision = BELAY_STOP}};
-    static const belay_strategy strategy = {BELAY_RULES(stand_in_rules)};
+    static const belay_rule forwarder_rules[] = {{.decision = BELAY_STOP}};
+    static const belay_strategy strategy = {BELAY_RULES(forwarder_rules)};
     const belay_props props = {.start = bridge_start,
                                .receive = bridge_receive,
                                .state_size = sizeof(bridge),

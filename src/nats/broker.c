@@ -12,7 +12,7 @@
 enum {
     SUBJECT_MAX = 96,
     PAYLOAD_MIN = 512, /* for a name, or the reason for a reset */
-    MEND_WAIT_MS = 1000,
+    RECONNECT_WAIT_MS = 1000,
 };
 
 struct belay__broker {
@@ -22,7 +22,7 @@ struct belay__broker {
     char prefix[SUBJECT_MAX - 20];
     uint64_t node;
     natsSubscription *subscriptions[2]; /* to this node, and to all */
-    uint64_t mend_ns;
+    uint64_t reconnect_ns;
 
     _Atomic bool online; /* these are hints, which publish nothing */
     _Atomic bool given_up;
@@ -34,8 +34,9 @@ struct belay__broker {
     pthread_cond_t called;
     unsigned awaited;
 
-    pthread_mutex_t floor;
-    natsConnection *connection; /* changes under the floor; NULL while it is being mended */
+    pthread_mutex_t send_lock;
+    natsConnection
+        *connection; /* changes under the send lock; NULL while it is being reconnected */
     uint64_t addressee;
     char subject[SUBJECT_MAX]; /* of `addressee` */
     size_t loaded;
@@ -165,10 +166,10 @@ static belay_err explain_connect(natsStatus status)
 
 static void disconnect(belay__broker *broker)
 {
-    pthread_mutex_lock(&broker->floor);
+    pthread_mutex_lock(&broker->send_lock);
     natsConnection *connection = broker->connection;
     broker->connection = NULL;
-    pthread_mutex_unlock(&broker->floor);
+    pthread_mutex_unlock(&broker->send_lock);
     natsConnection_Close(connection);
 
     pthread_mutex_lock(&broker->mutex);
@@ -208,16 +209,16 @@ static belay_err connect_now(belay__broker *broker)
         on_last_callback(broker);
         return explain_connect(status);
     }
-    pthread_mutex_lock(&broker->floor);
+    pthread_mutex_lock(&broker->send_lock);
     broker->connection = connection;
-    pthread_mutex_unlock(&broker->floor);
+    pthread_mutex_unlock(&broker->send_lock);
 
     if (!status)
         status = subscribe(broker, broker->node, &broker->subscriptions[0]);
     if (!status)
         status = subscribe(broker, BELAY__ALL_NODES, &broker->subscriptions[1]);
     if (!status)
-        status = natsConnection_FlushTimeout(connection, 5 * BELAY__SERVER_PATIENCE_MS);
+        status = natsConnection_FlushTimeout(connection, 5 * BELAY__SERVER_TIMEOUT_MS);
     /* The server's refusal of a subscription comes before its answer to the flush. */
     const char *details;
     if (!status && natsConnection_GetLastError(connection, &details) == NATS_NOT_PERMITTED) {
@@ -245,7 +246,7 @@ belay_err belay__broker_open(const belay__allocator *allocator, const belay_nats
     broker->hooks = *hooks;
     broker->node = node;
     pthread_mutex_init(&broker->mutex, NULL);
-    pthread_mutex_init(&broker->floor, NULL);
+    pthread_mutex_init(&broker->send_lock, NULL);
     pthread_cond_init(&broker->called, NULL);
     snprintf(broker->prefix, sizeof broker->prefix, "belay.%s", options->cluster);
     write_subject(broker, BELAY__ALL_NODES, broker->subject);
@@ -267,19 +268,19 @@ void belay__broker_close(belay__broker *broker)
     belay__store_relaxed(broker->closing, true);
     /* A socket closed with mail unread is reset, and the server may lose the last frames. */
     if (belay__load_relaxed(broker->online))
-        natsConnection_FlushTimeout(broker->connection, BELAY__SERVER_PATIENCE_MS / 4);
+        natsConnection_FlushTimeout(broker->connection, BELAY__SERVER_TIMEOUT_MS / 4);
     disconnect(broker);
     natsOptions_Destroy(broker->options);
     pthread_mutex_destroy(&broker->mutex);
-    pthread_mutex_destroy(&broker->floor);
+    pthread_mutex_destroy(&broker->send_lock);
     pthread_cond_destroy(&broker->called);
     belay__allocator allocator = broker->allocator;
     belay__free(&allocator, broker);
 }
 
-void belay__broker_mend(belay__broker *broker)
+void belay__broker_reconnect(belay__broker *broker)
 {
-    if (!belay__load_relaxed(broker->given_up) || belay__clock_ns() < broker->mend_ns)
+    if (!belay__load_relaxed(broker->given_up) || belay__clock_ns() < broker->reconnect_ns)
         return;
     disconnect(broker);
     belay__store_relaxed(broker->given_up, false);
@@ -289,7 +290,7 @@ void belay__broker_mend(belay__broker *broker)
     } else {
         broker->hooks.reconnected(broker->hooks.user);
     }
-    broker->mend_ns = belay__clock_ns() + belay__ms_to_ns(MEND_WAIT_MS);
+    broker->reconnect_ns = belay__clock_ns() + belay__ms_to_ns(RECONNECT_WAIT_MS);
 }
 
 bool belay__broker_is_online(belay__broker *broker)
@@ -299,14 +300,14 @@ bool belay__broker_is_online(belay__broker *broker)
 
 /* == Sending == */
 
-void belay__broker_take_floor(belay__broker *broker)
+void belay__broker_lock(belay__broker *broker)
 {
-    pthread_mutex_lock(&broker->floor);
+    pthread_mutex_lock(&broker->send_lock);
 }
 
-bool belay__broker_try_floor(belay__broker *broker)
+bool belay__broker_try_lock(belay__broker *broker)
 {
-    return pthread_mutex_trylock(&broker->floor) == 0;
+    return pthread_mutex_trylock(&broker->send_lock) == 0;
 }
 
 size_t belay__broker_payload_max(const belay__broker *broker)
@@ -324,12 +325,12 @@ void belay__broker_load(belay__broker *broker, uint64_t to_node, const belay__fr
     broker->loaded = belay__frame_write(&signed_frame, broker->frame);
 }
 
-void belay__broker_yield(belay__broker *broker)
+void belay__broker_send_and_unlock(belay__broker *broker)
 {
     /* While it reconnects, nats.c holds the connection's lock for as long as an attempt takes. */
     if (broker->loaded && broker->connection && belay__load_relaxed(broker->online))
         natsConnection_Publish(broker->connection, broker->subject, broker->frame,
                                (int)broker->loaded);
     broker->loaded = 0;
-    pthread_mutex_unlock(&broker->floor);
+    pthread_mutex_unlock(&broker->send_lock);
 }

@@ -29,17 +29,18 @@ belay_err belay__broker_open(const belay__allocator *allocator, const belay_nats
 void belay__broker_close(belay__broker *broker);
 
 /* Connects anew if nats.c has given up, as after two refused logins. One thread calls it. */
-void belay__broker_mend(belay__broker *broker);
+void belay__broker_reconnect(belay__broker *broker);
 
 bool belay__broker_is_online(belay__broker *broker);
 
 /* A frame is sent in three steps, so that frames leave in the order in which they were made, while
- * the lock that they were made under is dropped before the system call: take the floor, load one
- * frame or none, and yield. Taking the floor may wait for a second or two, if the server stalls. */
-void belay__broker_take_floor(belay__broker *broker);
-bool belay__broker_try_floor(belay__broker *broker);
+ * the lock that they were made under is dropped before the system call: take the send lock, load
+ * one frame or none, and yield. Taking the send lock may wait for a second or two, if the server
+ * stalls. */
+void belay__broker_lock(belay__broker *broker);
+bool belay__broker_try_lock(belay__broker *broker);
 size_t belay__broker_payload_max(const belay__broker *broker);
 void belay__broker_load(belay__broker *broker, uint64_t to_node, const belay__frame *frame);
-void belay__broker_yield(belay__broker *broker);
+void belay__broker_send_and_unlock(belay__broker *broker);
 
 #endif

@@ -38,7 +38,7 @@ belay__channel *belay__channel_create(belay_nats *node, belay__channel_state sta
         channel->next->link = &channel->next;
     node->first = channel;
     node->offered += state == BELAY__CHANNEL_OFFERED;
-    belay__courier_remind(node, now_ns + node->rules.heartbeat_ns);
+    belay__sender_schedule(node, now_ns + node->rules.heartbeat_ns);
     return channel;
 }
 
@@ -93,23 +93,24 @@ bool belay__channel_join(belay__channel *channel, const belay__frame *frame)
     return true;
 }
 
-belay__bell belay__channel_alert(belay__channel *channel)
+belay__channel_waker belay__channel_begin_wake(belay__channel *channel)
 {
-    const belay__bell *bell = &channel->bell;
-    channel->wants_news = channel->wants_room = false;
-    if (bell->flag)
-        belay__wakefd_set(*bell->flag);
-    return (belay__bell){.parker = bell->parker ? belay__parker_unpark(bell->parker) : NULL,
-                         .actor = bell->actor};
+    const belay__channel_waker *waker = &channel->waker;
+    channel->wants_input = channel->wants_room = false;
+    if (waker->wakefd)
+        belay__wakefd_set(*waker->wakefd);
+    return (belay__channel_waker){.parker =
+                                      waker->parker ? belay__parker_unpark(waker->parker) : NULL,
+                                  .actor = waker->actor};
 }
 
-void belay__node_ring(belay_nats *node, belay__bell rest)
+void belay__node_wake(belay_nats *node, belay__channel_waker rest)
 {
     belay__parker_wake(rest.parker);
     if (rest.actor.id) {
-        pthread_mutex_lock(&node->bell_lock);
+        pthread_mutex_lock(&node->wake_lock);
         belay__actor_wake(&node->runner, rest.actor);
-        pthread_mutex_unlock(&node->bell_lock);
+        pthread_mutex_unlock(&node->wake_lock);
     }
 }
 
@@ -126,11 +127,11 @@ void belay__channel_end(belay__channel *channel, bool tell, const char *format, 
     channel->state = BELAY__CHANNEL_ENDED;
     belay__store_relaxed(channel->over, true);
     channel->owes_frame = tell && channel->peer;
-    belay__courier_queue(channel, true);
-    belay__node_ring(channel->node, belay__channel_alert(channel));
+    belay__sender_queue(channel, true);
+    belay__node_wake(channel->node, belay__channel_begin_wake(channel));
 }
 
-void belay__channel_check_pulse(belay__channel *channel, uint64_t now_ns)
+void belay__channel_check_timeout(belay__channel *channel, uint64_t now_ns)
 {
     belay_nats *node = channel->node;
     bool listens =
@@ -175,25 +176,26 @@ void belay__channel_load(belay__channel *channel, uint64_t now_ns)
     channel->node->counters.frames_sent++;
 }
 
-static bool has_news(const belay__channel *channel)
+static bool has_output(const belay__channel *channel)
 {
-    return channel->state == BELAY__CHANNEL_OPEN && belay__stream_has_news(&channel->stream);
+    return channel->state == BELAY__CHANNEL_OPEN && belay__stream_has_output(&channel->stream);
 }
 
-/* Drops the lock. Sending from here spares a request the time that it takes to wake the courier. */
+/* Drops the lock. Sending from here spares a request the time that it takes to wake the sender
+ * thread. */
 static void flush_and_unlock(belay__channel *channel)
 {
     belay_nats *node = channel->node;
     const belay__stream *stream = &channel->stream;
-    bool direct = has_news(channel) && stream->out.size <= DIRECT_BYTES &&
-                  belay__broker_try_floor(node->broker);
+    bool direct = has_output(channel) && stream->out.size <= DIRECT_BYTES &&
+                  belay__broker_try_lock(node->broker);
     if (direct)
         belay__channel_load(channel, belay__clock_ns());
-    if (has_news(channel))
-        belay__courier_queue(channel, true);
+    if (has_output(channel))
+        belay__sender_queue(channel, true);
     pthread_mutex_unlock(&node->lock);
     if (direct)
-        belay__broker_yield(node->broker);
+        belay__broker_send_and_unlock(node->broker);
 }
 
 /* == The owner's calls == */
@@ -216,16 +218,16 @@ belay__channel *belay__channel_dial(belay_nats *node, const belay__name *name)
     belay__channel *channel = belay__channel_create(node, BELAY__CHANNEL_SEEKING, name, now_ns);
     if (channel) {
         channel->owned = channel->may_be_full = true;
-        belay__courier_remind(node, now_ns);
+        belay__sender_schedule(node, now_ns);
     }
     pthread_mutex_unlock(&node->lock);
     return channel;
 }
 
-void belay__channel_listen(belay__channel *channel, belay__bell bell)
+void belay__channel_listen(belay__channel *channel, belay__channel_waker waker)
 {
     pthread_mutex_lock(&channel->node->lock);
-    channel->bell = bell;
+    channel->waker = waker;
     pthread_mutex_unlock(&channel->node->lock);
 }
 
@@ -239,7 +241,7 @@ static belay_err append(belay__channel *channel, const belay__wire *wire)
         return belay__no_memory();
     channel->may_be_full |= !belay__stream_has_room(stream);
     if (stream->sent < stream->limit)
-        belay__courier_queue(channel, belay__stream_end(stream) - stream->sent >= BATCH_BYTES);
+        belay__sender_queue(channel, belay__stream_end(stream) - stream->sent >= BATCH_BYTES);
     return BELAY_OK;
 }
 
@@ -256,7 +258,7 @@ belay_err belay__channel_write(belay__channel *channel, const belay__wire *wire)
 
 belay_err belay__channel_report(belay__channel *channel, const belay__wire *wire)
 {
-    if (!belay__wire_is_quiet(&wire->head))
+    if (!belay__wire_is_plain_done(&wire->head))
         return belay__channel_write(channel, wire);
     pthread_mutex_lock(&channel->node->lock);
     if (channel->report_end == belay__stream_end(&channel->stream))
@@ -279,7 +281,7 @@ bool belay__channel_has_room(belay__channel *channel)
     return !channel->may_be_full;
 }
 
-void belay__channel_urge(belay__channel *channel, uint64_t number)
+void belay__channel_set_urgent(belay__channel *channel, uint64_t number)
 {
     pthread_mutex_lock(&channel->node->lock);
     if (number > channel->urgent_out) {
@@ -300,7 +302,7 @@ static bool pull(belay__channel *channel)
         belay__buffer_free(&channel->stream.in, &node->allocator);
     }
     if (belay__stream_owes_credit(&channel->stream))
-        belay__courier_queue(channel, true);
+        belay__sender_queue(channel, true);
     bool ended = channel->state == BELAY__CHANNEL_ENDED;
     pthread_mutex_unlock(&node->lock);
     return ended;
@@ -321,21 +323,21 @@ void belay__channel_flush(belay__channel *channel)
     flush_and_unlock(channel);
 }
 
-bool belay__channel_rest(belay__channel *channel)
+bool belay__channel_prepare_wait(belay__channel *channel)
 {
     pthread_mutex_lock(&channel->node->lock);
     bool idle = channel->state != BELAY__CHANNEL_ENDED && !channel->stream.in.size &&
                 !belay__records_ready(&channel->reading);
-    channel->wants_news = idle;
+    channel->wants_input = idle;
     flush_and_unlock(channel);
     return idle;
 }
 
-void belay__channel_limit(belay__channel *channel, uint64_t deadline_ns)
+void belay__channel_set_deadline(belay__channel *channel, uint64_t deadline_ns)
 {
     pthread_mutex_lock(&channel->node->lock);
     channel->deadline_ns = deadline_ns;
-    belay__courier_remind(channel->node, deadline_ns);
+    belay__sender_schedule(channel->node, deadline_ns);
     pthread_mutex_unlock(&channel->node->lock);
 }
 
@@ -363,13 +365,13 @@ void belay__channel_close(belay__channel *channel, const char *why)
     pthread_mutex_lock(&node->lock);
     channel->owned = false;
     channel->lingers = !why && channel->state != BELAY__CHANNEL_ENDED;
-    channel->bell = (belay__bell){0};
+    channel->waker = (belay__channel_waker){0};
     channel->unread = channel->reading.size + channel->stream.in.size;
     belay__buffer_free(&channel->stream.in, &node->allocator);
     node->counters.guests -= channel->service.accept != NULL;
     if (why || !channel->stream.out.size)
         belay__channel_end(channel, true, "%s", why ? why : "it has finished");
     belay__stream_probe(&channel->stream);
-    belay__courier_queue(channel, true);
+    belay__sender_queue(channel, true);
     pthread_mutex_unlock(&node->lock);
 }

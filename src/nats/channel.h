@@ -36,11 +36,11 @@ typedef struct belay__service {
 } belay__service;
 
 /* How an owner is woken: by whichever of these is set. */
-typedef struct belay__bell {
+typedef struct belay__channel_waker {
     belay__parker *parker;
-    belay_ref actor; /* that has an executor */
-    const int *flag; /* as from belay__wakefd_open */
-} belay__bell;
+    belay_ref actor;   /* that has an executor */
+    const int *wakefd; /* as from belay__wakefd_open */
+} belay__channel_waker;
 
 typedef enum belay__channel_state {
     BELAY__CHANNEL_SEEKING,
@@ -69,13 +69,13 @@ struct belay__channel {
     belay__map_node by_epoch;
     belay__channel *next, **link;
     belay__channel *next_queued;
-    bool queued;     /* for the courier */
+    bool queued;     /* for the sender thread */
     bool owes_frame; /* a SEEK or a RESET, by its state */
     bool owned;
     bool lingers;  /* it is closed, but has bytes to deliver */
     size_t unread; /* bytes that arrived for an owner who had gone */
-    bool wants_news, wants_room;
-    belay__bell bell;
+    bool wants_input, wants_room;
+    belay__channel_waker waker;
 
     belay__channel_state state;
     belay__stream stream;
@@ -85,7 +85,7 @@ struct belay__channel {
     uint64_t peer_load;
     uint64_t heard_ns;    /* while it is seeking: when it began */
     uint64_t seek_ns;     /* when to ask again, or to take the best offer */
-    uint64_t deadline_ns; /* see belay__channel_limit */
+    uint64_t deadline_ns; /* see belay__channel_set_deadline */
     char why[200];        /* it ended; the owner may read this once it knows that */
 };
 
@@ -95,23 +95,23 @@ belay_err belay__name_make(belay__name *name, char space, const char *field, con
 /* Begins to look for `name`; records can be written at once. NULL when memory has run out. */
 belay__channel *belay__channel_dial(belay_nats *node, const belay__name *name);
 
-/* The bell rings no more once the channel is closed or has another. */
-void belay__channel_listen(belay__channel *channel, belay__bell bell);
+/* The waker fires no more once the channel is closed or has another. */
+void belay__channel_listen(belay__channel *channel, belay__channel_waker waker);
 
 /* Copies a record, which leaves at the next flush or within a millisecond or so.
  * Errors: BELAY_EINVAL if it is too large; BELAY_ESTOPPED if the channel has ended; BELAY_ENOMEM.
  */
 belay_err belay__channel_write(belay__channel *channel, const belay__wire *wire);
 
-/* As belay__channel_write, for a guest's record: a quiet DONE replaces one that has not left. */
+/* As belay__channel_write, for a guest's record: a plain DONE replaces one that has not left. */
 belay_err belay__channel_report(belay__channel *channel, const belay__wire *wire);
 
-/* False while the channel is seeking or has a backlog, and then the bell rings when that is over.
+/* False while the channel is seeking or has a backlog, and then the waker fires when that is over.
  * Asking is the owner's part in flow control: a write is taken either way. */
 bool belay__channel_has_room(belay__channel *channel);
 
 /* Raises the other end's `urgent_in`, ahead of the records that wait. */
-void belay__channel_urge(belay__channel *channel, uint64_t number);
+void belay__channel_set_urgent(belay__channel *channel, uint64_t number);
 
 /* The next record, which is valid until the next call. The end comes after all that did arrive. */
 belay__reading belay__channel_read(belay__channel *channel, belay__wire *wire);
@@ -119,11 +119,11 @@ belay__reading belay__channel_read(belay__channel *channel, belay__wire *wire);
 /* Sends what was written. */
 void belay__channel_flush(belay__channel *channel);
 
-/* Flushes. True if there is nothing to read, and then the bell rings when there may be. */
-bool belay__channel_rest(belay__channel *channel);
+/* Flushes. True if there is nothing to read, and then the waker fires when there may be. */
+bool belay__channel_prepare_wait(belay__channel *channel);
 
 /* Ends the channel at `deadline_ns`, unless this is called again. */
-void belay__channel_limit(belay__channel *channel, uint64_t deadline_ns);
+void belay__channel_set_deadline(belay__channel *channel, uint64_t deadline_ns);
 
 /* Ends the channel over a record that is out of place, and counts that. */
 void belay__channel_refuse(belay__channel *channel);

@@ -40,9 +40,9 @@ static bool guest_next(belay__guest_link *link, belay__arrival *arrival)
 {
     belay__guest_thread *guest = (belay__guest_thread *)link;
     belay__channel *channel = guest->channel;
-    arrival->keeper = NULL;
+    arrival->backing = NULL;
     while (!belay__load_relaxed(channel->over)) {
-        if (!belay__records_ready(&channel->reading) && belay__channel_rest(channel))
+        if (!belay__records_ready(&channel->reading) && belay__channel_prepare_wait(channel))
             sleep_on(guest);
         if (belay__channel_read(channel, &arrival->wire) == BELAY__READ_RECORD)
             return true;
@@ -80,7 +80,7 @@ static void *run_thread(void *arg)
     belay__channel *channel = guest->channel;
     belay_nats *node = channel->node;
     belay__thread_name("belay-guest");
-    belay__channel_listen(channel, (belay__bell){.parker = &guest->parker});
+    belay__channel_listen(channel, (belay__channel_waker){.parker = &guest->parker});
     belay_err err = guest->relays ? belay__relay_run(channel, &guest->parker)
                                   : belay__guest_run(&guest->link, channel->service.props);
     belay__channel_close(channel, err ? belay_last_error() : NULL);
@@ -165,7 +165,7 @@ static belay_err check_offer(belay_nats *node, const belay_props *props)
                                 "props: the limits of a process need BELAY_OWN_PROCESS");
         return BELAY_OK;
     case BELAY_OWN_PROCESS:
-        return belay__process_placer.check(&belay__process_placer, node->system, props);
+        return belay__process_factory.check(&belay__process_factory, node->system, props);
     case BELAY_OTHER_NODE:
         break;
     }

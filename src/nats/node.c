@@ -55,7 +55,7 @@ void belay__node_release(belay_nats *node)
     belay__map_clear(&node->channels, &allocator);
     belay__map_clear(&node->peers, &allocator);
     pthread_mutex_destroy(&node->lock);
-    pthread_mutex_destroy(&node->bell_lock);
+    pthread_mutex_destroy(&node->wake_lock);
     pthread_mutex_destroy(&node->ctx_lock);
     belay__free(&allocator, node);
 }
@@ -97,12 +97,12 @@ static void dismantle(belay_nats *node)
     belay__node_release(node);
 }
 
-static void close_node(belay__placer *placer)
+static void close_node(belay__executor_factory *factory)
 {
-    belay_nats *node = belay__container(placer, belay_nats, placer);
+    belay_nats *node = belay__container(factory, belay_nats, factory);
     end_channels(node);
-    belay__parker_wake(belay__parker_unpark(&node->courier_parker));
-    pthread_join(node->courier, NULL);
+    belay__parker_wake(belay__parker_unpark(&node->sender_parker));
+    pthread_join(node->sender, NULL);
     dismantle(node);
 }
 
@@ -138,7 +138,7 @@ static belay_nats *create(belay_system *system, const belay_nats_options *option
     belay_nats *node = belay__zalloc(belay__allocator_of(system), sizeof *node);
     if (!node)
         return NULL;
-    node->placer = (belay__placer){
+    node->factory = (belay__executor_factory){
         .check = belay__remote_check, .open = belay__remote_open, .close = close_node};
     node->system = system;
     node->allocator = *belay__allocator_of(system);
@@ -153,7 +153,7 @@ static belay_nats *create(belay_system *system, const belay_nats_options *option
     node->refcount = 1;
     node->queue_end = &node->queue;
     pthread_mutex_init(&node->lock, NULL);
-    pthread_mutex_init(&node->bell_lock, NULL);
+    pthread_mutex_init(&node->wake_lock, NULL);
     pthread_mutex_init(&node->ctx_lock, NULL);
     belay__runner_init(&node->runner, system);
     return node;
@@ -164,13 +164,12 @@ static belay_err start(belay_nats *node, const belay_nats_options *options)
     uint64_t id;
     if (getrandom(&id, sizeof id, 0) != sizeof id)
         return belay__system_error("getrandom");
-    belay__broker_hooks hooks = {belay__reception_receive, belay__reception_reconnected, warn,
-                                 node};
+    belay__broker_hooks hooks = {belay__receiver_receive, belay__receiver_reconnected, warn, node};
     belay_err err;
     if ((err = belay_ctx_open(node->system, &node->ctx)) ||
         (err = belay__broker_open(&node->allocator, options, id | 1, &hooks, &node->broker)))
         return err;
-    return belay__thread_start(&node->courier, belay__courier_run, node);
+    return belay__thread_start(&node->sender, belay__sender_run, node);
 }
 
 belay_err belay_nats_attach_sized(size_t options_size, belay_system *system,
@@ -180,7 +179,7 @@ belay_err belay_nats_attach_sized(size_t options_size, belay_system *system,
         return belay__error(BELAY_EINVAL, "system: is NULL");
     if (system->config.seed)
         return belay__error(BELAY_EPLACEMENT, "a seeded system cannot be attached to NATS");
-    if (system->placers[BELAY_OTHER_NODE])
+    if (system->factories[BELAY_OTHER_NODE])
         return belay__error(BELAY_EEXIST, "the system is attached to NATS already");
     belay_nats_options options;
     belay_err err = read_options(&options, given, options_size);
@@ -194,7 +193,7 @@ belay_err belay_nats_attach_sized(size_t options_size, belay_system *system,
         dismantle(node);
         return err;
     }
-    system->placers[BELAY_OTHER_NODE] = &node->placer;
+    system->factories[BELAY_OTHER_NODE] = &node->factory;
     if (nats)
         *nats = node;
     return BELAY_OK;

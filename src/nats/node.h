@@ -1,8 +1,8 @@
 /* The node: a system's channels and names, and the two parts that move frames for them. The
- * reception (reception.c) runs on the threads of nats.c; the courier (courier.c) has its own.
+ * receiver (receiver.c) runs on the threads of nats.c; the sender thread (sender.c) has its own.
  *
- * Lock order: the broker's floor, `lock`, `bell_lock`. `ctx_lock` is taken with none of them held.
- * No callback of the user's but the allocator runs under `lock`. */
+ * Lock order: the broker's send lock, `lock`, `wake_lock`. `ctx_lock` is taken with none of them
+ * held. No callback of the user's but the allocator runs under `lock`. */
 #ifndef BELAY_NATS_NODE_H
 #define BELAY_NATS_NODE_H
 
@@ -18,41 +18,41 @@ struct belay__peer {
 
 typedef struct belay__guest_thread belay__guest_thread;
 
-typedef enum belay__courier_mood {
-    BELAY__COURIER_ASLEEP,
-    BELAY__COURIER_NAPPING, /* it looks at its queue within a millisecond */
-    BELAY__COURIER_AWAKE,
-} belay__courier_mood;
+typedef enum belay__sender_state {
+    BELAY__SENDER_ASLEEP,
+    BELAY__SENDER_POLLING, /* it looks at its queue within a millisecond */
+    BELAY__SENDER_AWAKE,
+} belay__sender_state;
 
 struct belay_nats {
     /* Fixed. */
-    belay__placer placer;
+    belay__executor_factory factory;
     belay_system *system;
     belay__allocator allocator;
     belay__broker *broker;
     belay__stream_rules rules;
     uint64_t lost_ns, find_ns;
     uint32_t max_guests;
-    pthread_t courier;
-    belay__parker courier_parker;
+    pthread_t sender;
+    belay__parker sender_parker;
     belay__parker closer_parker; /* opens when a channel or a guest's thread is gone */
 
     pthread_mutex_t lock;
     size_t refcount; /* the system, and each guest's thread that it has abandoned */
     bool closing;    /* it takes no more guests */
-    bool closed;     /* the courier is to end */
+    bool closed;     /* the sender thread is to end */
     uint64_t next_epoch;
     belay__map channels, peers, names;
     belay__channel *first;
     belay__channel *queue, **queue_end;
-    belay__courier_mood mood;
+    belay__sender_state sender_state;
     uint64_t tick_ns;
     uint32_t offered; /* ends that may still become guests */
     uint32_t names_to_prune_at;
     belay__guest_thread *threads, *finished_thread;
     belay_nats_counters counters;
 
-    pthread_mutex_t bell_lock;
+    pthread_mutex_t wake_lock;
     belay__runner runner; /* to wake actors with */
 
     pthread_mutex_t ctx_lock;
@@ -98,29 +98,29 @@ void belay__channel_end(belay__channel *channel, bool tell, const char *format, 
     BELAY_PRINTF(3);
 
 /* Ends the channel if the other end has been silent for too long. */
-void belay__channel_check_pulse(belay__channel *channel, uint64_t now_ns);
+void belay__channel_check_timeout(belay__channel *channel, uint64_t now_ns);
 
-/* Loads the channel's next frame, if one is due. The caller has the floor. */
+/* Loads the channel's next frame, if one is due. The caller has the send lock. */
 void belay__channel_load(belay__channel *channel, uint64_t now_ns);
 
 /* Wakes the owner, but for what is better done after `lock` is dropped: pass that to the next. */
-belay__bell belay__channel_alert(belay__channel *channel);
-void belay__node_ring(belay_nats *node, belay__bell rest);
+belay__channel_waker belay__channel_begin_wake(belay__channel *channel);
+void belay__node_wake(belay_nats *node, belay__channel_waker rest);
 
-/* == The courier (courier.c) == */
+/* == The sender thread (sender.c) == */
 
-void *belay__courier_run(void *node);
+void *belay__sender_run(void *node);
 
-/* Under `lock`. Has the courier see to the channel: at once, or within a millisecond. */
-void belay__courier_queue(belay__channel *channel, bool at_once);
+/* Under `lock`. Has the sender thread see to the channel: at once, or within a millisecond. */
+void belay__sender_queue(belay__channel *channel, bool at_once);
 
 /* Under `lock`. Has it look at the clocks of all channels by then. */
-void belay__courier_remind(belay_nats *node, uint64_t due_ns);
+void belay__sender_schedule(belay_nats *node, uint64_t due_ns);
 
-/* == The broker's hooks (reception.c) == */
+/* == The broker's hooks (receiver.c) == */
 
-void belay__reception_receive(void *node, const char *bytes, size_t size);
-void belay__reception_reconnected(void *node);
+void belay__receiver_receive(void *node, const char *bytes, size_t size);
+void belay__receiver_reconnected(void *node);
 
 /* == The two sides of a placement (placement.c, guests.c, relay.c) == */
 
@@ -129,11 +129,11 @@ static inline bool belay__limits_process(const belay_props *props)
     return props->turn_timeout_ms || props->memory_limit_bytes || props->core_dumps;
 }
 
-belay_err belay__remote_check(belay__placer *placer, belay_system *system,
+belay_err belay__remote_check(belay__executor_factory *factory, belay_system *system,
                               const belay_props *props);
-belay__executor *belay__remote_open(belay__placer *placer, belay__runner *r);
+belay__executor *belay__remote_open(belay__executor_factory *factory, belay__runner *r);
 
-/* Serves the channel, whose bell is `parker`, from a process of its own until one of them ends. */
+/* Serves the channel, whose waker is `parker`, from a process of its own until one of them ends. */
 belay_err belay__relay_run(belay__channel *channel, belay__parker *parker);
 
 /* Under `lock`, once all channels have ended: joins the guests' threads, and abandons those that

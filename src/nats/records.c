@@ -2,7 +2,7 @@
 #include "nats/records.h"
 
 /* Field by field: wider loads would stall on the narrow stores that have just made the record. */
-static bool is_sequel(const belay__wire_head *head, const belay__wire_head *expected)
+static bool is_predicted(const belay__wire_head *head, const belay__wire_head *expected)
 {
     return head->kind == expected->kind && head->turn == expected->turn &&
            head->flags == expected->flags && head->type == expected->type &&
@@ -40,9 +40,9 @@ bool belay__records_add(belay__buffer *bytes, const belay__allocator *allocator,
                         belay__wire_head *expected, const belay__wire *wire)
 {
     char *at;
-    if (is_sequel(&wire->head, expected)) {
+    if (is_predicted(&wire->head, expected)) {
         size_t size = belay__wire_pad(wire->head.size);
-        if (!(at = add_sized(bytes, allocator, size, BELAY__RECORD_SEQUEL)))
+        if (!(at = add_sized(bytes, allocator, size, BELAY__RECORD_PREDICTED)))
             return false;
         if (size) {
             memset(at + size - 8, 0, 8);
@@ -66,8 +66,8 @@ belay__reading belay__records_take(belay__buffer *bytes, belay__wire_head *expec
     uint64_t size;
     memcpy(&size, belay__buffer_data(bytes), sizeof size);
     const char *at = belay__buffer_data(bytes) + sizeof size;
-    if (size & BELAY__RECORD_SEQUEL) {
-        size &= ~BELAY__RECORD_SEQUEL;
+    if (size & BELAY__RECORD_PREDICTED) {
+        size &= ~BELAY__RECORD_PREDICTED;
         if (!expected->kind || size != belay__wire_pad(expected->size))
             return BELAY__READ_END;
         *wire = (belay__wire){.head = *expected, .data = at};

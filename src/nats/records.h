@@ -3,7 +3,7 @@
  *
  * The server's work grows with the bytes, and most of a small message is its head. So writer and
  * reader each keep the head that they expect of the next message: that of the last, one turn on.
- * A record that has it is a sequel, and only its data is sent. */
+ * A record that has it is a predicted record, and only its data is sent. */
 #ifndef BELAY_NATS_RECORDS_H
 #define BELAY_NATS_RECORDS_H
 
@@ -14,7 +14,7 @@
 #define BELAY__RECORD_MAX ((size_t)BELAY_SIZE_MAX + 4096)
 
 /* In the size that comes before a record. */
-#define BELAY__RECORD_SEQUEL (UINT64_C(1) << 63)
+#define BELAY__RECORD_PREDICTED (UINT64_C(1) << 63)
 
 typedef enum belay__reading {
     BELAY__READ_NOTHING, /* yet */
@@ -44,7 +44,7 @@ static inline bool belay__records_ready(const belay__buffer *bytes)
     if (bytes->size < sizeof size)
         return false;
     memcpy(&size, belay__buffer_data(bytes), sizeof size);
-    size &= ~BELAY__RECORD_SEQUEL;
+    size &= ~BELAY__RECORD_PREDICTED;
     return size > BELAY__RECORD_MAX || size <= bytes->size - sizeof size;
 }
 

@@ -26,7 +26,7 @@ static belay_err relay_down(relay *self)
     while (wire->head.kind || belay__channel_read(self->channel, wire) == BELAY__READ_RECORD) {
         belay__sent sent = self->process->ops->send(self->process, wire);
         if (sent != BELAY__SENT)
-            return sent == BELAY__UNFIT ? BELAY_EINVAL : BELAY_OK;
+            return sent == BELAY__UNSENDABLE ? BELAY_EINVAL : BELAY_OK;
         if (belay__records_is_call(wire))
             self->called = wire->head.turn;
         wire->head.kind = 0;
@@ -39,9 +39,9 @@ static belay_err relay_up(relay *self)
 {
     belay__channel *channel = self->channel;
     for (belay__arrival arrival; belay__channel_has_room(channel);) {
-        belay__news news = self->process->ops->next(self->process, &arrival, &self->loss);
-        self->is_lost = news == BELAY__LOST;
-        if (news != BELAY__ARRIVED)
+        belay__link_result result = self->process->ops->next(self->process, &arrival, &self->loss);
+        self->is_lost = result == BELAY__LOST;
+        if (result != BELAY__ARRIVED)
             break;
         const belay__wire_head *head = &arrival.wire.head;
         if (head->kind == BELAY__WIRE_DONE || head->kind == BELAY__WIRE_HALTED)
@@ -54,11 +54,12 @@ static belay_err relay_up(relay *self)
 }
 
 /* Sleeps unless one side has records for which the other has room. */
-static void relay_rest(relay *self)
+static void relay_wait(relay *self)
 {
     belay__channel *channel = self->channel;
-    bool process_idle = self->process->ops->rest(self->process, self->finished < self->called);
-    bool host_idle = belay__channel_rest(channel);
+    bool process_idle =
+        self->process->ops->prepare_wait(self->process, self->finished < self->called);
+    bool host_idle = belay__channel_prepare_wait(channel);
     if ((process_idle || !belay__channel_has_room(channel)) && (host_idle || self->down.head.kind))
         belay__parker_park(self->parker, BELAY__NEVER);
 }
@@ -90,7 +91,7 @@ belay_err belay__relay_run(belay__channel *channel, belay__parker *parker)
             err = report_loss(&self);
             break;
         }
-        relay_rest(&self);
+        relay_wait(&self);
     }
     self.process->ops->close(self.process);
     return err;

@@ -79,7 +79,7 @@ static void set_pace(natsOptions *options, uint64_t lost_ms)
 {
     /* The streams batch, and would only be delayed by the millisecond that nats.c gathers for. */
     natsOptions_SetSendAsap(options, true);
-    natsOptions_SetWriteDeadline(options, BELAY__SERVER_PATIENCE_MS);
+    natsOptions_SetWriteDeadline(options, BELAY__SERVER_TIMEOUT_MS);
     natsOptions_SetMaxReconnect(options, -1);
     natsOptions_SetReconnectWait(options, RECONNECT_WAIT_MS);
     natsOptions_SetReconnectBufSize(options, RECONNECT_BUFFER_BYTES);

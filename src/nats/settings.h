@@ -9,7 +9,7 @@
 #include <nats/nats.h>
 
 /* How long a write to the server may take. */
-enum { BELAY__SERVER_PATIENCE_MS = 2000 };
+enum { BELAY__SERVER_TIMEOUT_MS = 2000 };
 
 /* Sets all but the handlers. `from` has its defaults filled in.
  * Errors: BELAY_EINVAL; BELAY_ENOMEM. */

@@ -77,7 +77,7 @@ bool belay__stream_owes_credit(const belay__stream *stream)
     return grant(stream) - stream->granted > stream->rules->window / 4;
 }
 
-bool belay__stream_has_news(const belay__stream *stream)
+bool belay__stream_has_output(const belay__stream *stream)
 {
     return stream->flags || sendable(stream) || belay__stream_owes_credit(stream);
 }
@@ -85,7 +85,7 @@ bool belay__stream_has_news(const belay__stream *stream)
 bool belay__stream_next(belay__stream *stream, uint64_t now_ns, size_t payload_max,
                         belay__frame *frame)
 {
-    if (!belay__stream_has_news(stream) && now_ns < stream->beat_ns)
+    if (!belay__stream_has_output(stream) && now_ns < stream->beat_ns)
         return false;
     size_t size = (size_t)least(sendable(stream), payload_max);
     *frame = (belay__frame){

@@ -65,7 +65,7 @@ static inline void belay__stream_retract(belay__stream *stream, size_t size)
 bool belay__stream_owes_credit(const belay__stream *stream);
 
 /* Whether there is more to send than a heartbeat. */
-bool belay__stream_has_news(const belay__stream *stream);
+bool belay__stream_has_output(const belay__stream *stream);
 
 /* Fills in the next frame, but for its addresses; false if none is due. Its payload, of at most
  * `payload_max` bytes, is valid until the stream is next touched. */

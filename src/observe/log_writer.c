@@ -130,7 +130,7 @@ static void *run(void *argument)
 {
     belay__log_writer *writer = argument;
     belay__thread_name("belay-log");
-    belay__faults_enrol_thread();
+    belay__faults_register_thread();
     belay__log_entry entry;
     pthread_mutex_lock(&writer->mutex);
     while (!writer->closed) {

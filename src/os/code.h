@@ -8,7 +8,7 @@
 bool belay__code_remember(void);
 
 /* The file that `address` is in, if that was loaded only after belay__code_remember(); or NULL. */
-const char *belay__code_latecomer(uintptr_t address);
+const char *belay__code_loaded_later(uintptr_t address);
 
 /* Writes "function (file+0xoffset)" for an address in the remembered code, with as much of that as
  * is known. `is_return` says that it is the address after a call. */

@@ -28,14 +28,16 @@ typedef struct belay__fault {
 void belay__faults_prepare(void);
 
 /* What a process is to leave beside its last words; each costs more than the crash itself. */
-typedef struct belay__legacy {
+typedef struct belay__crash_options {
     bool backtrace;
     bool core;
-} belay__legacy;
+} belay__crash_options;
 
 /* From now on a fault, an interrupt or exit() is written to `fault` and ends the process. If the
- * calling thread faults and no core is to be dumped, its handler calls `take_leave` last of all. */
-void belay__faults_catch(belay__fault *fault, belay__legacy legacy, void (*take_leave)(void));
+ * calling thread faults and no core is to be dumped, its handler calls `before_exit` last of all.
+ */
+void belay__faults_catch(belay__fault *fault, belay__crash_options options,
+                         void (*before_exit)(void));
 
 /* == For the host == */
 
@@ -44,7 +46,7 @@ void belay__faults_catch(belay__fault *fault, belay__legacy legacy, void (*take_
 belay_err belay__faults_observe(void (*tell)(const belay__fault *fault));
 
 /* Gives the calling thread a stack for that handler until it ends, if faults are observed. */
-void belay__faults_enrol_thread(void);
+void belay__faults_register_thread(void);
 
 /* Writes to standard error, from a signal handler. */
 void belay__fault_print(const char *text);

@@ -13,11 +13,11 @@ BELAY_API void belay__process_kill(int handle);
 /* Has a process under belay__faults_catch() report where it is, and end. */
 void belay__process_interrupt(int handle);
 
-/* A descriptor for belay__gauge_read(), of this process if `pid` is 0; or -1 and errno. */
-int belay__gauge_open(int pid);
+/* A descriptor for belay__rss_read(), of this process if `pid` is 0; or -1 and errno. */
+int belay__rss_open(int pid);
 
 /* The process's resident memory, without mapped files and shared memory; 0 if it has ended. */
-size_t belay__gauge_read(int gauge);
+size_t belay__rss_read(int rss_fd);
 
 /* A cheap number that changes whenever this process's resident memory has grown. */
 uint64_t belay__process_page_faults(void);

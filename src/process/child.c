@@ -4,7 +4,7 @@
 #include "os/poller.h"
 #include "os/process.h"
 #include "os/thread.h"
-#include "process/port.h"
+#include "process/endpoint.h"
 #include "remote/guest.h"
 
 #include <errno.h>
@@ -12,13 +12,13 @@
 
 typedef struct child {
     belay__guest_link link;
-    int doorbell;
-    int gauge;
+    int wakefd;
+    int rss_fd;
     size_t memory_ceiling;
     uint64_t page_faults;
-    unsigned call;  /* the kind of the record that began the latest */
-    uint64_t quiet; /* the latest quiet turn, unless a record has told of it */
-    belay__port port;
+    unsigned call;       /* the kind of the record that began the latest */
+    uint64_t plain_done; /* the latest plain turn, unless a record has told of it */
+    belay__endpoint endpoint;
 } child;
 
 /* Static: it is zero without being touched, and out of the way of an overrun on the stack. */
@@ -26,34 +26,35 @@ static child self;
 
 static void wake_host(child *c)
 {
-    if (belay__port_must_wake(&c->port))
-        belay__wakefd_set(c->doorbell);
+    if (belay__endpoint_must_wake(&c->endpoint))
+        belay__wakefd_set(c->wakefd);
 }
 
 static bool is_ready(child *c, size_t room)
 {
-    return room ? belay__port_has_room(&c->port, room) : belay__ring_has_news(&c->port.reader);
+    return room ? belay__endpoint_has_room(&c->endpoint, room)
+                : belay__ring_has_input(&c->endpoint.reader);
 }
 
 /* Waits for room for a record of that size, or with 0 for a record. */
 static BELAY__NOINLINE void wait_for(child *c, size_t room)
 {
-    belay__port *port = &c->port;
-    /* This also orders the last store to `quiet` before the look at the host. */
-    belay__ring_release(&port->reader);
+    belay__endpoint *endpoint = &c->endpoint;
+    /* This also orders the last store to `plain_done` before the look at the host. */
+    belay__ring_release(&endpoint->reader);
     wake_host(c);
     while (!is_ready(c, room)) {
-        if (belay__vigil_keep(&port->vigil))
+        if (belay__spin_wait_continue(&endpoint->spin))
             continue;
         /* What callbacks have printed should not wait for a full buffer, nor go with a kill. */
         if (!room)
             (void)fflush(NULL);
-        uint32_t wakes = atomic_load(&port->other->host.wakes);
-        belay__port_yawn(port);
+        uint32_t wakes = atomic_load(&endpoint->other->host.wakes);
+        belay__endpoint_announce_sleep(endpoint);
         if (!is_ready(c, room))
-            belay__word_wait(&port->other->host.wakes, wakes);
+            belay__word_wait(&endpoint->other->host.wakes, wakes);
     }
-    belay__vigil_end(&port->vigil);
+    belay__spin_wait_end(&endpoint->spin);
 }
 
 /* The host looks only now and then; this blames the very turn that passed the limit. */
@@ -63,9 +64,9 @@ static BELAY__NOINLINE void check_memory(child *c)
     if (page_faults == c->page_faults)
         return;
     c->page_faults = page_faults;
-    size_t size = belay__gauge_read(c->gauge);
+    size_t size = belay__rss_read(c->rss_fd);
     if (size > c->memory_ceiling) {
-        c->port.own->child.excess = size;
+        c->endpoint.own->child.excess = size;
         belay__process_end(BELAY__EXIT_NO_MEMORY);
     }
 }
@@ -73,7 +74,7 @@ static BELAY__NOINLINE void check_memory(child *c)
 static BELAY__NOINLINE belay_err put(child *c, const belay__wire *wire)
 {
     belay__sent sent;
-    while ((sent = belay__port_put(&c->port, wire, true)) == BELAY__NO_ROOM)
+    while ((sent = belay__endpoint_put(&c->endpoint, wire, true)) == BELAY__NO_ROOM)
         wait_for(c, belay__wire_size(wire));
     return sent == BELAY__SENT ? BELAY_OK : BELAY_ESYSTEM;
 }
@@ -83,11 +84,11 @@ static BELAY__NOINLINE belay_err send_record(child *c, const belay__wire *wire)
     /* The host may let go as soon as it sees the end of a stop, or a failure. */
     if (wire->head.kind == BELAY__WIRE_DONE && (c->call == BELAY__WIRE_STOP || wire->head.size))
         (void)fflush(NULL);
-    if (c->quiet)
-        put(c, &(belay__wire){.head = {.kind = BELAY__WIRE_DONE, .turn = c->quiet}});
-    c->quiet = 0;
+    if (c->plain_done)
+        put(c, &(belay__wire){.head = {.kind = BELAY__WIRE_DONE, .turn = c->plain_done}});
+    c->plain_done = 0;
     belay_err err = put(c, wire);
-    belay__ring_publish(&c->port.writer);
+    belay__ring_publish(&c->endpoint.writer);
     wake_host(c);
     return err;
 }
@@ -97,12 +98,13 @@ static belay_err child_send(belay__guest_link *link, const belay__wire *wire)
     child *c = (child *)link;
     if (c->memory_ceiling && wire->head.kind == BELAY__WIRE_DONE)
         check_memory(c);
-    if (c->call != BELAY__WIRE_TURN || !belay__wire_is_quiet(&wire->head))
+    if (c->call != BELAY__WIRE_TURN || !belay__wire_is_plain_done(&wire->head))
         return send_record(c, wire);
-    /* Release: pairs with quiet_turn() in process.c. A host that falls asleep just now may miss it
-     * until the next record or wait, but it has no effect for anybody to wait for. */
-    c->quiet = wire->head.turn;
-    atomic_store_explicit(&c->port.own->quiet, belay__stamp(c->quiet), memory_order_release);
+    /* Release: pairs with plain_done_turn() in process.c. A host that falls asleep just now may
+     * miss it until the next record or wait, but it has no effect for anybody to wait for. */
+    c->plain_done = wire->head.turn;
+    atomic_store_explicit(&c->endpoint.own->plain_done, belay__scramble(c->plain_done),
+                          memory_order_release);
     wake_host(c);
     return BELAY_OK;
 }
@@ -110,16 +112,16 @@ static belay_err child_send(belay__guest_link *link, const belay__wire *wire)
 static bool child_next(belay__guest_link *link, belay__arrival *arrival)
 {
     child *c = (child *)link;
-    belay__ring_reader *reader = &c->port.reader;
+    belay__ring_reader *reader = &c->endpoint.reader;
     /* Room is made in steps, so that the host can refill the ring before it is empty. */
     if (reader->at - belay__load_relaxed(*reader->read) > BELAY__RING_BYTES / 8)
         belay__ring_release(reader);
-    belay__news news;
-    while ((news = belay__port_take(&c->port, arrival)) == BELAY__NO_NEWS)
+    belay__link_result result;
+    while ((result = belay__endpoint_take(&c->endpoint, arrival)) == BELAY__NOTHING_YET)
         wait_for(c, 0);
-    if (news == BELAY__LOST) {
+    if (result == BELAY__LOST) {
         /* The record that it could not take must fail, or it would come again for ever. */
-        c->port.own->begun++;
+        c->endpoint.own->begun++;
         belay__process_end(errno == EPROTO ? BELAY__EXIT_CORRUPT : BELAY__EXIT_NO_MEMORY);
     }
     if (arrival->wire.head.kind != BELAY__WIRE_ANSWER)
@@ -131,53 +133,54 @@ static bool child_begin(belay__guest_link *link, uint64_t turn)
 {
     child *c = (child *)link;
     /* Relaxed, both: a late halt costs one more turn, and `begun` counts only after a death. */
-    if (turn <= belay__load_relaxed(c->port.other->host.halt))
+    if (turn <= belay__load_relaxed(c->endpoint.other->host.halt))
         return false;
-    belay__store_relaxed(c->port.own->begun, turn);
+    belay__store_relaxed(c->endpoint.own->begun, turn);
     return true;
 }
 
 /* The host need not wait while the kernel takes a dead child's memory apart. What the successor may
- * want, such as a port or a file's lock, is given up first. */
-static void take_leave(void)
+ * want, such as a endpoint or a file's lock, is given up first. */
+static void announce_exit(void)
 {
-    if (!belay__process_close_all_but(self.doorbell))
+    if (!belay__process_close_all_but(self.wakefd))
         return;
-    /* Sequentially consistent, as belay__ring_publish; pairs with belay__warden_has_news. */
-    atomic_store(&self.port.own->child.left, BELAY__LEFT);
+    /* Sequentially consistent, as belay__ring_publish; pairs with belay__child_monitor_has_exited.
+     */
+    atomic_store(&self.endpoint.own->child.exiting, BELAY__EXITING);
     wake_host(&self);
     belay__thread_yield(); /* the host may be waiting for this very core */
 }
 
-void belay__child_run(const belay__errand *errand)
+void belay__child_run(const belay__spawn_request *request)
 {
     static const belay__guest_link_ops ops = {child_send, child_next, child_begin};
     static const belay__allocator allocator;
     child *c = &self;
 
-    belay__brief brief;
-    memcpy(&brief, errand->bytes, sizeof brief);
-    char *memory = belay__memory_map(errand->fds[BELAY__FD_MEMORY], BELAY__SHARED_BYTES);
+    belay__child_config config;
+    memcpy(&config, request->bytes, sizeof config);
+    char *memory = belay__memory_map(request->fds[BELAY__FD_MEMORY], BELAY__SHARED_BYTES);
     if (!memory || belay__memory_protect(memory, BELAY__HALF_BYTES) < 0)
         belay__process_end(BELAY__EXIT_NO_MEMORY);
-    belay__close(errand->fds[BELAY__FD_MEMORY]);
+    belay__close(request->fds[BELAY__FD_MEMORY]);
 
     c->link.ops = &ops;
-    c->doorbell = errand->fds[BELAY__FD_DOORBELL];
-    c->memory_ceiling = brief.memory_ceiling;
-    c->gauge = brief.memory_ceiling ? belay__gauge_open(0) : -1;
-    c->port.channel = errand->fds[BELAY__FD_CHANNEL];
-    belay__channel_narrow(c->port.channel); /* each packet may pin a large buffer */
-    c->port.allocator = &allocator;
-    c->port.vigil.is_allowed = brief.spins;
-    belay__port_attach(&c->port, memory, false);
-    belay__faults_catch(&c->port.own->child.fault, brief.legacy, take_leave);
+    c->wakefd = request->fds[BELAY__FD_WAKE];
+    c->memory_ceiling = config.memory_ceiling;
+    c->rss_fd = config.memory_ceiling ? belay__rss_open(0) : -1;
+    c->endpoint.socket = request->fds[BELAY__FD_SOCKET];
+    belay__packet_limit_queue(c->endpoint.socket); /* each packet may pin a large buffer */
+    c->endpoint.allocator = &allocator;
+    c->endpoint.spin.is_allowed = config.spins;
+    belay__endpoint_attach(&c->endpoint, memory, false);
+    belay__faults_catch(&c->endpoint.own->child.fault, config.crash_options, announce_exit);
 
     belay_err err =
-        belay__guest_run(&c->link, &(belay_props){.start = brief.start,
-                                                  .receive = brief.receive,
-                                                  .stop = brief.stop,
-                                                  .state_size = brief.state_size,
-                                                  .transactional = brief.transactional});
+        belay__guest_run(&c->link, &(belay_props){.start = config.start,
+                                                  .receive = config.receive,
+                                                  .stop = config.stop,
+                                                  .state_size = config.state_size,
+                                                  .transactional = config.transactional});
     belay__process_end(err == BELAY_ENOMEM ? BELAY__EXIT_NO_MEMORY : BELAY__EXIT_CORRUPT);
 }

@@ -5,7 +5,7 @@
 #include "remote/proxy.h"
 
 /* For BELAY_OWN_PROCESS. Its `check` also says whether belay__process_open can take the props. */
-BELAY_API extern belay__placer belay__process_placer;
+BELAY_API extern belay__executor_factory belay__process_factory;
 
 /* Called in place of belay__actor_wake, under the rules for a belay__poll's `fire`. */
 typedef void belay__process_wake_fn(belay__runner *r, uint64_t arg);

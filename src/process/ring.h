@@ -73,7 +73,7 @@ static inline void belay__ring_release(belay__ring_reader *reader)
     atomic_store(reader->read, reader->at);
 }
 
-static inline bool belay__ring_has_news(const belay__ring_reader *reader)
+static inline bool belay__ring_has_input(const belay__ring_reader *reader)
 {
     return reader->at != reader->written || reader->at != atomic_load(&reader->ring->written);
 }

@@ -22,7 +22,7 @@ typedef struct guest {
     bool is_halted;
     bool is_stashing;
     belay__hook hook;
-    belay__wire quiet; /* a DONE; kept, since making one would cost as much as a light turn */
+    belay__wire plain_done; /* a DONE; kept, since making one would cost as much as a light turn */
     _Alignas(max_align_t) char small_data[BELAY__CACHED_BYTES]; /* of the running message */
 } guest;
 
@@ -188,10 +188,10 @@ static void run(guest *g, belay__call *call)
 static belay_err report(guest *g, uint64_t turn, bool failed)
 {
     g->is_halted |= failed;
-    g->quiet.head.turn = turn;
+    g->plain_done.head.turn = turn;
     if (!g->is_halted)
-        return g->link->ops->send(g->link, &g->quiet);
-    belay__wire done = g->quiet;
+        return g->link->ops->send(g->link, &g->plain_done);
+    belay__wire done = g->plain_done;
     done.head.flags = BELAY__WIRE_HALTS | (g->is_stashing ? BELAY__WIRE_STASHED : 0);
     done.head.size = failed ? sizeof g->ctx.failure : 0;
     done.data = &g->ctx.failure;
@@ -294,7 +294,7 @@ belay_err belay__guest_run(belay__guest_link *link, const belay_props *props)
     static const belay__host host = {perform, query, instance_of};
     guest g = {.ctx = {.host = &host, .cache.heap = &g.heap}, .link = link, .props = props};
     g.heap.mode = belay__memory_is_checked() ? BELAY__HEAP_CHECKED : BELAY__HEAP_CACHED;
-    g.quiet.head.kind = BELAY__WIRE_DONE;
+    g.plain_done.head.kind = BELAY__WIRE_DONE;
     belay_err err = BELAY_OK;
     for (belay__arrival arrival; !err && link->ops->next(link, &arrival);)
         err = dispatch(&g, &arrival);

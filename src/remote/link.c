@@ -1,12 +1,13 @@
 #include "remote/link.h"
 
-/* Below this a copy is cheaper than what a keeper ties up, such as one of the process's mappings.
+/* Below this a copy is cheaper than what a backing object ties up, such as one of the process's
+ * mappings.
  */
 enum { KEEP_FROM_BYTES = 1 << 20 };
 
-static void release_keeper(void *keeper)
+static void release_backing(void *backing)
 {
-    belay__shared_release(keeper);
+    belay__shared_release(backing);
 }
 
 belay__shared *belay__arrival_buffer(const belay__arrival *arrival,
@@ -14,11 +15,11 @@ belay__shared *belay__arrival_buffer(const belay__arrival *arrival,
 {
     const belay__wire *wire = &arrival->wire;
     belay__shared *shared;
-    if (arrival->keeper && wire->buffer_size >= KEEP_FROM_BYTES) {
+    if (arrival->backing && wire->buffer_size >= KEEP_FROM_BYTES) {
         shared = belay__shared_create(allocator, (void *)wire->buffer, wire->buffer_size,
-                                      release_keeper, arrival->keeper);
+                                      release_backing, arrival->backing);
         if (shared)
-            belay__shared_retain(arrival->keeper);
+            belay__shared_retain(arrival->backing);
     } else {
         shared = belay__shared_create(allocator, NULL, wire->buffer_size, NULL, NULL);
         if (shared && wire->buffer_size)

@@ -5,14 +5,14 @@
 #ifndef BELAY_REMOTE_LINK_H
 #define BELAY_REMOTE_LINK_H
 
-#include "remote/wire.h"
 #include "memory/shared.h"
+#include "remote/wire.h"
 
 /* A record that has arrived and passed belay__wire_read. Its bytes are aligned to 8, out of the
- * other side's reach, and valid until the next `next`, or else for as long as `keeper` is held. */
+ * other side's reach, and valid until the next `next`, or else for as long as `backing` is held. */
 typedef struct belay__arrival {
     belay__wire wire;
-    belay__shared *keeper; /* the link's hold; may be NULL, and then large buffers are copied */
+    belay__shared *backing; /* the link's hold; may be NULL, and then large buffers are copied */
 } belay__arrival;
 
 /* The arrival's buffer, with one holder. NULL when memory has run out. */
@@ -34,28 +34,28 @@ typedef struct belay__loss {
 } belay__loss;
 
 typedef enum belay__sent {
-    BELAY__SENT,    /* also on a link that is lost: `next` will say so */
-    BELAY__NO_ROOM, /* try again when woken */
-    BELAY__UNFIT,   /* this record cannot go, as belay_last_error() explains; its call fails */
+    BELAY__SENT,       /* also on a link that is lost: `next` will say so */
+    BELAY__NO_ROOM,    /* try again when woken */
+    BELAY__UNSENDABLE, /* this record cannot go, as belay_last_error() explains; its call fails */
 } belay__sent;
 
-typedef enum belay__news {
-    BELAY__NO_NEWS,
+typedef enum belay__link_result {
+    BELAY__NOTHING_YET,
     BELAY__ARRIVED,
     BELAY__LOST, /* after all that did arrive; only `close` follows */
-} belay__news;
+} belay__link_result;
 
 typedef struct belay__link_ops {
-    /* Copies the record, and may hold it back until `rest`. */
+    /* Copies the record, and may hold it back until `prepare_wait`. */
     belay__sent (*send)(belay__link *link, const belay__wire *wire);
     /* Fills in `arrival` or `loss`. */
-    belay__news (*next)(belay__link *link, belay__arrival *arrival, belay__loss *loss);
+    belay__link_result (*next)(belay__link *link, belay__arrival *arrival, belay__loss *loss);
     /* Ends each pump that leaves the link open, and sends what was held back. `expecting` says
      * whether a call is unfinished. True promises a belay__actor_wake for any news that `next` has
      * not given yet, and for room after BELAY__NO_ROOM. False asks for another pump soon. */
-    bool (*rest)(belay__link *link, bool expecting);
+    bool (*prepare_wait)(belay__link *link, bool expecting);
     /* A forced stop: unless a DONE comes within `grace_ms` of real time, be lost. */
-    void (*hurry)(belay__link *link, uint64_t grace_ms);
+    void (*force_stop)(belay__link *link, uint64_t grace_ms);
     /* Ends the guest in whatever state it is, and frees the link. */
     void (*close)(belay__link *link);
 } belay__link_ops;

@@ -16,10 +16,11 @@
  * ref is the one to wake. It may not block: a link that is still looking for its guest keeps or
  * refuses records meanwhile, and is lost if it finds none. NULL, with the reason in
  * belay_last_error(), fails the start with kind `*kind`. */
-typedef belay__link *belay__connect_fn(belay__placer *placer, belay__runner *r, const char **kind);
+typedef belay__link *belay__connect_fn(belay__executor_factory *factory, belay__runner *r,
+                                       const char **kind);
 
-/* For a placer's `open`. NULL when memory has run out. */
-BELAY_API belay__executor *belay__proxy_open(belay__placer *placer, belay__runner *r,
+/* For a executor factory's `open`. NULL when memory has run out. */
+BELAY_API belay__executor *belay__proxy_open(belay__executor_factory *factory, belay__runner *r,
                                              belay__connect_fn *connect);
 
 #endif

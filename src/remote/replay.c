@@ -49,7 +49,7 @@ bool belay__replay_admits(const belay__wire *wire)
 }
 
 /* The guest was told that the message is accepted, so it must not just vanish. */
-static void bury_refused(belay__runner *r, belay_ref to, const belay_msg *msg)
+static void dead_letter(belay__runner *r, belay_ref to, const belay_msg *msg)
 {
     belay_ref sender = msg->sender.id ? msg->sender : belay__cell_ref(r->cell);
     belay__envelope *envelope = belay__envelope_create(&r->ctx.cache, msg, sender);
@@ -81,7 +81,7 @@ static belay_err perform(belay__runner *r, const belay__wire_head *head, const v
     case BELAY__OP_SEND:
         err = belay_post(ctx, head->ref, &msg, head->options);
         if (err == BELAY_EFULL)
-            bury_refused(r, head->ref, &msg);
+            dead_letter(r, head->ref, &msg);
         return err == BELAY_EFULL ? BELAY_OK : err;
     case BELAY__OP_REQUEST:
         return belay_request(ctx, head->ref, &msg, head->time_ms);

@@ -4,7 +4,7 @@
  * The host numbers its calls (START, TURN, STOP) upwards from 1, and may have many TURNs on the
  * way. The guest runs them in order, and answers each with its effects and then DONE. After a DONE
  * with HALTS, or after a HALT, it skips TURNs until one has FIRST; the host takes those back. A
- * link may merge quiet DONEs of turns that follow each other into the last of them.
+ * link may merge plain DONEs of turns that follow each other into the last of them.
  *
  * Encoded, a record is a prefix of belay__wire_head that depends on its kind, the buffer's size if
  * it has one, the data and the buffer, each padded to 8 bytes, in the machine's byte order. */
@@ -106,7 +106,7 @@ static inline void belay__wire_carry(belay__wire *wire, const belay_msg *msg)
 }
 
 /* Whether it is a DONE with nothing to say. */
-static inline bool belay__wire_is_quiet(const belay__wire_head *head)
+static inline bool belay__wire_is_plain_done(const belay__wire_head *head)
 {
     return head->kind == BELAY__WIRE_DONE && !head->flags && !head->size;
 }

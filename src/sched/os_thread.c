@@ -208,7 +208,7 @@ static void *run(void *arg)
     belay__os_thread *t = arg;
     belay__thread_name(t->is_own ? "belay-actor" : "belay-worker");
     belay__runner_set_current(&t->thread.runner);
-    belay__faults_enrol_thread();
+    belay__faults_register_thread();
     if (sigsetjmp(t->way_out, 0)) {
         belay__runner_set_current(NULL);
         end_abandoned(t);

@@ -10,9 +10,9 @@
 #include "cell/system.h"
 
 typedef enum belay__pace {
-    BELAY__FEED,  /* take more mail, while belay__mail_take (actor/turn.h) gives any */
-    BELAY__HALT,  /* start no further turn, and give back the mail that has not started */
-    BELAY__FORCE, /* as BELAY__HALT, but end what is running now, by failing it */
+    BELAY__TAKE_MAIL, /* take more mail, while belay__mail_take (actor/turn.h) gives any */
+    BELAY__HALT,      /* start no further turn, and give back the mail that has not started */
+    BELAY__FORCE,     /* as BELAY__HALT, but end what is running now, by failing it */
 } belay__pace;
 
 typedef enum belay__progress {
@@ -36,7 +36,7 @@ typedef struct belay__executor_ops {
      * r->ctx with the public calls, fail it with belay__fail_with if it failed, and then call
      * belay__hook_finish or belay__turn_finish. A turn's replay begins with belay__turn_open.
      * A loss between turns is a turn with a NULL envelope; it may be reported only under
-     * BELAY__FEED. After a failure, give all other mail back before returning. */
+     * BELAY__TAKE_MAIL. After a failure, give all other mail back before returning. */
     belay__progress (*pump)(belay__executor *executor, belay__runner *r, belay__pace pace);
     /* The actor has stopped. Frees the executor. */
     void (*close)(belay__executor *executor, belay__runner *r);
@@ -49,13 +49,14 @@ struct belay__executor {
 };
 
 /* Makes the executors of one placement. */
-struct belay__placer {
+struct belay__executor_factory {
     /* Refuses, at spawn, props that cannot be placed. */
-    belay_err (*check)(belay__placer *placer, belay_system *system, const belay_props *props);
+    belay_err (*check)(belay__executor_factory *factory, belay_system *system,
+                       const belay_props *props);
     /* Called before an actor's first start. NULL if memory has run out. */
-    belay__executor *(*open)(belay__placer *placer, belay__runner *r);
+    belay__executor *(*open)(belay__executor_factory *factory, belay__runner *r);
     /* For BELAY_OTHER_NODE, as the system is destroyed: its actors have stopped, the rest works. */
-    void (*close)(belay__placer *placer);
+    void (*close)(belay__executor_factory *factory);
 };
 
 #endif

@@ -68,8 +68,8 @@ static bool submit_start(belay__runner *r)
 {
     belay__extra *extra = r->cell->extra;
     if (!extra->placing.executor) {
-        belay__placer *placer = r->system->placers[r->cell->spec->props.placement];
-        extra->placing.executor = placer->open(placer, r);
+        belay__executor_factory *factory = r->system->factories[r->cell->spec->props.placement];
+        extra->placing.executor = factory->open(factory, r);
     }
     if (extra->placing.executor)
         extra->placing.executor->ops->start(extra->placing.executor, r);

@@ -19,12 +19,12 @@ static belay_err check_placement(belay_system *system, const belay__spec *spec)
     const belay_props *props = spec->worker ? &spec->worker->props : &spec->props;
     if (props->placement < BELAY_OWN_PROCESS)
         return BELAY_OK;
-    belay__placer *placer = system->placers[props->placement];
-    if (!placer)
+    belay__executor_factory *factory = system->factories[props->placement];
+    if (!factory)
         return belay__error(
             BELAY_EPLACEMENT,
             "placement: the system is not attached to other nodes; see belay/nats.h");
-    return placer->check(placer, system, props);
+    return factory->check(factory, system, props);
 }
 
 /* The root must not stop while a top-level actor that it has not heard of is on its way. */

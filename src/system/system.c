@@ -112,7 +112,7 @@ belay_err belay_system_create_sized(uint64_t layout, const belay_config *given, 
     *system = (belay_system){
         .config = config,
         .layout = layout,
-        .placers[BELAY_OWN_PROCESS] = &belay__process_placer,
+        .factories[BELAY_OWN_PROCESS] = &belay__process_factory,
         .refcount = 1,
         .free = free_system,
         .unfinished = 1,
@@ -211,7 +211,7 @@ void belay_system_destroy(belay_system *system)
         belay__direct(&r, system->root, BELAY__DIRECTIVE_FORCE);
         await_end(&r, BELAY_FOREVER);
     }
-    belay__placer *remote = system->placers[BELAY_OTHER_NODE];
+    belay__executor_factory *remote = system->factories[BELAY_OTHER_NODE];
     if (remote)
         remote->close(remote);
     belay__outsiders_close(system);

@@ -153,8 +153,8 @@ static belay_err start_system(belay_kit *kit)
         return err;
     kit->system->tap = &kit->tap;
     kit->system->heap.never_packs = true;
-    kit->system->placers[BELAY_OWN_PROCESS] = &kit->placer;
-    kit->system->placers[BELAY_OTHER_NODE] = &kit->placer;
+    kit->system->factories[BELAY_OWN_PROCESS] = &kit->factory;
+    kit->system->factories[BELAY_OTHER_NODE] = &kit->factory;
     return belay_ctx_open(kit->system, &kit->probe);
 }
 
@@ -176,7 +176,7 @@ belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule)
     belay_kit *kit = calloc(1, sizeof *kit + sizeof *kit->nameless + 1);
     if (kit) {
         *kit = (belay_kit){.tap = belay__kit_tap,
-                           .placer = belay__kit_placer,
+                           .factory = belay__kit_factory,
                            .settings = *settings,
                            .nameless = (belay__role *)(kit + 1),
                            .seed = schedule};

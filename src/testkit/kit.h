@@ -1,6 +1,7 @@
 /* The kit, as its own files see it. It reaches into the system through three seams: the tap, for
- * callbacks and their calls; the stream of events; and the placers. One thread runs at a time, so
- * it reads cells without their locks. Its memory is the C library's, and a lack of it is a finding.
+ * callbacks and their calls; the stream of events; and the executor factories. One thread runs at a
+ * time, so it reads cells without their locks. Its memory is the C library's, and a lack of it is a
+ * finding.
  */
 #ifndef BELAY_TESTKIT_KIT_H
 #define BELAY_TESTKIT_KIT_H
@@ -70,7 +71,7 @@ typedef struct belay__settings {
 
 struct belay_kit {
     belay__tap tap;
-    belay__placer placer;
+    belay__executor_factory factory;
     belay__settings settings;
     belay_system *system;
     belay_ctx *probe;
@@ -164,7 +165,7 @@ void belay__audit_event(belay_kit *kit, belay__role *actor, const belay_event *e
 
 /* -- placed.c -- */
 
-extern const belay__placer belay__kit_placer;
+extern const belay__executor_factory belay__kit_factory;
 
 /* Refuses what an actor cannot do in another process or node. */
 belay_err belay__placed_check(const belay__effect *effect);

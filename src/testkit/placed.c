@@ -165,7 +165,7 @@ static belay__progress pump(belay__executor *executor, belay__runner *r, belay__
         run_hook(self, r);
         return BELAY__QUIET;
     }
-    belay__envelope *envelope = pace == BELAY__FEED ? belay__mail_take(r, true) : NULL;
+    belay__envelope *envelope = pace == BELAY__TAKE_MAIL ? belay__mail_take(r, true) : NULL;
     if (!envelope)
         return BELAY__QUIET;
     belay__turn_open(r, envelope);
@@ -185,19 +185,20 @@ static void close_executor(belay__executor *executor, belay__runner *r)
     free(executor);
 }
 
-/* == The placer == */
+/* == The executor factory == */
 
-static belay_err check(belay__placer *placer, belay_system *system, const belay_props *props)
+static belay_err check(belay__executor_factory *factory, belay_system *system,
+                       const belay_props *props)
 {
     (void)system;
-    const belay_kit *kit = belay__container(placer, belay_kit, placer);
+    const belay_kit *kit = belay__container(factory, belay_kit, factory);
     if (props->remote_name && !props->receive && props_to_run(kit, props) == props)
         return belay__error(BELAY_EPLACEMENT, "remote_name: \"%s\" needs a belay_kit_offer()",
                             props->remote_name);
     return BELAY_OK;
 }
 
-static belay__executor *open_executor(belay__placer *placer, belay__runner *r)
+static belay__executor *open_executor(belay__executor_factory *factory, belay__runner *r)
 {
     static const belay__executor_ops ops = {.start = submit_start,
                                             .stop = submit_stop,
@@ -205,16 +206,16 @@ static belay__executor *open_executor(belay__placer *placer, belay__runner *r)
                                             .end = end,
                                             .pump = pump,
                                             .close = close_executor};
-    (void)placer;
+    (void)factory;
     simulator *self = belay__instance_get(r) ? calloc(1, sizeof *self) : NULL;
     if (self)
         self->executor.ops = &ops;
     return (belay__executor *)self;
 }
 
-static void close_placer(belay__placer *placer)
+static void close_factory(belay__executor_factory *factory)
 {
-    (void)placer; /* it is part of the kit */
+    (void)factory; /* it is part of the kit */
 }
 
-const belay__placer belay__kit_placer = {check, open_executor, close_placer};
+const belay__executor_factory belay__kit_factory = {check, open_executor, close_factory};

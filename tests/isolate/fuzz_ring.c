@@ -3,8 +3,8 @@
  *
  * The input is a list of steps. Records get a true checksum, as otherwise none would pass; other
  * steps damage the ring. Whatever happens, each message must be settled exactly once. */
-#include "remote/proxy.h"
 #include "process/ring.h"
+#include "remote/proxy.h"
 
 #include <stdlib.h>
 
@@ -90,7 +90,7 @@ static void put_done(bool failed)
                        .data = &failure});
 }
 
-static belay__news fuzz_next(belay__link *link, belay__arrival *arrival, belay__loss *loss)
+static belay__link_result fuzz_next(belay__link *link, belay__arrival *arrival, belay__loss *loss)
 {
     (void)link;
     *arrival = (belay__arrival){0};
@@ -124,7 +124,7 @@ static belay__news fuzz_next(belay__link *link, belay__arrival *arrival, belay__
     belay__ring_result result = belay__ring_take(&reader, &arrival->wire);
     belay__ring_release(&reader);
     return result == BELAY__RING_RECORD  ? BELAY__ARRIVED
-           : result == BELAY__RING_EMPTY ? BELAY__NO_NEWS
+           : result == BELAY__RING_EMPTY ? BELAY__NOTHING_YET
                                          : BELAY__LOST;
 }
 
@@ -139,13 +139,13 @@ static belay__sent fuzz_send(belay__link *link, const belay__wire *wire)
     return BELAY__SENT;
 }
 
-static bool fuzz_rest(belay__link *link, bool expecting)
+static bool fuzz_prepare_wait(belay__link *link, bool expecting)
 {
     (void)link;
     return !expecting;
 }
 
-static void fuzz_hurry(belay__link *link, uint64_t grace_ms)
+static void fuzz_force_stop(belay__link *link, uint64_t grace_ms)
 {
     (void)link, (void)grace_ms;
 }
@@ -156,11 +156,13 @@ static void fuzz_close(belay__link *link)
 }
 
 /* Each link begins close to the end of the ring, so that frames run on behind it. */
-static belay__link *connect_fuzz(belay__placer *placer, belay__runner *r, const char **kind)
+static belay__link *connect_fuzz(belay__executor_factory *factory, belay__runner *r,
+                                 const char **kind)
 {
-    static const belay__link_ops ops = {fuzz_send, fuzz_next, fuzz_rest, fuzz_hurry, fuzz_close};
+    static const belay__link_ops ops = {fuzz_send, fuzz_next, fuzz_prepare_wait, fuzz_force_stop,
+                                        fuzz_close};
     static belay__link link = {&ops, 4, 1 << 20};
-    (void)placer, (void)r, (void)kind;
+    (void)factory, (void)r, (void)kind;
     uint64_t at = BELAY__RING_BYTES - 128;
     writer =
         (belay__ring_writer){.is_checked = true, .ring = &ring, .read = &read_position, .at = at};
@@ -173,15 +175,16 @@ static belay__link *connect_fuzz(belay__placer *placer, belay__runner *r, const 
     return &link;
 }
 
-static belay_err check(belay__placer *placer, belay_system *system, const belay_props *props)
+static belay_err check(belay__executor_factory *factory, belay_system *system,
+                       const belay_props *props)
 {
-    (void)placer, (void)system, (void)props;
+    (void)factory, (void)system, (void)props;
     return BELAY_OK;
 }
 
-static belay__executor *open_fuzz(belay__placer *placer, belay__runner *r)
+static belay__executor *open_fuzz(belay__executor_factory *factory, belay__runner *r)
 {
-    return belay__proxy_open(placer, r, connect_fuzz);
+    return belay__proxy_open(factory, r, connect_fuzz);
 }
 
 static void never_called(belay_ctx *ctx, void *state, const belay_msg *msg)
@@ -199,7 +202,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static belay__placer placer = {.check = check, .open = open_fuzz};
+    static belay__executor_factory factory = {.check = check, .open = open_fuzz};
     static const belay_rule rules[] = {
         {.kind = "fuzz", .decision = BELAY_RESUME},
         {.decision = BELAY_RESTART, .max_restarts = 8, .retries = 1},
@@ -219,7 +222,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (belay_system_create(&(belay_config){.seed = 1, .log_level = BELAY_SILENT}, &system) ||
         belay_ctx_open(system, &ctx))
         abort();
-    system->placers[BELAY_OWN_PROCESS] = &placer;
+    system->factories[BELAY_OWN_PROCESS] = &factory;
     known_refs[1] = belay_self(ctx);
     known_refs[2] = belay_system_root(system);
     if (belay_spawn(ctx, &props, "child", NULL, 0, &known_refs[3]))

@@ -153,7 +153,7 @@ static void a_frame_that_contradicts_the_stream_changes_nothing(void **state)
     belay__frame greedy = {.kind = BELAY__FRAME_DATA, .offset = WINDOW, .payload = "x", .size = 1};
     assert_int_equal(belay__stream_receive(a, &greedy, 1), BELAY__FRAME_OVERSIZED);
     assert_int_equal(a->limit, WINDOW);
-    assert_false(belay__stream_has_news(a));
+    assert_false(belay__stream_has_output(a));
 }
 
 /* Frames on their way to one end. */
@@ -276,7 +276,7 @@ static void a_message_like_the_last_is_sent_without_its_head(void **state)
     }
 
     /* A sequel must follow a message, and be of its size. */
-    assert_true(belay__buffer_add(&bytes, &allocator, &(uint64_t){BELAY__RECORD_SEQUEL}, 8));
+    assert_true(belay__buffer_add(&bytes, &allocator, &(uint64_t){BELAY__RECORD_PREDICTED}, 8));
     assert_int_equal(belay__records_take(&bytes, &read, &wire), BELAY__READ_END);
     assert_int_equal(belay__records_take(&bytes, &(belay__wire_head){0}, &wire), BELAY__READ_END);
     belay__buffer_free(&bytes, &allocator);

@@ -94,7 +94,7 @@ static module *module_at(uintptr_t address)
 
 typedef struct search {
     uintptr_t address;
-    const char *latecomer;
+    const char *loaded_later;
 } search;
 
 static int compare(struct dl_phdr_info *info, size_t size, void *arg)
@@ -107,15 +107,15 @@ static int compare(struct dl_phdr_info *info, size_t size, void *arg)
         return 0;
     const module *m = module_at(s->address);
     if (!m || m->base != info->dlpi_addr || (*m->path && strcmp(m->path, info->dlpi_name) != 0))
-        s->latecomer = info->dlpi_name;
+        s->loaded_later = info->dlpi_name;
     return 1;
 }
 
-const char *belay__code_latecomer(uintptr_t address)
+const char *belay__code_loaded_later(uintptr_t address)
 {
     search s = {.address = address};
     dl_iterate_phdr(compare, &s);
-    return s.latecomer;
+    return s.loaded_later;
 }
 
 static bool fits(size_t offset, size_t size, size_t file_size)

@@ -21,7 +21,7 @@ enum {
     HANDLER_STACK_BYTES = 128 << 10,
     STACK_BYTES_IF_UNLIMITED = 256 << 20,
     OVERSHOOT_BYTES = 16 << 20, /* how far past the stack's end one frame may reach */
-    LAST_WORDS_S = 2,
+    REPORT_TIMEOUT_S = 2,
 };
 
 static const belay__signal_name names[] = {
@@ -110,14 +110,14 @@ static struct {
     belay__fault *fault;
     pid_t pid; /* its own children have no say */
     pthread_t thread;
-    void (*take_leave)(void);
-    belay__legacy legacy;
+    void (*before_exit)(void);
+    belay__crash_options options;
     uintptr_t stack_top;
     size_t stack_bytes;
     atomic_flag ending;
 } child = {.ending = ATOMIC_FLAG_INIT};
 
-static bool may_speak(void)
+static bool may_report(void)
 {
     return child.pid == getpid() && !atomic_flag_test_and_set(&child.ending);
 }
@@ -125,20 +125,20 @@ static bool may_speak(void)
 static void on_child_fault(int signo, siginfo_t *info, void *context)
 {
     (void)context;
-    if (may_speak()) {
+    if (may_report()) {
         belay__fault *fault = child.fault;
         *fault = (belay__fault){0};
         note_signal(fault, info);
         fault->is_overflow = child.stack_top - fault->address < child.stack_bytes + OVERSHOOT_BYTES;
         fault->is_set = true;
         /* Unwinding a damaged stack may fault or hang; the rest is written by then. */
-        if (child.legacy.backtrace) {
-            alarm(LAST_WORDS_S);
+        if (child.options.backtrace) {
+            alarm(REPORT_TIMEOUT_S);
             note_frames(fault, __builtin_return_address(0));
         }
-        if (!child.legacy.core && pthread_equal(child.thread, pthread_self()))
-            child.take_leave();
-        if (!child.legacy.core)
+        if (!child.options.core && pthread_equal(child.thread, pthread_self()))
+            child.before_exit();
+        if (!child.options.core)
             _exit(128 + signo);
     }
     pass_on(info);
@@ -147,9 +147,9 @@ static void on_child_fault(int signo, siginfo_t *info, void *context)
 static void on_child_exit(int status, void *unused)
 {
     (void)unused;
-    if (may_speak()) {
+    if (may_report()) {
         *child.fault = (belay__fault){.status = status, .is_set = true};
-        if (child.legacy.backtrace)
+        if (child.options.backtrace)
             note_frames(child.fault, __builtin_return_address(0));
     }
     belay__process_end(status);
@@ -164,7 +164,7 @@ static void on_child_exit_untold(void)
 #endif
 
 /* Unlike SIG_IGN, this is not passed on to a program that the child runs. */
-static void shrug(int signo, siginfo_t *info, void *context)
+static void ignore_signal(int signo, siginfo_t *info, void *context)
 {
     (void)signo, (void)info, (void)context;
 }
@@ -176,9 +176,9 @@ void belay__faults_prepare(void)
         if (sigaction(signo, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             (void)signal(signo, SIG_DFL);
     }
-    static const int shrugged[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    for (size_t i = 0; i < sizeof shrugged / sizeof *shrugged; i++)
-        handle(shrugged[i], shrug, NULL);
+    static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    for (size_t i = 0; i < sizeof ignored / sizeof *ignored; i++)
+        handle(ignored[i], ignore_signal, NULL);
     /* In a process group of its own it is in the background, where the terminal would stop it. */
     (void)signal(SIGTTOU, SIG_IGN);
     (void)signal(SIGTTIN, SIG_IGN);
@@ -198,17 +198,18 @@ void belay__faults_prepare(void)
     child.stack_bytes = stack.rlim_cur;
 }
 
-void belay__faults_catch(belay__fault *fault, belay__legacy legacy, void (*take_leave)(void))
+void belay__faults_catch(belay__fault *fault, belay__crash_options options,
+                         void (*before_exit)(void))
 {
-    child.take_leave = take_leave;
+    child.before_exit = before_exit;
     child.thread = pthread_self();
     child.fault = fault;
     child.pid = getpid();
-    child.legacy = legacy;
+    child.options = options;
     child.stack_top = (uintptr_t)__builtin_frame_address(0);
     struct rlimit core = {0};
     getrlimit(RLIMIT_CORE, &core);
-    core.rlim_cur = legacy.core ? core.rlim_max : 0;
+    core.rlim_cur = options.core ? core.rlim_max : 0;
     setrlimit(RLIMIT_CORE, &core);
 }
 
@@ -269,11 +270,11 @@ belay_err belay__faults_observe(void (*tell)(const belay__fault *fault))
     pthread_mutex_lock(&host.mutex);
     belay_err err = host.tell ? BELAY_OK : observe(tell);
     pthread_mutex_unlock(&host.mutex);
-    belay__faults_enrol_thread();
+    belay__faults_register_thread();
     return err;
 }
 
-void belay__faults_enrol_thread(void)
+void belay__faults_register_thread(void)
 {
     void *stack = host.tell ? give_handler_stack() : NULL;
     if (stack)

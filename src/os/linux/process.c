@@ -36,7 +36,7 @@ void belay__process_interrupt(int handle)
     send_signal(handle, BELAY__INTERRUPT_SIGNAL);
 }
 
-int belay__gauge_open(int pid)
+int belay__rss_open(int pid)
 {
     char path[32] = "/proc/self/statm";
     if (pid)
@@ -44,10 +44,10 @@ int belay__gauge_open(int pid)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-size_t belay__gauge_read(int gauge)
+size_t belay__rss_read(int rss_fd)
 {
     char text[128] = "", *at = text;
-    if (pread(gauge, text, sizeof text - 1, 0) <= 0)
+    if (pread(rss_fd, text, sizeof text - 1, 0) <= 0)
         return 0;
     (void)strtoul(at, &at, 10); /* the address space */
     size_t resident = strtoul(at, &at, 10), shared = strtoul(at, &at, 10);

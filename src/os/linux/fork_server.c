@@ -1,4 +1,4 @@
-#include "os/forker.h"
+#include "os/fork_server.h"
 
 #include "os/poller.h"
 #include "os/process.h"
@@ -18,13 +18,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RETRY_MS = 100, ORDER_PATIENCE_S = 2 };
+enum { RETRY_MS = 100, REQUEST_TIMEOUT_S = 2 };
 
-/* With one, each fork would have to wait until the spare before it had taken an order. */
+/* With one, each fork would have to wait until the spare before it had taken an request. */
 enum { SPARES = 2 };
 
 /* The host's. Written while it has one thread. */
-static int orders = -1;
+static int requests = -1;
 static _Atomic pid_t first_server;
 
 typedef struct child {
@@ -33,13 +33,13 @@ typedef struct child {
 } child;
 
 typedef struct server {
-    void (*run)(const belay__errand *errand);
+    void (*run)(const belay__spawn_request *request);
     bool serving;
-    int orders;
-    int deaths;     /* a signalfd */
-    int twin;       /* hangs up when the other server dies; -1 until there is one */
-    pid_t twin_pid; /* if it is this one's child */
-    /* Each has, in place of a lifeline, the channel on which it will pass that. */
+    int requests;
+    int exits;      /* a signalfd */
+    int peer;       /* hangs up when the other server dies; -1 until there is one */
+    pid_t peer_pid; /* if it is this one's child */
+    /* Each has, in place of a lifeline, the socket on which it will pass that. */
     child spares[SPARES];
     size_t spare_count;
     child *children;
@@ -48,10 +48,10 @@ typedef struct server {
     sigset_t no_signals;       /* made once, as each page that a child touches costs a fault */
 } server;
 
-static int announce(int lifeline, belay__tidings tidings, int fd)
+static int send_status(int lifeline, belay__child_status status, int fd)
 {
-    belay__packet packet = {&tidings, sizeof tidings, {fd}, fd >= 0};
-    return belay__channel_send(lifeline, &packet, false);
+    belay__packet packet = {&status, sizeof status, {fd}, fd >= 0};
+    return belay__packet_send(lifeline, &packet, false);
 }
 
 /* == In a child == */
@@ -65,24 +65,24 @@ static void forget_children(server *s)
 }
 
 /* Gives the lifeline, or -1. */
-static int take_order(const server *s, belay__errand *errand)
+static int take_request(const server *s, belay__spawn_request *request)
 {
-    belay__packet packet = {.bytes = errand->bytes, .size = sizeof errand->bytes};
-    if (belay__channel_receive(s->orders, &packet) < 0)
+    belay__packet packet = {.bytes = request->bytes, .size = sizeof request->bytes};
+    if (belay__packet_receive(s->requests, &packet) < 0)
         return -1;
-    memcpy(errand->fds, packet.fds, sizeof errand->fds);
-    return packet.fds[BELAY__ERRAND_FDS];
+    memcpy(request->fds, packet.fds, sizeof request->fds);
+    return packet.fds[BELAY__SPAWN_REQUEST_FDS];
 }
 
-static int await_order(const server *s, int parent, belay__errand *errand)
+static int await_request(const server *s, int parent, belay__spawn_request *request)
 {
     int lifeline = -1;
     while (lifeline < 0) {
-        struct pollfd events[] = {{.fd = s->orders, .events = POLLIN}, {.fd = parent}};
+        struct pollfd events[] = {{.fd = s->requests, .events = POLLIN}, {.fd = parent}};
         poll(events, 2, -1);
         if (events[0].revents & ~POLLIN || events[1].revents)
             _exit(0);
-        lifeline = take_order(s, errand);
+        lifeline = take_request(s, request);
     }
     return lifeline;
 }
@@ -92,35 +92,35 @@ static void arm(int lifeline, int handle)
     pid_t self = getpid();
     if (fcntl(lifeline, F_SETOWN, -self) < 0 || fcntl(lifeline, F_SETSIG, SIGKILL) < 0 ||
         fcntl(lifeline, F_SETFL, O_ASYNC) < 0) {
-        announce(lifeline, (belay__tidings){BELAY__UNBORN, errno}, -1);
+        send_status(lifeline, (belay__child_status){BELAY__CHILD_NOT_STARTED, errno}, -1);
         _exit(1);
     }
     /* This fails if the host let go before the lifeline was armed. */
-    belay__tidings born = {BELAY__BORN, self};
-    if (announce(lifeline, born, handle) < 0 && announce(lifeline, born, -1) < 0)
+    belay__child_status started = {BELAY__CHILD_STARTED, self};
+    if (send_status(lifeline, started, handle) < 0 && send_status(lifeline, started, -1) < 0)
         _exit(1);
     belay__close(handle);
 }
 
-static _Noreturn void live(server *s, int parent)
+static _Noreturn void run_child(server *s, int parent)
 {
     forget_children(s);
-    close(s->deaths);
-    belay__close(s->twin);
+    close(s->exits);
+    belay__close(s->peer);
     belay__thread_name("belay-spare");
     setpgid(0, 0); /* which only a session's leader is refused */
     int handle = belay__process_handle(getpid());
-    belay__errand errand;
-    int lifeline = await_order(s, parent, &errand);
+    belay__spawn_request request;
+    int lifeline = await_request(s, parent, &request);
     arm(lifeline, handle);
-    announce(parent, (belay__tidings){BELAY__BORN, 0}, lifeline);
+    send_status(parent, (belay__child_status){BELAY__CHILD_STARTED, 0}, lifeline);
     close(parent);
-    close(s->orders);
+    close(s->requests);
 
     belay__thread_name("belay-child");
     setrlimit(RLIMIT_NOFILE, &s->descriptors);
     sigprocmask(SIG_SETMASK, &s->no_signals, NULL);
-    s->run(&errand);
+    s->run(&request);
     _exit(0);
 }
 
@@ -143,13 +143,13 @@ static bool make_room(server *s)
 static int make_spare(server *s)
 {
     int ends[2];
-    if (!make_room(s) || belay__channel_open(ends) < 0)
+    if (!make_room(s) || belay__packet_socketpair(ends) < 0)
         return errno;
     pid_t pid = fork();
     int error = errno;
     close(ends[pid != 0]);
     if (pid == 0)
-        live(s, ends[1]);
+        run_child(s, ends[1]);
     if (pid < 0) {
         close(ends[0]);
         return error;
@@ -158,62 +158,63 @@ static int make_spare(server *s)
     return 0;
 }
 
-/* The spare has taken an order, or died. */
+/* The spare has taken an request, or died. */
 static void adopt_spare(server *s, child *spare)
 {
-    belay__tidings tidings;
-    belay__packet packet = {.bytes = &tidings, .size = sizeof tidings};
-    if (belay__channel_receive(spare->lifeline, &packet) == 0 && packet.fd_count)
+    belay__child_status status;
+    belay__packet packet = {.bytes = &status, .size = sizeof status};
+    if (belay__packet_receive(spare->lifeline, &packet) == 0 && packet.fd_count)
         s->children[s->count++] = (child){spare->pid, packet.fds[0]};
     close(spare->lifeline);
     *spare = s->spares[--s->spare_count];
 }
 
-static void refuse_order(const server *s, int error)
+static void refuse_request(const server *s, int error)
 {
-    belay__errand errand;
-    int lifeline = take_order(s, &errand);
+    belay__spawn_request request;
+    int lifeline = take_request(s, &request);
     if (lifeline < 0)
         return;
-    announce(lifeline, (belay__tidings){BELAY__UNBORN, error}, -1);
+    send_status(lifeline, (belay__child_status){BELAY__CHILD_NOT_STARTED, error}, -1);
     close(lifeline);
-    for (size_t i = 0; i < BELAY__ERRAND_FDS; i++)
-        close(errand.fds[i]);
+    for (size_t i = 0; i < BELAY__SPAWN_REQUEST_FDS; i++)
+        close(request.fds[i]);
 }
 
-static void bury(server *s, const siginfo_t *death)
+static void report_exit(server *s, const siginfo_t *exit_info)
 {
     for (size_t i = s->spare_count; i-- > 0;)
-        if (s->spares[i].pid == death->si_pid)
+        if (s->spares[i].pid == exit_info->si_pid)
             adopt_spare(s, &s->spares[i]);
     for (size_t i = 0; i < s->count; i++) {
         child *c = &s->children[i];
-        if (c->pid != death->si_pid)
+        if (c->pid != exit_info->si_pid)
             continue;
-        belay__tidings tidings = {death->si_code == CLD_EXITED ? BELAY__EXITED : BELAY__SIGNALED,
-                                  death->si_status};
+        belay__child_status status = {exit_info->si_code == CLD_EXITED ? BELAY__CHILD_EXITED
+                                                                       : BELAY__CHILD_SIGNALED,
+                                      exit_info->si_status};
         /* What it started goes with it. The zombie keeps the number from being used again. */
         kill(-c->pid, SIGKILL);
-        announce(c->lifeline, tidings, -1);
+        send_status(c->lifeline, status, -1);
         close(c->lifeline);
         *c = s->children[--s->count];
         break;
     }
-    if (death->si_pid == s->twin_pid)
-        s->twin_pid = 0;
-    waitpid(death->si_pid, NULL, 0);
+    if (exit_info->si_pid == s->peer_pid)
+        s->peer_pid = 0;
+    waitpid(exit_info->si_pid, NULL, 0);
 }
 
 static void reap(server *s)
 {
     struct signalfd_siginfo signal;
-    if (read(s->deaths, &signal, sizeof signal) < 0)
+    if (read(s->exits, &signal, sizeof signal) < 0)
         return;
     for (;;) {
-        siginfo_t death = {0};
-        if (waitid(P_ALL, 0, &death, WEXITED | WNOHANG | WNOWAIT) < 0 || !death.si_pid)
+        siginfo_t exit_info = {0};
+        if (waitid(P_ALL, 0, &exit_info, WEXITED | WNOHANG | WNOWAIT) < 0 || !exit_info.si_pid)
             return;
-        bury(s, &death);
+        report_exit(s, &exit_info);
     }
 }
 
@@ -226,69 +227,69 @@ static void take_role(server *s, bool serving)
 }
 
 /* Returns in both servers. */
-static void make_twin(server *s)
+static void make_peer(server *s)
 {
     int ends[2];
-    if (belay__channel_open(ends) < 0)
+    if (belay__packet_socketpair(ends) < 0)
         return;
     pid_t pid = fork();
     close(ends[pid == 0]);
-    s->twin = ends[pid != 0];
-    s->twin_pid = pid > 0 ? pid : 0;
+    s->peer = ends[pid != 0];
+    s->peer_pid = pid > 0 ? pid : 0;
     if (pid == 0) {
         forget_children(s);
         take_role(s, !s->serving);
     } else if (pid < 0) {
-        close(s->twin);
-        s->twin = -1;
+        close(s->peer);
+        s->peer = -1;
     }
 }
 
-static _Noreturn void retire(server *s)
+static _Noreturn void shut_down(server *s)
 {
     while (s->spare_count) {
         kill(s->spares[0].pid, SIGKILL);
-        bury(s, &(siginfo_t){.si_pid = s->spares[0].pid});
+        report_exit(s, &(siginfo_t){.si_pid = s->spares[0].pid});
     }
     for (size_t i = 0; i < s->count; i++)
         kill(s->children[i].pid, SIGKILL);
     while (s->count)
-        bury(s, &(siginfo_t){.si_pid = s->children[0].pid});
-    if (s->twin_pid)
-        waitpid(s->twin_pid, NULL, 0);
+        report_exit(s, &(siginfo_t){.si_pid = s->children[0].pid});
+    if (s->peer_pid)
+        waitpid(s->peer_pid, NULL, 0);
     _exit(0);
 }
 
 static _Noreturn void serve(server *s)
 {
-    enum { ORDERS, DEATHS, TWIN, FIRST_SPARE };
+    enum { REQUESTS, EXITS, PEER, FIRST_SPARE };
     for (;;) {
-        if (s->twin < 0)
-            make_twin(s);
+        if (s->peer < 0)
+            make_peer(s);
         while (s->serving && s->spare_count < SPARES && make_spare(s) == 0)
             continue;
         struct pollfd events[FIRST_SPARE + SPARES] = {
-            [ORDERS] = {.fd = s->orders, .events = s->serving && !s->spare_count ? POLLIN : 0},
-            [DEATHS] = {.fd = s->deaths, .events = POLLIN},
-            [TWIN] = {.fd = s->twin},
+            [REQUESTS] = {.fd = s->requests, .events = s->serving && !s->spare_count ? POLLIN : 0},
+            [EXITS] = {.fd = s->exits, .events = POLLIN},
+            [PEER] = {.fd = s->peer},
         };
         for (size_t i = 0; i < s->spare_count; i++)
             events[FIRST_SPARE + i] = (struct pollfd){s->spares[i].lifeline, .events = POLLIN};
-        poll(events, FIRST_SPARE + s->spare_count, s->twin < 0 ? RETRY_MS : -1);
+        poll(events, FIRST_SPARE + s->spare_count, s->peer < 0 ? RETRY_MS : -1);
 
-        if (events[ORDERS].revents & ~POLLIN)
-            retire(s);
+        if (events[REQUESTS].revents & ~POLLIN)
+            shut_down(s);
         for (size_t i = s->spare_count; i-- > 0;)
             if (events[FIRST_SPARE + i].revents)
                 adopt_spare(s, &s->spares[i]);
-        int error = events[ORDERS].revents ? make_spare(s) : 0;
+        int error = events[REQUESTS].revents ? make_spare(s) : 0;
         if (error)
-            refuse_order(s, error);
-        if (events[DEATHS].revents)
+            refuse_request(s, error);
+        if (events[EXITS].revents)
             reap(s);
-        if (events[TWIN].revents) {
-            close(s->twin);
-            s->twin = -1;
+        if (events[PEER].revents) {
+            close(s->peer);
+            s->peer = -1;
         }
     }
 }
@@ -311,45 +312,45 @@ static _Noreturn void become_server(server *s, void (*prepare)(void))
 
 /* == In the host == */
 
-belay_err belay__forker_start(void (*prepare)(void), void (*run)(const belay__errand *errand))
+belay_err belay__fork_server_start(void (*prepare)(void),
+                                   void (*run)(const belay__spawn_request *request))
 {
-    sigset_t deaths;
-    sigemptyset(&deaths);
-    sigaddset(&deaths, SIGCHLD);
-    server s = {
-        .run = run, .deaths = signalfd(-1, &deaths, SFD_CLOEXEC | SFD_NONBLOCK), .twin = -1};
+    sigset_t exits;
+    sigemptyset(&exits);
+    sigaddset(&exits, SIGCHLD);
+    server s = {.run = run, .exits = signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK), .peer = -1};
     int ends[2] = {-1, -1};
     long pid = -1;
-    if (s.deaths >= 0 && belay__channel_open(ends) == 0) {
+    if (s.exits >= 0 && belay__packet_socketpair(ends) == 0) {
         (void)fflush(NULL); /* or each child would write it again */
         /* A fork whose end sends no signal, and which a plain wait() does not count. */
         pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
     }
     if (pid == 0) {
         close(ends[0]);
-        s.orders = ends[1];
+        s.requests = ends[1];
         become_server(&s, prepare);
     }
     belay_err err = pid < 0 ? belay__system_error("cannot start the fork server") : BELAY_OK;
-    belay__close(s.deaths);
+    belay__close(s.exits);
     belay__close(ends[1]);
     if (err) {
         belay__close(ends[0]);
         return err;
     }
-    orders = ends[0];
+    requests = ends[0];
     first_server = (pid_t)pid;
-    setsockopt(orders, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = ORDER_PATIENCE_S},
+    setsockopt(requests, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = REQUEST_TIMEOUT_S},
                sizeof(struct timeval));
     return BELAY_OK;
 }
 
-bool belay__forker_is_started(void)
+bool belay__fork_server_is_started(void)
 {
-    return orders >= 0;
+    return requests >= 0;
 }
 
-int belay__forker_order(const belay__errand *errand)
+int belay__fork_server_request(const belay__spawn_request *request)
 {
     /* The first server is the host's own child, so if it was killed, nobody else can reap it. */
     pid_t first = first_server;
@@ -357,14 +358,14 @@ int belay__forker_order(const belay__errand *errand)
         first_server = 0;
 
     int ends[2];
-    if (belay__channel_open(ends) < 0)
+    if (belay__packet_socketpair(ends) < 0)
         return -1;
-    belay__packet packet = {.bytes = (void *)errand->bytes,
-                            .size = sizeof errand->bytes,
+    belay__packet packet = {.bytes = (void *)request->bytes,
+                            .size = sizeof request->bytes,
                             .fd_count = BELAY__PACKET_FDS};
-    memcpy(packet.fds, errand->fds, sizeof errand->fds);
-    packet.fds[BELAY__ERRAND_FDS] = ends[1];
-    int result = belay__channel_send(orders, &packet, true), error = errno;
+    memcpy(packet.fds, request->fds, sizeof request->fds);
+    packet.fds[BELAY__SPAWN_REQUEST_FDS] = ends[1];
+    int result = belay__packet_send(requests, &packet, true), error = errno;
     close(ends[1]);
     if (result < 0)
         close(ends[0]);

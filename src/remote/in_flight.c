@@ -1,4 +1,4 @@
-#include "remote/flight.h"
+#include "remote/in_flight.h"
 
 #include "actor/perform.h"
 #include "actor/turn.h"
@@ -7,52 +7,53 @@
 #include "mailbox/retry.h"
 #include "mailbox/transaction.h"
 #include "observe/incident.h"
-#include "process/autopsy.h"
+#include "process/exit_reason.h"
 #include "supervise/hooks.h"
 
 enum { CONNECT_TRIES = 3 };
 
-void belay__flight_disconnect(belay__proxy *p, belay__runner *r)
+void belay__proxy_disconnect(belay__proxy *p, belay__runner *r)
 {
     if (p->link)
         p->link->ops->close(p->link);
     p->link = NULL;
-    p->owed.head.kind = 0;
+    p->pending.head.kind = 0;
     belay__backlog_end(r, &p->backlog, false);
 }
 
 /* == Envelopes == */
 
 /* The guest will begin none of the turns that are left. Returns their envelopes. */
-static belay__envelopes recall(belay__proxy *p)
+static belay__envelopes cancel_calls(belay__proxy *p)
 {
     belay__envelopes envelopes = belay__envelopes_take_all(&p->in_flight);
-    p->flight_bytes = 0;
+    p->in_flight_bytes = 0;
     p->finished = p->latest;
     p->window = 1;
     p->next_flags |= BELAY__WIRE_FIRST;
-    p->is_mid_call = p->is_halting = p->is_hurried = p->is_stalled = false;
-    p->owed.head.kind = 0;
+    p->is_mid_call = p->is_halting = p->is_forced = p->is_stalled = false;
+    p->pending.head.kind = 0;
     return envelopes;
 }
 
-void belay__flight_give_back(belay__proxy *p, belay__runner *r)
+void belay__proxy_requeue(belay__proxy *p, belay__runner *r)
 {
-    belay__envelopes envelopes = recall(p);
+    belay__envelopes envelopes = cancel_calls(p);
     if (envelopes.last)
         belay__mail_return(r, envelopes);
 }
 
-void belay__flight_fail(belay__runner *r, belay__envelope *envelope, const belay_failure *failure)
+void belay__proxy_fail_turn(belay__runner *r, belay__envelope *envelope,
+                            const belay_failure *failure)
 {
     belay__turn_open(r, envelope);
     belay__fail_with(&r->ctx, failure);
     belay__turn_finish(r);
 }
 
-void belay__flight_resolve_doubts(belay__proxy *p, belay__runner *r)
+void belay__proxy_resolve_in_doubt(belay__proxy *p, belay__runner *r)
 {
-    belay__envelopes envelopes = belay__envelopes_take_all(&p->doubtful);
+    belay__envelopes envelopes = belay__envelopes_take_all(&p->in_doubt);
     belay__deferred_mail *mail = &r->cell->extra->mail;
     belay__envelopes *front = mail->held.last ? &mail->held : &r->cell->mailbox;
     belay__envelope *retried = mail->retried ? mail->retried->envelope : NULL;
@@ -62,38 +63,38 @@ void belay__flight_resolve_doubts(belay__proxy *p, belay__runner *r)
     } else {
         belay__disposal disposal = {.fate = BELAY__FAILED,
                                     .actor = belay__cell_ref(r->cell),
-                                    .cause = p->doubt,
+                                    .cause = p->in_doubt_cause,
                                     .quarantine = p->spec->props.quarantine};
         while (envelopes.last)
             belay__envelope_dispose(r, belay__envelopes_pop(&envelopes), &disposal);
     }
-    belay__incident_release(r, p->doubt);
-    p->doubt = NULL;
+    belay__incident_release(r, p->in_doubt_cause);
+    p->in_doubt_cause = NULL;
 }
 
 /* == Hooks == */
 
-void belay__flight_finish_hook(belay__proxy *p, belay__runner *r, const belay_failure *failure)
+void belay__proxy_finish_hook(belay__proxy *p, belay__runner *r, const belay_failure *failure)
 {
     p->hook = BELAY__IN_NO_HOOK;
-    recall(p);
+    cancel_calls(p);
     if (failure)
         belay__fail_with(&r->ctx, failure);
     belay__hook_finish(r);
 }
 
-static void begin_hook(belay__proxy *p, belay__flight_hook hook, belay__wire wire)
+static void begin_hook(belay__proxy *p, belay__proxy_hook hook, belay__wire wire)
 {
     p->hook = hook;
-    p->owed = wire;
-    p->owed.head.turn = ++p->latest;
+    p->pending = wire;
+    p->pending.head.turn = ++p->latest;
 }
 
-void belay__flight_start(belay__proxy *p, belay__runner *r)
+void belay__proxy_call_start(belay__proxy *p, belay__runner *r)
 {
     if (!p->link) {
         const char *kind = "memory";
-        p->link = p->connect(p->placer, r, &kind);
+        p->link = p->connect(p->factory, r, &kind);
         p->served = p->last_done = 0;
         if (!p->link)
             belay__failure_set(&p->loss, kind, "%s", belay_last_error());
@@ -110,65 +111,66 @@ void belay__flight_start(belay__proxy *p, belay__runner *r)
                              .data = args});
 }
 
-void belay__flight_stop(belay__proxy *p, belay_stop_reason why, const belay_failure *cause)
+void belay__proxy_call_stop(belay__proxy *p, belay_stop_reason why, const belay_failure *cause)
 {
     if (cause)
-        p->owed_data.cause = *cause;
+        p->pending_data.cause = *cause;
     begin_hook(p, BELAY__IN_STOP,
                (belay__wire){.head = {.kind = BELAY__WIRE_STOP,
                                       .flags = p->next_flags & BELAY__WIRE_ROLL_BACK,
                                       .size = cause ? sizeof *cause : 0,
                                       .options = why},
-                             .data = &p->owed_data.cause});
+                             .data = &p->pending_data.cause});
 }
 
 /* == Losses == */
 
 static void blame_oldest(belay__proxy *p, belay__runner *r, belay_failure *failure, bool is_unknown)
 {
-    belay__envelope *envelope = belay__flight_pop(p);
+    belay__envelope *envelope = belay__proxy_pop_turn(p);
     if (is_unknown)
-        p->doubtful = recall(p);
+        p->in_doubt = cancel_calls(p);
     else
-        belay__flight_give_back(p, r);
-    belay__flight_fail(r, envelope, failure);
-    if (p->doubtful.last)
-        p->doubt = belay__incident_retain(r->cell->incident);
+        belay__proxy_requeue(p, r);
+    belay__proxy_fail_turn(r, envelope, failure);
+    if (p->in_doubt.last)
+        p->in_doubt_cause = belay__incident_retain(r->cell->incident);
 }
 
-void belay__flight_lose(belay__proxy *p, belay__runner *r, belay__loss loss)
+void belay__proxy_handle_loss(belay__proxy *p, belay__runner *r, belay__loss loss)
 {
     loss.failure.state_lost = true;
     loss.failure.at_start = false;
     if (loss.detail)
         belay_log(&r->ctx, BELAY_ERROR, "%s %s", loss.failure.kind, loss.detail);
-    belay__flight_disconnect(p, r);
+    belay__proxy_disconnect(p, r);
 
     /* Any other number is taken for a lie, or a lying child could crash for ever on one message. */
     bool was_idle = loss.begun == p->last_done;
     if (p->hook == BELAY__IN_START && was_idle && ++p->connect_tries < CONNECT_TRIES) {
-        belay__flight_start(p, r);
+        belay__proxy_call_start(p, r);
     } else if (p->hook) {
-        belay__flight_finish_hook(p, r, &loss.failure);
+        belay__proxy_finish_hook(p, r, &loss.failure);
     } else if (p->in_flight.last && !was_idle) {
         blame_oldest(p, r, &loss.failure, loss.begun == BELAY__BEGUN_UNKNOWN);
     } else {
-        belay__flight_give_back(p, r);
+        belay__proxy_requeue(p, r);
         p->loss = loss.failure;
     }
 }
 
-void belay__flight_expel(belay__proxy *p, belay__runner *r)
+void belay__proxy_terminate(belay__proxy *p, belay__runner *r)
 {
     belay__turn_close(r);
-    belay__flight_lose(p, r, (belay__loss){.failure = r->ctx.failure, .begun = p->finished + 1});
+    belay__proxy_handle_loss(p, r,
+                             (belay__loss){.failure = r->ctx.failure, .begun = p->finished + 1});
 }
 
-void belay__flight_forsake(belay__proxy *p, belay__runner *r)
+void belay__proxy_terminate_in_doubt(belay__proxy *p, belay__runner *r)
 {
     belay__turn_close(r);
     belay__loss loss = {.begun = BELAY__BEGUN_UNKNOWN};
     belay__failure_set(&loss.failure, r->ctx.failure.kind, "outcome unknown: %s",
                        r->ctx.failure.text);
-    belay__flight_lose(p, r, loss);
+    belay__proxy_handle_loss(p, r, loss);
 }

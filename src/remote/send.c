@@ -1,23 +1,23 @@
-#include "remote/feed.h"
+#include "remote/send.h"
 
 #include "actor/turn.h"
 #include "mailbox/mailbox.h"
-#include "process/autopsy.h"
+#include "process/exit_reason.h"
 #include "supervise/dispatch.h"
 
 /* So that a forced stop does not kill a turn that is nearly over. */
 enum { FORCE_GRACE_MS = 20 };
 
-static void send_owed(belay__proxy *p, belay__runner *r)
+static void send_pending(belay__proxy *p, belay__runner *r)
 {
-    while (p->link && p->owed.head.kind) {
-        belay__sent sent = p->link->ops->send(p->link, &p->owed);
+    while (p->link && p->pending.head.kind) {
+        belay__sent sent = p->link->ops->send(p->link, &p->pending);
         if (sent == BELAY__NO_ROOM)
             return;
-        p->owed.head.kind = 0;
-        if (sent == BELAY__UNFIT) {
+        p->pending.head.kind = 0;
+        if (sent == BELAY__UNSENDABLE) {
             belay__fail(&r->ctx, "refused", "%s", belay_last_error());
-            belay__flight_expel(p, r);
+            belay__proxy_terminate(p, r);
         }
     }
 }
@@ -32,12 +32,12 @@ static belay__sent send_turn(belay__proxy *p, belay__envelope *envelope, belay__
 
     belay__sent sent = p->link->ops->send(p->link, wire);
     if (sent == BELAY__SENT)
-        belay__flight_push(p, envelope);
+        belay__proxy_push_turn(p, envelope);
     return sent;
 }
 
 /* How many more turns may be on their way. */
-static uint64_t openings(const belay__proxy *p)
+static uint64_t free_window(const belay__proxy *p)
 {
     uint64_t in_flight = p->latest - p->finished, limit = p->window;
     uint32_t recycle_after = p->spec->props.recycle_after;
@@ -46,15 +46,15 @@ static uint64_t openings(const belay__proxy *p)
     return p->is_halting || p->is_stalled || in_flight > limit ? 0 : limit - in_flight;
 }
 
-static void feed(belay__proxy *p, belay__runner *r)
+static void send_turns(belay__proxy *p, belay__runner *r)
 {
-    uint64_t count = openings(p);
+    uint64_t count = free_window(p);
     if (count > BELAY__RECORDS_PER_PUMP)
         count = BELAY__RECORDS_PER_PUMP;
     else if (!count && !p->in_flight.last && belay__runner_is_active(r))
         belay__actor_recycle(r);
     belay__wire wire = {.head.kind = BELAY__WIRE_TURN};
-    for (; count > 0 && p->flight_bytes < p->link->window_bytes; count--) {
+    for (; count > 0 && p->in_flight_bytes < p->link->window_bytes; count--) {
         belay__envelope *envelope = belay__mail_take(r, !p->in_flight.last);
         if (!envelope)
             return;
@@ -62,37 +62,37 @@ static void feed(belay__proxy *p, belay__runner *r)
         belay__sent sent = send_turn(p, envelope, &wire);
         if (sent == BELAY__SENT)
             continue;
-        p->is_stalled = sent == BELAY__UNFIT && p->in_flight.last;
+        p->is_stalled = sent == BELAY__UNSENDABLE && p->in_flight.last;
         p->lacks_room = sent == BELAY__NO_ROOM;
         if (p->in_flight.last || p->lacks_room) {
             belay__mail_return(r, belay__envelopes_of(envelope));
         } else {
             belay_failure failure;
             belay__failure_set(&failure, "refused", "%s", belay_last_error());
-            belay__flight_fail(r, envelope, &failure);
+            belay__proxy_fail_turn(r, envelope, &failure);
         }
         return;
     }
 }
 
-static void slow_down(belay__proxy *p, belay__runner *r, belay__pace pace)
+static void halt(belay__proxy *p, belay__runner *r, belay__pace pace)
 {
     if (p->in_flight.last && !p->is_halting) {
         p->is_halting = true;
-        p->owed = (belay__wire){.head = {.kind = BELAY__WIRE_HALT, .turn = p->latest}};
+        p->pending = (belay__wire){.head = {.kind = BELAY__WIRE_HALT, .turn = p->latest}};
     }
-    if (pace == BELAY__FORCE && belay__flight_is_expecting(p) && !p->is_hurried) {
-        p->is_hurried = true;
-        p->link->ops->hurry(p->link, p->hook ? r->system->config.stuck_ms : FORCE_GRACE_MS);
+    if (pace == BELAY__FORCE && belay__proxy_has_calls(p) && !p->is_forced) {
+        p->is_forced = true;
+        p->link->ops->force_stop(p->link, p->hook ? r->system->config.stuck_ms : FORCE_GRACE_MS);
     }
 }
 
-void belay__feed_run(belay__proxy *p, belay__runner *r, belay__pace pace)
+void belay__proxy_send(belay__proxy *p, belay__runner *r, belay__pace pace)
 {
     p->lacks_room = false;
-    if (p->link && pace == BELAY__FEED)
-        feed(p, r);
+    if (p->link && pace == BELAY__TAKE_MAIL)
+        send_turns(p, r);
     else if (p->link)
-        slow_down(p, r, pace);
-    send_owed(p, r);
+        halt(p, r, pace);
+    send_pending(p, r);
 }

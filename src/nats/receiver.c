@@ -1,4 +1,4 @@
-/* The reception: hands each frame that arrives to its channel, answers those who seek a name, and
+/* The receiver: hands each frame that arrives to its channel, answers those who seek a name, and
  * counts what it refuses. It never waits for an owner, so nats.c has no reason to drop a frame. */
 #include "nats/node.h"
 
@@ -11,14 +11,14 @@
 enum { GATHER_NS = 40000000 };
 
 /* What a frame leaves to be done after the node's lock is dropped. */
-typedef struct sequel {
-    belay__bell bell;
+typedef struct follow_up {
+    belay__channel_waker waker;
     belay__channel *accepted;
     belay__frame answer; /* if it has a kind */
     uint64_t answer_to;
-} sequel;
+} follow_up;
 
-static void reset(sequel *then, uint64_t node, uint64_t their_epoch, uint64_t our_epoch)
+static void reset(follow_up *then, uint64_t node, uint64_t their_epoch, uint64_t our_epoch)
 {
     static const char why[] = "it has given this instance up";
     then->answer_to = node;
@@ -29,13 +29,13 @@ static void reset(sequel *then, uint64_t node, uint64_t their_epoch, uint64_t ou
                                   .size = sizeof why - 1};
 }
 
-static void reset_sender(sequel *then, const belay__frame *frame)
+static void reset_sender(follow_up *then, const belay__frame *frame)
 {
     reset(then, frame->node, frame->from_epoch, frame->to_epoch);
 }
 
 static belay__frame_check take_seek(belay_nats *node, const belay__frame *frame, uint64_t now_ns,
-                                    sequel *then)
+                                    follow_up *then)
 {
     belay__name name = {.size = frame->size};
     if (frame->size >= sizeof name.bytes)
@@ -71,7 +71,7 @@ static bool is_better(const belay__channel *channel, const belay__frame *offer)
 }
 
 static void take_offer(belay__channel *channel, const belay__frame *frame, uint64_t now_ns,
-                       sequel *then)
+                       follow_up *then)
 {
     bool is_first = !channel->peer, is_export = channel->name.bytes[0] == BELAY__NAME_OF_EXPORT;
     uint64_t old_node = is_first ? 0 : channel->peer->by_id.key, old_epoch = channel->peer_epoch;
@@ -84,14 +84,14 @@ static void take_offer(belay__channel *channel, const belay__frame *frame, uint6
     if (is_first) {
         channel->owes_frame = false;
         channel->seek_ns = now_ns + (is_export ? 0 : GATHER_NS);
-        belay__courier_remind(channel->node, channel->seek_ns);
+        belay__sender_schedule(channel->node, channel->seek_ns);
     } else {
         reset(then, old_node, old_epoch, frame->to_epoch);
     }
 }
 
 static belay__frame_check take_data(belay__channel *channel, const belay__frame *frame,
-                                    uint64_t now_ns, sequel *then)
+                                    uint64_t now_ns, follow_up *then)
 {
     belay_nats *node = channel->node;
     belay__stream *stream = &channel->stream;
@@ -118,11 +118,11 @@ static belay__frame_check take_data(belay__channel *channel, const belay__frame 
             belay__channel_end(channel, true, "it has finished");
     }
     /* What the owner has written since its last flush is in the queue already, and can wait. */
-    if (belay__stream_has_news(stream) && (!channel->queued || stream->flags))
-        belay__courier_queue(channel, true);
-    if ((channel->wants_news && stream->in.size) ||
+    if (belay__stream_has_output(stream) && (!channel->queued || stream->flags))
+        belay__sender_queue(channel, true);
+    if ((channel->wants_input && stream->in.size) ||
         (channel->wants_room && belay__stream_has_room(stream)))
-        then->bell = belay__channel_alert(channel);
+        then->waker = belay__channel_begin_wake(channel);
     return BELAY__FRAME_OK;
 }
 
@@ -132,7 +132,7 @@ static bool is_from_peer(const belay__channel *channel, const belay__frame *fram
            channel->peer_epoch == frame->from_epoch;
 }
 
-static belay__frame_check take(belay_nats *node, const belay__frame *frame, sequel *then)
+static belay__frame_check take(belay_nats *node, const belay__frame *frame, follow_up *then)
 {
     uint64_t now_ns = belay__clock_ns();
     if (frame->kind == BELAY__FRAME_SEEK)
@@ -142,7 +142,7 @@ static belay__frame_check take(belay_nats *node, const belay__frame *frame, sequ
     belay__channel *channel = found ? belay__container(found, belay__channel, by_epoch) : NULL;
     /* After this process has been frozen, what waited in its socket is no sign of life. */
     if (channel)
-        belay__channel_check_pulse(channel, now_ns);
+        belay__channel_check_timeout(channel, now_ns);
     bool is_current =
         channel && channel->state != BELAY__CHANNEL_ENDED && is_from_peer(channel, frame);
     bool is_seeking = channel && channel->state == BELAY__CHANNEL_SEEKING;
@@ -199,11 +199,11 @@ static void accept_channel(belay__channel *channel)
     belay__node_log(node, BELAY_WARN, "cannot serve \"%s\": %s", name.bytes + 1, why);
 }
 
-void belay__reception_receive(void *arg, const char *bytes, size_t size)
+void belay__receiver_receive(void *arg, const char *bytes, size_t size)
 {
     belay_nats *node = arg;
     belay__frame frame;
-    sequel then = {0};
+    follow_up then = {0};
     belay__frame_check check = belay__frame_read(bytes, size, &frame);
 
     pthread_mutex_lock(&node->lock);
@@ -215,11 +215,11 @@ void belay__reception_receive(void *arg, const char *bytes, size_t size)
     node->counters.frames_sent += then.answer.kind != 0;
     pthread_mutex_unlock(&node->lock);
 
-    belay__node_ring(node, then.bell);
+    belay__node_wake(node, then.waker);
     if (then.answer.kind) {
-        belay__broker_take_floor(node->broker);
+        belay__broker_lock(node->broker);
         belay__broker_load(node->broker, then.answer_to, &then.answer);
-        belay__broker_yield(node->broker);
+        belay__broker_send_and_unlock(node->broker);
     }
     if (then.accepted)
         accept_channel(then.accepted);
@@ -230,7 +230,7 @@ void belay__reception_receive(void *arg, const char *bytes, size_t size)
                         refused);
 }
 
-void belay__reception_reconnected(void *arg)
+void belay__receiver_reconnected(void *arg)
 {
     belay_nats *node = arg;
     pthread_mutex_lock(&node->lock);
@@ -238,7 +238,7 @@ void belay__reception_reconnected(void *arg)
     for (belay__channel *channel = node->first; channel; channel = channel->next) {
         if (channel->state == BELAY__CHANNEL_OPEN) {
             belay__stream_probe(&channel->stream);
-            belay__courier_queue(channel, true);
+            belay__sender_queue(channel, true);
         }
     }
     pthread_mutex_unlock(&node->lock);

@@ -1,6 +1,6 @@
 /* What belay_isolation_start() has noted about the program. */
-#ifndef BELAY_PROCESS_PLACER_H
-#define BELAY_PROCESS_PLACER_H
+#ifndef BELAY_PROCESS_ISOLATION_H
+#define BELAY_PROCESS_ISOLATION_H
 
 #include "base/base.h"
 

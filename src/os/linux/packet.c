@@ -1,4 +1,4 @@
-#include "os/channel.h"
+#include "os/packet.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -11,18 +11,18 @@ typedef union rights {
     char bytes[CMSG_SPACE(BELAY__PACKET_FDS * sizeof(int))];
 } rights;
 
-int belay__channel_open(int ends[2])
+int belay__packet_socketpair(int ends[2])
 {
     return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
 }
 
-void belay__channel_narrow(int channel)
+void belay__packet_limit_queue(int socket_fd)
 {
     /* The kernel raises it to its minimum. */
-    setsockopt(channel, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
+    setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
 }
 
-int belay__channel_send(int channel, const belay__packet *packet, bool wait)
+int belay__packet_send(int socket_fd, const belay__packet *packet, bool wait)
 {
     struct iovec body = {packet->bytes, packet->size};
     struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
@@ -38,7 +38,8 @@ int belay__channel_send(int channel, const belay__packet *packet, bool wait)
     }
     /* A user may have only so many descriptors on their way, and nothing tells when they land. */
     enum { CROWDED_TRIES = 1000 };
-    for (int tries = 0; sendmsg(channel, &message, MSG_NOSIGNAL | (wait ? 0 : MSG_DONTWAIT)) < 0;) {
+    for (int tries = 0;
+         sendmsg(socket_fd, &message, MSG_NOSIGNAL | (wait ? 0 : MSG_DONTWAIT)) < 0;) {
         if (errno == ETOOMANYREFS && wait && tries++ < CROWDED_TRIES)
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
         else if (errno != EINTR)
@@ -47,7 +48,7 @@ int belay__channel_send(int channel, const belay__packet *packet, bool wait)
     return 0;
 }
 
-int belay__channel_receive(int channel, belay__packet *packet)
+int belay__packet_receive(int socket_fd, belay__packet *packet)
 {
     struct iovec body = {packet->bytes, packet->size};
     rights control = {.bytes = {0}};
@@ -56,7 +57,7 @@ int belay__channel_receive(int channel, belay__packet *packet)
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
     packet->fd_count = 0;
-    ssize_t size = recvmsg(channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    ssize_t size = recvmsg(socket_fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size < 0)
         return -1;
     if (message.msg_controllen && control.header.cmsg_type == SCM_RIGHTS) {

@@ -1,8 +1,8 @@
-#include "process/autopsy.h"
+#include "process/exit_reason.h"
 
-#include "rules/failure.h"
-#include "process/port.h"
 #include "os/code.h"
+#include "process/endpoint.h"
+#include "rules/failure.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -51,20 +51,20 @@ static void blame_fault(belay_failure *failure, const belay__fault *fault)
         append(failure->text, sizeof failure->text, " at address 0x%" PRIx64, fault->address);
 }
 
-static void blame_tidings(belay_failure *failure, belay__tidings tidings)
+static void blame_status(belay_failure *failure, belay__child_status status)
 {
-    if (tidings.what == BELAY__SIGNALED)
-        blame_signal(failure, tidings.number, false);
-    else if (tidings.what == BELAY__UNBORN)
-        belay__failure_set(failure, "crash.spawn", "cannot fork: %s", strerror(tidings.number));
-    else if (tidings.what != BELAY__EXITED)
+    if (status.what == BELAY__CHILD_SIGNALED)
+        blame_signal(failure, status.number, false);
+    else if (status.what == BELAY__CHILD_NOT_STARTED)
+        belay__failure_set(failure, "crash.spawn", "cannot fork: %s", strerror(status.number));
+    else if (status.what != BELAY__CHILD_EXITED)
         belay__failure_set(failure, "crash.killed", "ended without a word, as by SIGKILL");
-    else if (tidings.number == BELAY__EXIT_NO_MEMORY)
+    else if (status.number == BELAY__EXIT_NO_MEMORY)
         belay__failure_set(failure, "memory", "ran out of memory or descriptors");
-    else if (tidings.number == BELAY__EXIT_CORRUPT)
+    else if (status.number == BELAY__EXIT_CORRUPT)
         belay__failure_set(failure, "crash.corrupt", "damaged the runtime's own data");
     else
-        blame_exit(failure, tidings.number);
+        blame_exit(failure, status.number);
 }
 
 /* A run of one frame, as in an endless recursion, is written once. */
@@ -83,18 +83,18 @@ static void write_trace(const belay__fault *fault, char *trace, size_t room)
     }
 }
 
-void belay__autopsy(const belay__evidence *evidence, belay_failure *failure, char *trace,
-                    size_t room)
+void belay__exit_reason(const belay__exit_info *exit_info, belay_failure *failure, char *trace,
+                        size_t room)
 {
-    const belay__fault *fault = &evidence->fault;
-    bool has_spoken = fault->is_set == 1;
-    if (!*failure->kind && has_spoken)
+    const belay__fault *fault = &exit_info->fault;
+    bool has_report = fault->is_set == 1;
+    if (!*failure->kind && has_report)
         blame_fault(failure, fault);
     else if (!*failure->kind)
-        blame_tidings(failure, evidence->tidings);
-    if (evidence->pid)
-        append(failure->text, sizeof failure->text, " in process %d", evidence->pid);
+        blame_status(failure, exit_info->status);
+    if (exit_info->pid)
+        append(failure->text, sizeof failure->text, " in process %d", exit_info->pid);
     *trace = '\0';
-    if (has_spoken)
+    if (has_report)
         write_trace(fault, trace, room);
 }

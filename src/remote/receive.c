@@ -3,7 +3,7 @@
  * finished only to settle the envelope.
  *
  * Each on_ function that returns a bool says whether its record was in order. */
-#include "remote/intake.h"
+#include "remote/receive.h"
 
 #include "actor/perform.h"
 #include "actor/turn.h"
@@ -20,7 +20,7 @@ static bool has_failed(const belay__runner *r)
 }
 
 /* The guest will halt after its running turn, which is about to put mail in front of the others. */
-static void give_back_all_but_oldest(belay__proxy *p, belay__runner *r)
+static void requeue_all_but_oldest(belay__proxy *p, belay__runner *r)
 {
     belay__envelope *oldest = belay__envelopes_pop(&p->in_flight);
     belay__mail_return(r, p->in_flight);
@@ -30,13 +30,13 @@ static void give_back_all_but_oldest(belay__proxy *p, belay__runner *r)
 
 static void answer(belay__proxy *p, belay_err err, uint64_t value)
 {
-    char *text = p->owed_data.text;
-    (void)snprintf(text, sizeof p->owed_data.text, "%s", err ? belay_last_error() : "");
-    p->owed = (belay__wire){.head = {.kind = BELAY__WIRE_ANSWER,
-                                     .size = (uint32_t)strlen(text) + 1,
-                                     .options = err,
-                                     .key = value},
-                            .data = text};
+    char *text = p->pending_data.text;
+    (void)snprintf(text, sizeof p->pending_data.text, "%s", err ? belay_last_error() : "");
+    p->pending = (belay__wire){.head = {.kind = BELAY__WIRE_ANSWER,
+                                        .size = (uint32_t)strlen(text) + 1,
+                                        .options = err,
+                                        .key = value},
+                               .data = text};
     /* The guest drops all that it meets before the answer, and will halt. */
     p->is_halting = true;
 }
@@ -47,7 +47,7 @@ static bool on_effect(belay__proxy *p, belay__runner *r, const belay__arrival *a
         return false;
     unsigned flags = arrival->wire.head.flags, op = arrival->wire.head.op;
     if (p->in_flight.last && (op == BELAY__OP_UNSTASH || op == BELAY__OP_HOLD))
-        give_back_all_but_oldest(p, r);
+        requeue_all_but_oldest(p, r);
     if (flags & BELAY__WIRE_STAGED) {
         belay__backlog_add(r, &p->backlog, arrival);
     } else if (flags & BELAY__WIRE_QUESTION) {
@@ -70,24 +70,24 @@ static belay_failure failure_in(const belay__wire *wire)
     return failure;
 }
 
-static void on_quiet_turns(belay__proxy *p, belay__runner *r, uint64_t last)
+static void on_plain_turns(belay__proxy *p, belay__runner *r, uint64_t last)
 {
     uint64_t window = p->window + (last - p->finished);
     p->window = window < p->link->window_turns ? (uint32_t)window : p->link->window_turns;
     if (r->ctx.alerts)
         belay__turn_close(r);
     while (p->finished < last && p->in_flight.last)
-        belay__turn_handled(r, belay__flight_pop(p));
+        belay__turn_handled(r, belay__proxy_pop_turn(p));
     if (p->is_halting && !p->in_flight.last)
-        belay__flight_give_back(p, r);
+        belay__proxy_requeue(p, r);
     p->is_stalled &= p->in_flight.last != NULL;
 }
 
 /* The turn failed, or has more to say; either way the guest has halted. */
 static void on_turn_done(belay__proxy *p, belay__runner *r, const belay__wire *done)
 {
-    belay__envelope *envelope = belay__flight_pop(p);
-    belay__flight_give_back(p, r);
+    belay__envelope *envelope = belay__proxy_pop_turn(p);
+    belay__proxy_requeue(p, r);
     belay__turn_open(r, envelope);
     if (done->head.size) {
         belay_failure failure = failure_in(done);
@@ -100,24 +100,24 @@ static void on_turn_done(belay__proxy *p, belay__runner *r, const belay__wire *d
 
 static bool on_done(belay__proxy *p, belay__runner *r, const belay__wire *done)
 {
-    bool is_quiet = belay__wire_is_quiet(&done->head);
+    bool is_plain = belay__wire_is_plain_done(&done->head);
     if (done->head.turn <= p->finished ||
-        done->head.turn > (is_quiet ? p->latest : p->finished + 1))
+        done->head.turn > (is_plain ? p->latest : p->finished + 1))
         return false;
     if (p->backlog.first)
         belay__backlog_end(r, &p->backlog, !done->head.size);
     if (has_failed(r))
         return true;
     p->last_done = done->head.turn;
-    if (!p->hook && is_quiet) {
-        on_quiet_turns(p, r, done->head.turn);
+    if (!p->hook && is_plain) {
+        on_plain_turns(p, r, done->head.turn);
     } else if (!p->hook) {
         on_turn_done(p, r, done);
     } else if (done->head.size) {
         belay_failure failure = failure_in(done);
-        belay__flight_finish_hook(p, r, &failure);
+        belay__proxy_finish_hook(p, r, &failure);
     } else {
-        belay__flight_finish_hook(p, r, NULL);
+        belay__proxy_finish_hook(p, r, NULL);
     }
     return true;
 }
@@ -127,40 +127,40 @@ static bool on_record(belay__proxy *p, belay__runner *r, const belay__arrival *a
     const belay__wire *wire = &arrival->wire;
     switch (wire->head.kind) {
     case BELAY__WIRE_DONE:
-        return belay__flight_is_expecting(p) && on_done(p, r, wire);
+        return belay__proxy_has_calls(p) && on_done(p, r, wire);
     case BELAY__WIRE_EFFECT:
     case BELAY__WIRE_CLOCK:
-        return belay__flight_is_expecting(p) && on_effect(p, r, arrival);
+        return belay__proxy_has_calls(p) && on_effect(p, r, arrival);
     case BELAY__WIRE_HALTED:
         if (p->in_flight.last && p->is_halting && wire->head.turn == p->latest)
-            belay__flight_give_back(p, r);
+            belay__proxy_requeue(p, r);
         return true;
     case BELAY__WIRE_LOST:
-        belay__flight_lose(p, r,
-                           (belay__loss){.failure = failure_in(wire), .begun = wire->head.turn});
+        belay__proxy_handle_loss(
+            p, r, (belay__loss){.failure = failure_in(wire), .begun = wire->head.turn});
         return true;
     default:
         return false;
     }
 }
 
-bool belay__intake_is_paused(const belay__proxy *p, const belay__runner *r, belay__pace pace)
+bool belay__proxy_is_paused(const belay__proxy *p, const belay__runner *r, belay__pace pace)
 {
-    return pace == BELAY__FEED && !p->is_mid_call && belay__is_paused(r->cell);
+    return pace == BELAY__TAKE_MAIL && !p->is_mid_call && belay__is_paused(r->cell);
 }
 
-bool belay__intake_run(belay__proxy *p, belay__runner *r, belay__pace pace)
+bool belay__proxy_receive(belay__proxy *p, belay__runner *r, belay__pace pace)
 {
     for (int count = 0; count < BELAY__RECORDS_PER_PUMP; count++) {
-        if (!p->link || belay__intake_is_paused(p, r, pace))
+        if (!p->link || belay__proxy_is_paused(p, r, pace))
             return true;
         belay__arrival arrival;
         belay__loss loss;
-        belay__news news = p->link->ops->next(p->link, &arrival, &loss);
-        if (news == BELAY__NO_NEWS)
+        belay__link_result result = p->link->ops->next(p->link, &arrival, &loss);
+        if (result == BELAY__NOTHING_YET)
             return true;
-        if (news == BELAY__LOST) {
-            belay__flight_lose(p, r, loss);
+        if (result == BELAY__LOST) {
+            belay__proxy_handle_loss(p, r, loss);
             continue;
         }
         p->is_mid_call = arrival.wire.head.kind == BELAY__WIRE_EFFECT;
@@ -171,9 +171,9 @@ bool belay__intake_run(belay__proxy *p, belay__runner *r, belay__pace pace)
         if (!has_failed(r))
             continue;
         if (is_in_order && !(arrival.wire.head.flags & BELAY__WIRE_QUESTION))
-            belay__flight_forsake(p, r);
+            belay__proxy_terminate_in_doubt(p, r);
         else
-            belay__flight_expel(p, r);
+            belay__proxy_terminate(p, r);
     }
     return false;
 }

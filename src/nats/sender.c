@@ -1,7 +1,8 @@
-/* The courier: the node's thread. It sends the frames that owners do not send themselves, one for
- * each queued channel in turn, keeps the channels' clocks, and frees those that are over.
+/* The sender thread: the node's thread. It sends the frames that owners do not send themselves, one
+ * for each queued channel in turn, keeps the channels' clocks, and frees those that are over.
  *
- * While there is traffic it naps instead of sleeping, so that writing a record costs no wake-up. */
+ * While there is traffic it polls instead of sleeping, so that writing a record costs no wake-up.
+ */
 #include "nats/node.h"
 
 #include "os/thread.h"
@@ -9,19 +10,19 @@
 #include <inttypes.h>
 
 enum {
-    NAP_NS = 1000000,
+    POLL_NS = 1000000,
     TICK_MIN_NS = 2000000,
     SEEK_AGAIN_NS = 200000000,
-    MEND_NS = 1000000000,
+    RECONNECT_NS = 1000000000,
 };
 
 static void wake(belay_nats *node)
 {
-    node->mood = BELAY__COURIER_AWAKE;
-    belay__parker_wake(belay__parker_unpark(&node->courier_parker));
+    node->sender_state = BELAY__SENDER_AWAKE;
+    belay__parker_wake(belay__parker_unpark(&node->sender_parker));
 }
 
-void belay__courier_queue(belay__channel *channel, bool at_once)
+void belay__sender_queue(belay__channel *channel, bool at_once)
 {
     belay_nats *node = channel->node;
     if (!channel->queued) {
@@ -30,16 +31,17 @@ void belay__courier_queue(belay__channel *channel, bool at_once)
         *node->queue_end = channel;
         node->queue_end = &channel->next_queued;
     }
-    if (node->mood == BELAY__COURIER_ASLEEP || (at_once && node->mood == BELAY__COURIER_NAPPING))
+    if (node->sender_state == BELAY__SENDER_ASLEEP ||
+        (at_once && node->sender_state == BELAY__SENDER_POLLING))
         wake(node);
 }
 
-void belay__courier_remind(belay_nats *node, uint64_t due_ns)
+void belay__sender_schedule(belay_nats *node, uint64_t due_ns)
 {
     if (due_ns >= node->tick_ns)
         return;
     node->tick_ns = due_ns;
-    if (node->mood == BELAY__COURIER_ASLEEP)
+    if (node->sender_state == BELAY__SENDER_ASLEEP)
         wake(node);
 }
 
@@ -69,7 +71,7 @@ static uint64_t tick_seeking(belay__channel *channel, uint64_t now_ns)
         channel->owes_frame = true;
         channel->seek_ns = end_ns - now_ns < SEEK_AGAIN_NS ? end_ns : now_ns + SEEK_AGAIN_NS;
     }
-    belay__courier_queue(channel, true);
+    belay__sender_queue(channel, true);
     return channel->seek_ns > now_ns ? channel->seek_ns : BELAY__NEVER;
 }
 
@@ -78,8 +80,8 @@ static void tick_open(belay__channel *channel, uint64_t now_ns)
     /* The other node may have a slower heart, or have missed the last frame of a closed end. */
     if (now_ns >= channel->heard_ns + 2 * channel->node->rules.heartbeat_ns || channel->lingers)
         belay__stream_probe(&channel->stream);
-    if (now_ns >= channel->stream.beat_ns || belay__stream_has_news(&channel->stream))
-        belay__courier_queue(channel, true);
+    if (now_ns >= channel->stream.beat_ns || belay__stream_has_output(&channel->stream))
+        belay__sender_queue(channel, true);
 }
 
 /* Returns when the channel needs a tick ahead of the regular one. */
@@ -87,7 +89,7 @@ static uint64_t tick_channel(belay__channel *channel, uint64_t now_ns)
 {
     if (now_ns >= channel->deadline_ns)
         belay__channel_end(channel, true, "it was stopped by force");
-    belay__channel_check_pulse(channel, now_ns);
+    belay__channel_check_timeout(channel, now_ns);
     uint64_t due_ns = channel->deadline_ns;
     switch (channel->state) {
     case BELAY__CHANNEL_SEEKING: {
@@ -106,7 +108,7 @@ static uint64_t tick_channel(belay__channel *channel, uint64_t now_ns)
 
 static void tick(belay_nats *node, uint64_t now_ns)
 {
-    uint64_t next_ns = now_ns + (node->first ? node->rules.heartbeat_ns / 2 : MEND_NS);
+    uint64_t next_ns = now_ns + (node->first ? node->rules.heartbeat_ns / 2 : RECONNECT_NS);
     for (belay__channel *channel = node->first; channel; channel = channel->next) {
         uint64_t due_ns = tick_channel(channel, now_ns);
         next_ns = due_ns < next_ns ? due_ns : next_ns;
@@ -117,12 +119,12 @@ static void tick(belay_nats *node, uint64_t now_ns)
 /* == Sending == */
 
 /* Mail of a lookup that its bridge, having stopped, cannot account for. */
-typedef struct remains {
+typedef struct undelivered {
     size_t unacknowledged, unread;
     belay__name name;
-} remains;
+} undelivered;
 
-static void report(belay_nats *node, const remains *left)
+static void report(belay_nats *node, const undelivered *left)
 {
     if (left->unacknowledged || left->unread)
         belay__node_log(
@@ -131,7 +133,7 @@ static void report(belay_nats *node, const remains *left)
             left->name.bytes + 1, left->unacknowledged, left->unread);
 }
 
-static void serve_first(belay_nats *node, uint64_t now_ns, remains *left)
+static void serve_first(belay_nats *node, uint64_t now_ns, undelivered *left)
 {
     belay__channel *channel = node->queue;
     if (!(node->queue = channel->next_queued))
@@ -139,50 +141,50 @@ static void serve_first(belay_nats *node, uint64_t now_ns, remains *left)
     channel->queued = false;
 
     belay__channel_load(channel, now_ns);
-    if (channel->state == BELAY__CHANNEL_OPEN && belay__stream_has_news(&channel->stream))
-        belay__courier_queue(channel, true);
+    if (channel->state == BELAY__CHANNEL_OPEN && belay__stream_has_output(&channel->stream))
+        belay__sender_queue(channel, true);
     if (channel->state != BELAY__CHANNEL_ENDED || channel->owned)
         return;
     if (channel->lingers && channel->name.bytes[0] == BELAY__NAME_OF_EXPORT)
-        *left = (remains){channel->stream.out.size, channel->unread, channel->name};
+        *left = (undelivered){channel->stream.out.size, channel->unread, channel->name};
     belay__channel_free(channel);
 }
 
 /* Sends one frame at most. Returns when it should be called again, or 0 for at once. */
 static uint64_t step(belay_nats *node, bool *active)
 {
-    belay__broker_take_floor(node->broker);
+    belay__broker_lock(node->broker);
     pthread_mutex_lock(&node->lock);
     uint64_t now_ns = belay__clock_ns(), due_ns = 0;
-    node->mood = BELAY__COURIER_AWAKE;
+    node->sender_state = BELAY__SENDER_AWAKE;
     if (now_ns >= node->tick_ns)
         tick(node, now_ns);
 
-    remains left = {0};
+    undelivered left = {0};
     if (node->queue) {
         serve_first(node, now_ns, &left);
         *active = true;
     } else if (node->closed) {
         due_ns = BELAY__NEVER;
     } else {
-        node->mood = *active ? BELAY__COURIER_NAPPING : BELAY__COURIER_ASLEEP;
-        due_ns = *active ? now_ns + NAP_NS : node->tick_ns;
+        node->sender_state = *active ? BELAY__SENDER_POLLING : BELAY__SENDER_ASLEEP;
+        due_ns = *active ? now_ns + POLL_NS : node->tick_ns;
         *active = false;
     }
     pthread_mutex_unlock(&node->lock);
-    belay__broker_yield(node->broker);
+    belay__broker_send_and_unlock(node->broker);
     report(node, &left);
     return due_ns;
 }
 
-void *belay__courier_run(void *arg)
+void *belay__sender_run(void *arg)
 {
     belay_nats *node = arg;
     belay__thread_name("belay-nats");
     bool active = false;
     for (uint64_t due_ns; (due_ns = step(node, &active)) != BELAY__NEVER;) {
-        if (due_ns && !belay__parker_park(&node->courier_parker, due_ns))
-            belay__broker_mend(node->broker);
+        if (due_ns && !belay__parker_park(&node->sender_parker, due_ns))
+            belay__broker_reconnect(node->broker);
     }
     return NULL;
 }

@@ -1,12 +1,12 @@
 /* BELAY_OWN_PROCESS: starting the fork server, and refusing at spawn what it could not run. */
-#include "process/placer.h"
+#include "process/isolation.h"
 
 #include "base/error.h"
 #include "mailbox/deliver.h"
 #include "os/code.h"
 #include "os/poller.h"
 #include "os/process.h"
-#include "process/port.h"
+#include "process/endpoint.h"
 #include "process/process.h"
 
 /* Written while the program has one thread. */
@@ -20,7 +20,7 @@ size_t belay__child_base_bytes(void)
 
 belay_err belay_isolation_start(void)
 {
-    if (belay__forker_is_started())
+    if (belay__fork_server_is_started())
         return BELAY_OK;
     if (belay__process_has_threads())
         return belay__error(BELAY_EPLACEMENT, "the program has threads already: call "
@@ -28,15 +28,15 @@ belay_err belay_isolation_start(void)
     if (!belay__code_remember())
         return belay__no_memory();
     identity = belay__process_identity();
-    int gauge = belay__gauge_open(0);
-    base_bytes = belay__gauge_read(gauge);
-    belay__close(gauge);
-    return belay__forker_start(belay__faults_prepare, belay__child_run);
+    int rss_fd = belay__rss_open(0);
+    base_bytes = belay__rss_read(rss_fd);
+    belay__close(rss_fd);
+    return belay__fork_server_start(belay__faults_prepare, belay__child_run);
 }
 
 static belay_err check_code(const char *field, uintptr_t function)
 {
-    const char *file = belay__code_latecomer(function);
+    const char *file = belay__code_loaded_later(function);
     if (!file)
         return BELAY_OK;
     return belay__error(BELAY_EPLACEMENT,
@@ -45,10 +45,11 @@ static belay_err check_code(const char *field, uintptr_t function)
                         field, file);
 }
 
-static belay_err check(belay__placer *placer, belay_system *system, const belay_props *props)
+static belay_err check(belay__executor_factory *factory, belay_system *system,
+                       const belay_props *props)
 {
-    (void)placer, (void)system;
-    if (!belay__forker_is_started())
+    (void)factory, (void)system;
+    if (!belay__fork_server_is_started())
         return belay__error(BELAY_EPLACEMENT, "props.placement: BELAY_OWN_PROCESS needs a call of "
                                               "belay_isolation_start(), first in main()");
     if (identity != belay__process_identity())
@@ -68,17 +69,18 @@ static void wake_actor(belay__runner *r, uint64_t ref)
     belay__actor_wake(r, (belay_ref){ref});
 }
 
-static belay__link *connect_process(belay__placer *placer, belay__runner *r, const char **kind)
+static belay__link *connect_process(belay__executor_factory *factory, belay__runner *r,
+                                    const char **kind)
 {
-    (void)placer;
+    (void)factory;
     *kind = "crash.spawn";
     return belay__process_open(r->system, &r->cell->spec->props, wake_actor,
                                belay__cell_ref(r->cell).id);
 }
 
-static belay__executor *open_proxy(belay__placer *placer, belay__runner *r)
+static belay__executor *open_proxy(belay__executor_factory *factory, belay__runner *r)
 {
-    return belay__proxy_open(placer, r, connect_process);
+    return belay__proxy_open(factory, r, connect_process);
 }
 
-belay__placer belay__process_placer = {.check = check, .open = open_proxy};
+belay__executor_factory belay__process_factory = {.check = check, .open = open_proxy};

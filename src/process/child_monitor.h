@@ -1,0 +1,80 @@
+/* The child monitor: watches over one child process, keeps it within its limits, and tells how it
+ * ended.
+ *
+ * Nothing that the child can write is needed to learn of its death or to bring that about. Limits
+ * are checked at the ticks of a timer, in real time, and only while a call is unfinished. */
+#ifndef BELAY_PROCESS_CHILD_MONITOR_H
+#define BELAY_PROCESS_CHILD_MONITOR_H
+
+#include "process/endpoint.h"
+#include "process/exit_reason.h"
+#include "process/process.h"
+#include "worker/poll.h"
+
+typedef enum belay__child_state {
+    BELAY__CHILD_ALIVE,
+    BELAY__CHILD_INTERRUPTED, /* condemned, and asked for a backtrace */
+    BELAY__CHILD_DYING,       /* killed, or ended with no word of how */
+    BELAY__CHILD_DEAD,
+} belay__child_state;
+
+enum { BELAY__MONITORED_FDS = 4 };
+
+typedef struct belay__child_monitor belay__child_monitor;
+
+/* A descriptor that brings news of the child. */
+typedef struct belay__monitored_fd {
+    belay__poll poll;
+    belay__child_monitor *monitor;
+} belay__monitored_fd;
+
+struct belay__child_monitor {
+    /* The link's to write. */
+    belay_failure cause; /* if the host chose the end */
+    uint64_t latest_call;
+    bool has_progressed; /* since the latest tick */
+
+    belay_system *system;
+    belay__endpoint *endpoint;
+    belay__process_wake_fn *wake;
+    uint64_t wake_arg;
+    belay__monitored_fd fds[BELAY__MONITORED_FDS];
+    _Atomic unsigned fired; /* a bit for each descriptor that has fired; the poller's to set */
+
+    belay__child_state state;
+    belay__exit_info exit_info;
+    char trace[1000];
+
+    uint64_t timeout_ms;
+    size_t memory_limit, memory_ceiling;
+    int rss_fd;
+    bool is_forced;
+    bool is_ticking;
+    uint64_t progress_ns;
+    uint64_t begun;
+};
+
+/* Completes a child monitor that is zero but for `system`, `endpoint`, `wake` and `wake_arg`. Gives
+ * the wake-up descriptor for the child, which stays the child monitor's; or -1, explained. Close it
+ * either way. */
+int belay__child_monitor_open(belay__child_monitor *m, const belay_props *props);
+
+/* Takes over the lifeline of the child that was ordered. False is explained. */
+bool belay__child_monitor_adopt(belay__child_monitor *m, int lifeline);
+
+/* Whether the child is dead, or has said so. */
+bool belay__child_monitor_has_exited(const belay__child_monitor *m);
+
+/* Acts on what the descriptors have brought. `expecting` says whether a call is unfinished. */
+void belay__child_monitor_update(belay__child_monitor *m, bool expecting);
+
+/* As the link's `force_stop`. */
+void belay__child_monitor_force_stop(belay__child_monitor *m, uint64_t grace_ms);
+
+/* Says how the child ended, or why it must. */
+void belay__child_monitor_describe_exit(belay__child_monitor *m, belay__loss *loss);
+
+/* Ends the child in whatever state it is. */
+void belay__child_monitor_close(belay__child_monitor *m);
+
+#endif
