@@ -10,12 +10,21 @@
 #define TRACED "traced "
 #define SPOILT "spoilt "
 
+/* A message of the scenario. This form is small enough for the fast path of belay_send(), but its
+ * words stay in the scenario, so it cannot go to another process. */
 typedef struct command {
     belay_ref subject;
-    char words[SCENARIO_LINE_MAX];
+    const char *words;
 } command;
 
+/* The same with a copy of the words. */
+typedef struct full_command {
+    belay_ref subject;
+    char words[SCENARIO_LINE_MAX];
+} full_command;
+
 BELAY_MESSAGE(command, 1, command);
+BELAY_MESSAGE(full_command, 2, full_command);
 
 typedef struct role {
     scenario_node node;
@@ -29,6 +38,15 @@ typedef struct counter {
 } counter;
 
 static const belay_ref nobody;
+
+/* Its words are NULL if the message is in neither form. */
+static command read_command(const belay_msg *msg)
+{
+    const full_command *full = full_command_of(msg);
+    if (full)
+        return (command){full->subject, full->words};
+    return command_of(msg) ? *command_of(msg) : (command){0};
+}
 
 /* == Tracing == */
 
@@ -78,9 +96,9 @@ void counter_trace_event(trace *t, const belay_event *event)
         belay_decision chosen = event->chosen == BELAY_UNDECIDED ? BELAY_ESCALATE : event->chosen;
         trace_add(t, trace_now_ns(), event->supervisor, event->actor, "decide %s %s",
                   event->failure->kind, belay_decision_name(chosen));
-    } else if (event->type == BELAY_EVENT_DEAD_LETTER && command_of(event->msg)) {
+    } else if (event->type == BELAY_EVENT_DEAD_LETTER && read_command(event->msg).words) {
         trace_add(t, trace_now_ns(), event->actor, nobody, "dead %s",
-                  command_of(event->msg)->words);
+                  read_command(event->msg).words);
     }
 }
 
@@ -91,13 +109,16 @@ bool counter_is_signal(const char *words)
     return strcmp(words, "poison") == 0 || strcmp(words, "kill") == 0;
 }
 
-belay_err counter_send(belay_ctx *ctx, belay_ref to, const char *words, belay_ref subject)
+belay_err counter_send(belay_ctx *ctx, const counter_cast *cast, belay_ref to, const char *words,
+                       belay_ref subject)
 {
     if (counter_is_signal(words))
         return belay_send(ctx, to, strcmp(words, "kill") == 0 ? BELAY_KILL : BELAY_POISON, NULL, 0);
-    command cmd = {.subject = subject};
+    if (cast->small_messages)
+        return command_send(ctx, to, &(command){subject, words});
+    full_command cmd = {.subject = subject};
     snprintf(cmd.words, sizeof cmd.words, "%s", words);
-    return command_send(ctx, to, &cmd);
+    return full_command_send(ctx, to, &cmd);
 }
 
 static void fail(belay_ctx *ctx, const char *kind)
@@ -141,7 +162,8 @@ static void obey(belay_ctx *ctx, counter *self, const command *cmd)
         fail(ctx, rest);
     } else if ((rest = after(words, "fwd "))) {
         if (need_child(ctx, self, rest, &child))
-            check(ctx, counter_send(ctx, child, strchr(rest, ' ') + 1, cmd->subject));
+            check(ctx,
+                  counter_send(ctx, self->role->cast, child, strchr(rest, ' ') + 1, cmd->subject));
     } else if ((rest = after(words, "stopchild "))) {
         if (need_child(ctx, self, rest, &child))
             check(ctx, belay_stop(ctx, child));
@@ -156,10 +178,11 @@ static void obey(belay_ctx *ctx, counter *self, const command *cmd)
 
 static void counter_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
+    command cmd = read_command(msg);
     if (msg->type == BELAY_TERMINATED)
         say(ctx, msg->sender, "terminated");
-    else if (command_of(msg))
-        obey(ctx, state, command_of(msg));
+    else if (cmd.words)
+        obey(ctx, state, &cmd);
     else
         belay_log(ctx, BELAY_INFO, SPOILT "unexpected message type %" PRIu32, msg->type);
 }
@@ -184,12 +207,13 @@ static void counter_start(belay_ctx *ctx, void *state, const void *args)
         counter_spawn_children(ctx, self->role->cast, node->index);
 }
 
-static void poke_children(belay_ctx *ctx, const scenario *scn, int parent)
+static void poke_children(belay_ctx *ctx, const counter_cast *cast, int parent)
 {
+    const scenario *scn = cast->scn;
     belay_ref child;
     for (int i = 0; i < scn->node_count; i++)
         if (scn->nodes[i].parent == parent && find_child(ctx, scn->nodes[i].name, &child))
-            check(ctx, counter_send(ctx, child, "get", nobody));
+            check(ctx, counter_send(ctx, cast, child, "get", nobody));
 }
 
 static void counter_stop(belay_ctx *ctx, void *state, belay_stop_reason why,
@@ -203,7 +227,7 @@ static void counter_stop(belay_ctx *ctx, void *state, belay_stop_reason why,
     }
     say(ctx, nobody, "prerestart %s %" PRIu32, cause ? cause->kind : "?", self->value);
     if (node->poke && node->has_children)
-        poke_children(ctx, self->role->cast->scn, node->index);
+        poke_children(ctx, self->role->cast, node->index);
 }
 
 /* == Spawning == */
@@ -227,7 +251,7 @@ static void spawn_unless_present(belay_ctx *ctx, const counter_cast *cast, int i
     belay_strategy strategy = strategy_of(node, rules);
     belay_props props = {.receive = counter_receive,
                          .start = counter_start,
-                         .stop = counter_stop,
+                         .stop = cast->no_stop_hook && !node->poke ? NULL : counter_stop,
                          .state_size = sizeof(counter)};
     if (cast->isolate && !node->has_children) {
         props.placement = BELAY_OWN_PROCESS;

@@ -5,17 +5,28 @@
 #include <string.h>
 
 static const char usage[] =
-    "usage: belay-replay FILE.scn [--seed N | --threads N] [--isolate]\n"
-    "  --seed N     one thread, in an order drawn from N (the default, with 1)\n"
-    "  --threads N  N worker threads\n"
-    "  --isolate    each leaf in a process of its own\n";
+    "usage: belay-replay FILE.scn [--seed N | --threads N] [OPTION]...\n"
+    "  --seed N        one thread, in an order drawn from N (the default, with 1)\n"
+    "  --threads N     N worker threads\n"
+    "  --workers N     with a seed: N simulated workers\n"
+    "  --isolate       each leaf in a process of its own\n"
+    "  --small         messages that are small enough for the fast paths\n"
+    "  --no-stop-hook  no stop hook, except in nodes that poke\n";
 
 static bool parse_arguments(char **args, const char **path, replay_options *options,
                             scenario_error *error)
 {
+    uint64_t workers = 0;
     for (uint64_t number; *args; args++) {
         if (strcmp(*args, "--isolate") == 0) {
             options->isolate = true;
+        } else if (strcmp(*args, "--small") == 0) {
+            options->small_messages = true;
+        } else if (strcmp(*args, "--no-stop-hook") == 0) {
+            options->no_stop_hook = true;
+        } else if (strcmp(*args, "--workers") == 0) {
+            if (!*++args || !scenario_number(*args, UINT32_MAX, &workers) || workers == 0)
+                return scenario_refuse(error, "--workers needs a number above 0");
         } else if (strcmp(*args, "--seed") == 0) {
             if (!*++args || !scenario_number(*args, UINT64_MAX, &number))
                 return scenario_refuse(error, "--seed needs a number");
@@ -32,8 +43,12 @@ static bool parse_arguments(char **args, const char **path, replay_options *opti
     }
     if (options->seed && options->threads)
         return scenario_refuse(error, "--seed and --threads exclude each other");
+    if (workers && options->threads)
+        return scenario_refuse(error, "--workers and --threads exclude each other");
     if (!options->seed && !options->threads)
         options->seed = 1;
+    if (workers)
+        options->threads = (uint32_t)workers;
     return *path || scenario_refuse(error, "no scenario is named");
 }
 

@@ -102,7 +102,7 @@ static bool stall_at_random(driver *d)
 static bool deliver(driver *d, const scenario_send *send, delivery refs)
 {
     if (refs.to.id)
-        return check(d->error, counter_send(d->ctx, refs.to, send->words, refs.subject));
+        return check(d->error, counter_send(d->ctx, &d->cast, refs.to, send->words, refs.subject));
     if (!counter_is_signal(send->words))
         trace_add_unaddressed(d->cast.trace, send->to.node, send->words);
     return true;
@@ -158,6 +158,8 @@ bool replay(const scenario *scn, const replay_options *options, FILE *out, scena
                                       "actors between the sends of a step");
     if (options->isolate && !shared_starts)
         return scenario_refuse(error, "call replay_isolation_start() first");
+    if (options->isolate && options->small_messages)
+        return scenario_refuse(error, "small messages cannot go to another process");
 
     atomic_uint own_starts[SCENARIO_NODES_MAX];
     atomic_uint *starts = options->isolate ? shared_starts : own_starts;
@@ -166,7 +168,8 @@ bool replay(const scenario *scn, const replay_options *options, FILE *out, scena
 
     driver d = {.options = options,
                 .error = error,
-                .cast = {scn, trace_create(scn), options->isolate, starts},
+                .cast = {scn, trace_create(scn), options->isolate, options->small_messages,
+                         options->no_stop_hook, starts},
                 .deliveries = calloc(scn->send_count + 1, sizeof(delivery)),
                 .dice = (unsigned)options->seed};
     bool ok =

@@ -7,9 +7,11 @@
 #include <stdio.h>
 
 typedef struct replay_options {
-    uint64_t seed;    /* as in belay_config: zero means real threads */
-    uint32_t threads; /* as belay_config's `workers` */
-    bool isolate;     /* a process for each leaf; needs replay_isolation_start() */
+    uint64_t seed;       /* as in belay_config: zero means real threads */
+    uint32_t threads;    /* as belay_config's `workers`, so with a seed they are simulated */
+    bool isolate;        /* a process for each leaf; needs replay_isolation_start() */
+    bool small_messages; /* of 16 bytes in place of 208; not with `isolate` */
+    bool no_stop_hook;   /* but for nodes that `poke`; the trace then lacks that hook's lines */
 
     /* As in belay_config. It serves the runtime only, and may fail at any call. */
     void *(*allocate)(void *user, void *block, size_t size);

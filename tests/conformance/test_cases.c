@@ -27,6 +27,33 @@ static char *read_expected(const char *scenario_path)
     return text;
 }
 
+/* Takes the lines that a stop hook traces out of `text`. */
+static void drop_stop_hook_lines(char *text)
+{
+    char *kept = text;
+    for (const char *line = text; *line;) {
+        size_t size = strcspn(line, "\n");
+        size += line[size] == '\n';
+        const char *event = line + strcspn(line, " ");
+        if (strncmp(event, " stopped ", 9) != 0 && strncmp(event, " prerestart ", 12) != 0)
+            kept = (char *)memmove(kept, line, size) + size;
+        line += size;
+    }
+    *kept = '\0';
+}
+
+static void print_command(const char *path, replay_options options)
+{
+    print_error("belay-replay %s", path);
+    if (options.seed)
+        print_error(" --seed %" PRIu64, options.seed);
+    if (options.threads)
+        print_error(" --%s %" PRIu32, options.seed ? "workers" : "threads", options.threads);
+    print_error("%s%s%s", options.isolate ? " --isolate" : "",
+                options.small_messages ? " --small" : "",
+                options.no_stop_hook ? " --no-stop-hook" : "");
+}
+
 static bool same_trace(const char *actual, const char *expected, scenario_error *error)
 {
     for (unsigned line = 1; *actual || *expected; line++) {
@@ -51,11 +78,18 @@ static bool conforms(const char *path, const scenario *scn, const char *expected
     scenario_error error;
     bool ok = replay(scn, &options, out, &error);
     assert_int_equal(fclose(out), 0);
-    ok = ok && same_trace(actual, expected, &error);
-    if (!ok)
-        print_error("belay-replay %s --%s %" PRIu64 "%s: %s\n", path,
-                    options.seed ? "seed" : "threads", options.seed + options.threads,
-                    options.isolate ? " --isolate" : "", error.text);
+    char *wanted = strdup(expected);
+    assert_non_null(wanted);
+    if (options.no_stop_hook) { /* a node that pokes still has one */
+        drop_stop_hook_lines(wanted);
+        drop_stop_hook_lines(actual);
+    }
+    ok = ok && same_trace(actual, wanted, &error);
+    if (!ok) {
+        print_command(path, options);
+        print_error(": %s\n", error.text);
+    }
+    free(wanted);
     free(actual);
     return ok;
 }
@@ -91,6 +125,22 @@ static replay_options seeded(uint32_t run)
     return (replay_options){.seed = run};
 }
 
+/* Goes through each of three numbers of workers with small messages, no stop hook, and both. */
+static replay_options on_fast_paths(uint32_t run)
+{
+    static const uint32_t workers[] = {1, 2, 8};
+    uint32_t variant = run / 3 % 3;
+    return (replay_options){.seed = run,
+                            .threads = workers[run % 3],
+                            .small_messages = variant != 0,
+                            .no_stop_hook = variant != 1};
+}
+
+static replay_options threaded_on_fast_paths(uint32_t run)
+{
+    return (replay_options){.threads = run, .small_messages = true, .no_stop_hook = true};
+}
+
 static replay_options threaded(uint32_t run)
 {
     return (replay_options){.threads = run};
@@ -107,6 +157,13 @@ static void cases_match_under_every_seed(void **state)
 {
     (void)state;
     check_cases(seeded, SEEDS, 1);
+}
+
+static void cases_match_with_small_messages_and_no_stop_hook(void **state)
+{
+    (void)state;
+    check_cases(on_fast_paths, SEEDS > 9 ? SEEDS : 9, 1);
+    check_cases(threaded_on_fast_paths, 2, 1);
 }
 
 static void cases_match_on_real_threads(void **state)
@@ -134,6 +191,7 @@ int main(int argc, char **argv)
         cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cases_match_under_every_seed),
+        cmocka_unit_test(cases_match_with_small_messages_and_no_stop_hook),
         cmocka_unit_test(cases_match_on_real_threads),
         cmocka_unit_test(cases_match_with_leaves_in_processes),
     };
