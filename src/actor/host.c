@@ -26,6 +26,11 @@ static belay__instance *instance(belay_ctx *ctx)
     return belay__instance_get((belay__runner *)ctx);
 }
 
+belay__runner *belay__runner_of(belay_ctx *ctx)
+{
+    return ctx->host->perform == belay__perform ? (belay__runner *)ctx : NULL;
+}
+
 void belay__runner_init(belay__runner *r, belay_system *system)
 {
     static const belay__host host = {belay__perform, query, instance};

@@ -90,7 +90,10 @@ static belay__outcome rest(belay__runner *r)
     bool done = belay__takes_mail(cell) && !at_work && !has_mail;
     if (extra && cell->flags & BELAY__IS_WORKER)
         belay__pool_set_idle(r, done && !(cell->flags & BELAY__IS_DRAINING));
-    if (!done || !(cell->flags & BELAY__IS_DRAINING) || !belay__children_drain(r))
+    if (!done || !(cell->flags & BELAY__IS_DRAINING))
+        return BELAY__IDLE;
+    belay__router *router = belay__router_of(r->system);
+    if ((router && router->has_work(router, r)) || !belay__children_drain(r))
         return BELAY__IDLE;
     const belay__attachment *attachment = cell->instance ? cell->instance->attachment : NULL;
     if (attachment && attachment->is_busy(r, attachment))

@@ -36,11 +36,21 @@ void belay__shard_tidy(belay__shard *shard, const belay__allocator *allocator);
 
 typedef struct belay__log belay__log;
 
-/* Takes the messages to refs that have bit 63 set, which no cell has. */
+/* Takes the messages to refs that have bit 63 set, which no cell has. Its own actors stand for
+ * those receivers in the tree, and wake each other with messages of type BELAY_RESERVED. */
 typedef struct belay__router {
     /* As belay__deliver: it takes the envelope unless it fails. */
     belay_err (*deliver)(struct belay__router *router, belay__runner *r, belay_ref to,
                          belay__envelope *envelope, unsigned how);
+    /* Whether the running actor has work outside its mailbox, which a drain waits for; and whether
+     * senders have to stay paused for such work. The router wakes the actor when that ends. */
+    bool (*has_work)(struct belay__router *router, belay__runner *r);
+    bool (*is_full)(struct belay__router *router, belay__runner *r);
+    /* Whether the cell is one of the router's own actors, and is no concern of the test kit. */
+    bool (*is_hidden)(const belay__cell *cell);
+    /* Writes the path of a receiver. The caller holds no lock. */
+    void (*path)(struct belay__router *router, belay_ref ref, char *out, size_t room);
+    void (*free)(struct belay__router *router);
 } belay__router;
 
 #define BELAY__ROUTED_BIT (UINT64_C(1) << 63)
@@ -60,7 +70,7 @@ struct belay_system {
     belay_config config;           /* with defaults filled in */
     uint64_t layout;
     belay__executor_factory *factories[BELAY_OTHER_NODE + 1];
-    belay__router *router;                         /* or NULL */
+    _Atomic(belay__router *) router;               /* or NULL */
     const belay__tap *tap;                         /* for the seeded driver's runners; or NULL */
     struct belay__simulated_port *simulated_ports; /* of libbelay-net, under a tap */
     belay_ref root;
@@ -106,6 +116,15 @@ BELAY_API belay__instance *belay__instance_get(belay__runner *r);
 
 /* The cell's arguments, or NULL. `size` may be NULL. */
 BELAY_API const void *belay__cell_args(const belay__cell *cell, size_t *size);
+
+/* The runner whose context this is; NULL for a context of any other host. */
+BELAY_API belay__runner *belay__runner_of(belay_ctx *ctx);
+
+static inline belay__router *belay__router_of(const belay_system *system)
+{
+    /* Acquire: pairs with the release that installs it. */
+    return atomic_load_explicit(&system->router, memory_order_acquire);
+}
 
 static inline const belay__allocator *belay__allocator_of(const belay_system *system)
 {

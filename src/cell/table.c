@@ -128,6 +128,15 @@ static void push_chunk(belay__table *table, uint32_t *list, uint32_t chunk)
     *list = chunk;
 }
 
+/* Generations start at a random number, in the lower half of their range. So a ref that an earlier
+ * process has stored is not one of this process's. */
+static uint32_t first_generation(const belay_system *system)
+{
+    enum { HALF = BELAY__ASK_BIT / BELAY__GENERATION / 2 };
+    return system->config.seed ? 0
+                               : (uint32_t)(belay__random(&(uint64_t){belay__clock_ns()}) % HALF);
+}
+
 static belay_err add_chunks(belay_system *system)
 {
     belay__table *table = &system->table;
@@ -147,9 +156,10 @@ static belay_err add_chunks(belay_system *system)
     if (!memory)
         return belay__no_memory();
     bool is_needed = belay__load_relaxed(table->size) == size;
+    uint32_t generation = first_generation(system);
     for (uint32_t i = count; is_needed && i-- > 0;) {
         belay__load_relaxed(table->chunks)[first + i] = cells + (size_t)i * BELAY__CHUNK_CELLS;
-        table->states[first + i] = (chunk_state){.free = ALL_FREE};
+        table->states[first + i] = (chunk_state){.free = ALL_FREE, .generation = generation};
         push_chunk(table, &table->first_discarded, first + i);
     }
     if (is_needed) /* Release: publishes the chunks. Pairs with belay__cell_find. */

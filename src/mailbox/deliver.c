@@ -171,8 +171,11 @@ static bool deliver_local(belay__runner *r, belay_ref to, belay__envelope *envel
 
 static belay_err route(belay__runner *r, belay_ref to, belay__envelope *envelope, unsigned how)
 {
-    if (belay__unlikely(to.id & BELAY__ROUTED_BIT) && r->system->router)
-        return r->system->router->deliver(r->system->router, r, to, envelope, how);
+    belay__router *router = to.id & BELAY__ROUTED_BIT ? belay__router_of(r->system) : NULL;
+    if (belay__unlikely(router)) {
+        belay__outbox_flush(r);
+        return router->deliver(router, r, to, envelope, how);
+    }
     if (belay__ref_is_ask(to)) {
         belay__ask_answer(r, to, envelope);
         return BELAY_OK;

@@ -55,6 +55,8 @@ static void report_failed(belay__runner *r, const belay__envelope *envelope,
 static void report_undelivered(belay__runner *r, const belay_msg *msg,
                                const belay__disposal *disposal)
 {
+    if (msg->type == BELAY_RESERVED) /* a router's wake-up, which is nobody's message */
+        return;
     belay__emit(r, &(belay_event){.type = BELAY_EVENT_DEAD_LETTER,
                                   .actor = disposal->actor,
                                   .msg = msg,

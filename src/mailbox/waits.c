@@ -180,6 +180,9 @@ bool belay__waits_relieve(belay__runner *r)
     uint64_t mark = cell->spec->props.mailbox_mark_bytes, low = mark / 2;
     if (mark && belay__usage_bytes(belay__load_relaxed(cell->usage)) > low)
         return false;
+    belay__router *router = belay__router_of(r->system);
+    if (router && router->is_full(router, r))
+        return false;
     bool collects = belay__cell_key(cell) & BELAY__HAS_MAIL;
     if (collects)
         belay__mailbox_collect(r, cell);

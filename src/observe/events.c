@@ -17,6 +17,9 @@ static void log_about(belay__runner *r, belay_level level, belay_ref actor, cons
 {
     char path[BELAY__PATH_BYTES];
     (void)snprintf(path, sizeof path, "$%" PRIu64, actor.id & BELAY__INDEX_MASK);
+    belay__router *router = actor.id & BELAY__ROUTED_BIT ? belay__router_of(r->system) : NULL;
+    if (router)
+        router->path(router, actor, path, sizeof path);
     belay__cell *cell = belay__cell_find(r->system, actor);
     if (cell) {
         belay__lock_take(&cell->lock);

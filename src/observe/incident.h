@@ -64,7 +64,8 @@ belay__incident *belay__incident_escalate(const belay_system *system, belay__inc
 
 /* Records and logs an incident about which nobody else will decide. `ending` says why it ends, or
  * is NULL if the last step does. */
-void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending);
+BELAY_API void belay__incident_conclude(belay__runner *r, belay__incident *incident,
+                                        const char *ending);
 
 static inline size_t belay__incident_steps_kept(const belay__incident *incident)
 {

@@ -21,10 +21,11 @@ void belay__log_close(belay_system *system);
 void belay__log_free(belay_system *system);
 
 /* Whether an entry may be written now. One that is over the rate limit is counted as dropped. */
-bool belay__log_admits(belay_system *system, belay_level level, belay__log_source source);
+BELAY_API bool belay__log_admits(belay_system *system, belay_level level, belay__log_source source);
 
 /* Writes an entry that was admitted, or one that the rate limit does not apply to. */
-void belay__log_write(belay_system *system, belay_level level, const char *path, const char *text);
+BELAY_API void belay__log_write(belay_system *system, belay_level level, const char *path,
+                                const char *text);
 
 /* Logs under the running actor's path, within the rate limit. */
 BELAY_API void belay__log_here(belay__runner *r, belay_level level, const char *format, ...)

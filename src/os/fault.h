@@ -48,6 +48,10 @@ belay_err belay__faults_observe(void (*tell)(const belay__fault *fault));
 /* Gives the calling thread a stack for that handler until it ends, if faults are observed. */
 void belay__faults_register_thread(void);
 
+/* Has that handler write the number of this thread's fatal signal to `signo`, or to nothing if that
+ * is NULL. It also registers the thread. */
+BELAY_API void belay__faults_witness(_Atomic int *signo);
+
 /* Writes to standard error, from a signal handler. */
 void belay__fault_print(const char *text);
 void belay__fault_print_frames(const belay__fault *fault);
@@ -60,6 +64,6 @@ typedef struct belay__signal_name {
 } belay__signal_name;
 
 /* NULL for a signal that is neither a fault nor SIGKILL. Safe in a signal handler. */
-const belay__signal_name *belay__signal_describe(int signo, bool is_overflow);
+BELAY_API const belay__signal_name *belay__signal_describe(int signo, bool is_overflow);
 
 #endif

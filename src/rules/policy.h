@@ -49,19 +49,19 @@ typedef struct belay__verdict {
 } belay__verdict;
 
 /* Stops on "start" and "kill", and restarts on all else. */
-extern const belay_strategy belay__default_strategy;
+BELAY_API extern const belay_strategy belay__default_strategy;
 
 /* The index of the first rule that matches, or -1. */
-int belay__policy_match(const belay_strategy *strategy, const belay_failure *failure);
+BELAY_API int belay__policy_match(const belay_strategy *strategy, const belay_failure *failure);
 
 /* Whether the facts call for a budget, which every child in scope is charged against. */
 bool belay__policy_is_limited(const belay__facts *facts);
 
 /* Whether judging needs a record that lasts; if not, a clean one gives the same verdict. */
-bool belay__policy_needs_record(const belay__facts *facts);
+BELAY_API bool belay__policy_needs_record(const belay__facts *facts);
 
 /* Judges a child's failure and updates its record. */
-belay__verdict belay__policy_judge(const belay__facts *facts, belay__record *record);
+BELAY_API belay__verdict belay__policy_judge(const belay__facts *facts, belay__record *record);
 
 /* Charges a sibling for a restart of its group. False if its budget is spent. */
 bool belay__policy_charge(const belay__facts *facts, belay__record *record);
@@ -73,6 +73,6 @@ belay__verdict belay__policy_spent(const belay__facts *facts);
 void belay__record_renew(belay__record *record);
 
 /* Says what is wrong with a rule, as "field: reason", or gives NULL. */
-const char *belay__rule_fault(const belay_rule *rule);
+BELAY_API const char *belay__rule_fault(const belay_rule *rule);
 
 #endif

@@ -69,6 +69,9 @@ static belay__heap_mode heap_mode_for(const belay_config *config)
 static void free_system(belay_system *system)
 {
     belay__allocator allocator = *belay__allocator_of(system);
+    belay__router *router = belay__router_of(system);
+    if (router)
+        router->free(router);
     if (system->ops)
         system->ops->free(system);
     for (size_t i = 0; i < BELAY__SHARDS; i++) {

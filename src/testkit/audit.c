@@ -5,6 +5,9 @@
 
 #include "actor/turn.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 /* In an image, it precedes its bytes. */
 typedef struct region {
     const char *memory;
@@ -146,6 +149,32 @@ void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__runner 
     } else if (r->ctx.alerts & BELAY__ALERT_FAILED) {
         actor->damage = find_damage(&actor->image, r->cell);
         actor->damaged_by = r->ctx.msg.type;
+    }
+}
+
+/* Small numbers may be addresses too, in a program that is not position-independent. */
+static bool is_pointer(uint64_t word)
+{
+    uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+    unsigned char is_resident;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel only looks the address up.
+    void *page = (void *)(uintptr_t)(word - word % page_bytes);
+    return word >> 46 == 1 && mincore(page, 1, &is_resident) == 0;
+}
+
+void belay__audit_entity(belay_kit *kit, belay__role *entity, const void *state, size_t size)
+{
+    for (size_t at = 0; entity->is_audited && at + sizeof(uint64_t) <= size;
+         at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, (const char *)state + at, sizeof word);
+        bool is_ref = word & BELAY__ROUTED_BIT && belay__map_find(&kit->roles, word);
+        entity->is_audited = !is_ref && !is_pointer(word);
+        if (!entity->is_audited)
+            belay__finding(
+                kit, "%s keeps %s at byte %zu of its state, which a later process cannot use%s",
+                entity->path, is_ref ? "a ref" : "a pointer", at,
+                is_ref ? "; keep a belay_address" : "");
     }
 }
 

@@ -25,7 +25,10 @@ static belay__cell *living_cell(const belay_kit *kit, belay_ref ref)
 static void write_name(belay_kit *kit, belay_ref ref, char out[static BELAY__PATH_BYTES])
 {
     const belay__cell *cell = living_cell(kit, ref);
-    if (belay__ref_is_ask(ref))
+    belay__router *router = belay__router_of(kit->system);
+    if (router && ref.id & BELAY__ROUTED_BIT)
+        router->path(router, ref, out, BELAY__PATH_BYTES);
+    else if (belay__ref_is_ask(ref))
         memcpy(out, "an ask", sizeof "an ask");
     else if (!cell)
         memcpy(out, "nobody", sizeof "nobody");
@@ -59,7 +62,10 @@ belay__role *belay__role_of(belay_kit *kit, belay_ref ref)
         return stand_in(kit);
 
     const belay_kit_options *options = &kit->settings.options;
+    const belay__router *router = belay__router_of(kit->system);
+    const belay__cell *cell = belay__ref_is_ask(ref) ? NULL : living_cell(kit, ref);
     *role = (belay__role){
+        .is_hidden = router && cell && router->is_hidden(cell),
         .node.key = ref.id,
         .older = kit->youngest,
         .is_audited = !options->unaudited || !belay__matches(options->unaudited, path),

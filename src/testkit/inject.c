@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { FAULTS_BYTES_MAX = 2048 };
+
 /* A planned fault. */
 typedef struct belay__script {
     struct belay__script *next;
@@ -20,7 +22,8 @@ typedef struct belay__script {
 
 /* A start or a turn that is under way. */
 typedef struct belay__scene {
-    belay__runner *runner;
+    belay_ctx *ctx;
+    const belay__cell *cell; /* NULL for an entity */
     belay__role *actor;
     bool is_start;
     uint32_t calls;
@@ -127,26 +130,32 @@ static const char *loss_kind(const belay_props *props, uint64_t point)
     return props->turn_timeout_ms && point % 2 ? "timeout" : "crash.segv";
 }
 
-static const char *drawn_kind(belay_kit *kit, const belay__scene *scene)
+/* Passes a point where an exploration may make `actor` fail, and returns the lot that hits it. */
+static const struct belay__lot *draw(belay_kit *kit, const belay__role *actor)
 {
-    const belay_kit_options *options = &kit->settings.options;
     belay__lottery *lottery = kit->lottery;
-    if (!lottery || kit->is_calm || kit->has_finding || !scene->actor->may_fail ||
-        (scene->is_start && !options->fault_starts))
+    if (!lottery || kit->is_calm || kit->has_finding || !actor->may_fail)
         return NULL;
     uint64_t point = lottery->points++;
     for (uint32_t i = 0; i < lottery->count; i++) {
-        if (lottery->lots[i].point != point)
-            continue;
-        const belay__cell *cell = scene->runner->cell;
-        lottery->hits++;
-        if (options->fault_kind)
-            return options->fault_kind;
-        return lottery->lots[i].is_loss && belay__is_placed(cell)
-                   ? loss_kind(&cell->spec->props, point)
-                   : "injected";
+        if (lottery->lots[i].point == point) {
+            lottery->hits++;
+            return &lottery->lots[i];
+        }
     }
     return NULL;
+}
+
+static const char *drawn_kind(belay_kit *kit, const belay__scene *scene)
+{
+    const belay_kit_options *options = &kit->settings.options;
+    const struct belay__lot *lot =
+        scene->is_start && !options->fault_starts ? NULL : draw(kit, scene->actor);
+    if (!lot || options->fault_kind)
+        return lot ? options->fault_kind : NULL;
+    return lot->is_loss && scene->cell && belay__is_placed(scene->cell)
+               ? loss_kind(&scene->cell->spec->props, lot->point)
+               : "injected";
 }
 
 static void describe(const belay_kit *kit, const belay__scene *scene, belay_moment moment,
@@ -161,14 +170,13 @@ static void describe(const belay_kit *kit, const belay__scene *scene, belay_mome
         snprintf(out, room, "%s its start", where);
     else
         snprintf(out, room, "%s its message %" PRIu32 ", %s", where, scene->actor->turns,
-                 belay__type_name(kit, scene->runner->ctx.msg.type, spare));
+                 belay__type_name(kit, scene->ctx->msg.type, spare));
 }
 
 /* Passes a point where a fault may happen, and returns whether one did. */
 static bool strikes(belay_kit *kit, const belay__scene *scene, belay_moment moment)
 {
-    enum { FAULTS_BYTES_MAX = 2048 };
-    belay_ctx *ctx = &scene->runner->ctx;
+    belay_ctx *ctx = scene->ctx;
     if (ctx->alerts & BELAY__ALERT_FAILED)
         return false;
     const char *kind = planned_kind(scene, moment);
@@ -196,20 +204,21 @@ static void play_start(belay_kit *kit, belay__scene *scene, const belay__call *c
 {
     scene->actor->is_lost = false;
     if (!strikes(kit, scene, BELAY_AT_START))
-        belay__turn_run(&scene->runner->ctx, call);
+        belay__turn_run(scene->ctx, call);
 }
 
 static void play_turn(belay_kit *kit, belay__scene *scene, const belay__call *call)
 {
-    belay__runner *r = scene->runner;
     scene->actor->turns++;
-    belay__trace_turn(kit, scene->actor, &r->ctx.msg);
+    belay__trace_turn(kit, scene->actor, &scene->ctx->msg);
     if (strikes(kit, scene, BELAY_BEFORE_MESSAGE))
         return;
-    belay__audit_before(kit, scene->actor, r->cell);
-    belay__turn_run(&r->ctx, call);
+    if (scene->cell)
+        belay__audit_before(kit, scene->actor, scene->cell);
+    belay__turn_run(scene->ctx, call);
     strikes(kit, scene, BELAY_AFTER_MESSAGE);
-    belay__audit_after(kit, scene->actor, r);
+    if (scene->cell)
+        belay__audit_after(kit, scene->actor, (belay__runner *)scene->ctx);
 }
 
 static belay__role *running_role(belay_kit *kit, const belay_ctx *ctx)
@@ -217,35 +226,40 @@ static belay__role *running_role(belay_kit *kit, const belay_ctx *ctx)
     return belay__role_of(kit, belay__cell_ref(((const belay__runner *)ctx)->cell));
 }
 
-static void around_callback(belay_ctx *ctx, const belay__call *call)
+static void play(belay_kit *kit, belay__scene *scene, const belay__call *call)
 {
-    belay_kit *kit = belay__kit_of(ctx);
-    belay__runner *r = (belay__runner *)ctx;
-    belay__scene scene = {
-        .runner = r, .actor = running_role(kit, ctx), .is_start = call->hook == BELAY__HOOK_START};
-    bool is_root = r->cell->parent == BELAY__NO_CELL;
-    bool is_open = !is_root && (scene.is_start || call->hook == BELAY__HOOK_RECEIVE);
-    if (is_open) {
-        scene.actor->scene = &scene;
-        find_due_scripts(kit, &scene);
-        (scene.is_start ? play_start : play_turn)(kit, &scene, call);
-        scene.actor->scene = NULL;
-    } else if (call->hook != BELAY__HOOK_STOP || !scene.actor->is_lost) {
-        belay__turn_run(ctx, call);
+    scene->is_start = call->hook == BELAY__HOOK_START;
+    if (scene->is_start || call->hook == BELAY__HOOK_RECEIVE) {
+        scene->actor->scene = scene;
+        find_due_scripts(kit, scene);
+        (scene->is_start ? play_start : play_turn)(kit, scene, call);
+        scene->actor->scene = NULL;
+    } else if (call->hook != BELAY__HOOK_STOP || !scene->actor->is_lost) {
+        belay__turn_run(scene->ctx, call);
     }
 }
 
-static belay_err before_call(belay_ctx *ctx, const belay__effect *effect)
+static void around_callback(belay_ctx *ctx, const belay__call *call)
 {
     belay_kit *kit = belay__kit_of(ctx);
-    const belay__role *actor = running_role(kit, ctx);
+    const belay__cell *cell = ((belay__runner *)ctx)->cell;
+    belay__scene scene = {.ctx = ctx, .cell = cell, .actor = running_role(kit, ctx)};
+    if (cell->parent == BELAY__NO_CELL || scene.actor->is_hidden)
+        belay__turn_run(ctx, call);
+    else
+        play(kit, &scene, call);
+}
+
+static belay_err pass_call(belay_kit *kit, const belay__role *actor, belay_ctx *ctx,
+                           const belay__effect *effect)
+{
     if (effect && effect->op == BELAY__OP_LOG) {
         if (effect->flags < BELAY_ERROR && !kit->is_closing)
             belay__trace_note(kit, actor, "logs", effect->text);
         return BELAY_OK;
     }
     belay__scene *scene = actor->scene;
-    if (scene && &scene->runner->ctx == ctx) {
+    if (scene && scene->ctx == ctx) {
         scene->calls++;
         bool is_struck = strikes(kit, scene, BELAY_AT_CALL);
         if (is_struck && !kit->settings.options.no_throw)
@@ -254,8 +268,7 @@ static belay_err before_call(belay_ctx *ctx, const belay__effect *effect)
         if (is_struck || scene->actor->is_lost)
             return belay__error(BELAY_EFAILED, "the test kit has failed the turn");
     }
-    return effect && belay__is_placed(((belay__runner *)ctx)->cell) ? belay__placed_check(effect)
-                                                                    : BELAY_OK;
+    return BELAY_OK;
 }
 
 static uint64_t draw_for_network(belay_ctx *ctx)
@@ -269,11 +282,69 @@ static uint64_t draw_for_network(belay_ctx *ctx)
 static bool strikes_network(belay_ctx *ctx, const char *what)
 {
     belay_kit *kit = belay__kit_of(ctx);
-    belay__scene scene = {.runner = (belay__runner *)ctx, .actor = running_role(kit, ctx)};
+    belay__scene scene = {.ctx = ctx, .actor = running_role(kit, ctx)};
     if (ctx->outside || !drawn_kind(kit, &scene))
         return false;
     belay__text_print(&kit->faults, "fault: %s %s\n", scene.actor->path, what);
     return true;
 }
 
-const belay__tap belay__kit_tap = {around_callback, before_call, draw_for_network, strikes_network};
+static belay_err before_call(belay_ctx *ctx, const belay__effect *effect)
+{
+    belay_kit *kit = belay__kit_of(ctx);
+    belay_err err = pass_call(kit, running_role(kit, ctx), ctx, effect);
+    bool is_checked = !err && effect && effect->op != BELAY__OP_LOG &&
+                      belay__is_placed(((belay__runner *)ctx)->cell);
+    return is_checked ? belay__placed_check(effect) : err;
+}
+
+/* == Entities == */
+
+/* An entity's context is no runner, so each of its callbacks gets a tap that knows the rest. */
+typedef struct entity_tap {
+    belay__tap tap;
+    belay_kit *kit;
+    belay__role *entity;
+} entity_tap;
+
+static belay_err before_entity_call(belay_ctx *ctx, const belay__effect *effect)
+{
+    const entity_tap *tap = (const entity_tap *)ctx->tap;
+    return pass_call(tap->kit, tap->entity, ctx, effect);
+}
+
+static void around_entity(const belay__tap *tap, belay_ctx *ctx, belay_ref entity,
+                          const belay__call *call, size_t state_size)
+{
+    belay_kit *kit = belay__container(tap, belay_kit, tap);
+    entity_tap own = {{.check = before_entity_call}, kit, belay__role_of(kit, entity)};
+    own.entity->is_lost = false;
+    ctx->tap = &own.tap;
+    play(kit, &(belay__scene){.ctx = ctx, .actor = own.entity}, call);
+    ctx->tap = NULL;
+    if (!(ctx->alerts & BELAY__ALERT_FAILED))
+        belay__audit_entity(kit, own.entity, call->state, state_size);
+}
+
+static bool draws_fault(const belay__tap *tap, belay_ref store, const char *what)
+{
+    belay_kit *kit = belay__container(tap, belay_kit, tap);
+    const belay__role *role = belay__role_of(kit, store);
+    if (!draw(kit, role))
+        return false;
+    belay__trace_note(kit, role, "fault:", what);
+    if (kit->faults.buffer.size < FAULTS_BYTES_MAX)
+        belay__text_print(&kit->faults, "fault: %s\n", what);
+    return true;
+}
+
+/* Sleep must change nothing, so it is no fault: each explored run has it, never to always. */
+static bool draws_sleep(const belay__tap *tap)
+{
+    belay_kit *kit = belay__container(tap, belay_kit, tap);
+    uint64_t schedule = kit->system->config.seed, chance = schedule + (++kit->sleep_points << 32);
+    return kit->lottery && belay__random(&chance) % 3 < schedule % 4;
+}
+
+const belay__tap belay__kit_tap = {around_callback, before_call, draw_for_network, strikes_network,
+                                   around_entity,   draws_fault, draws_sleep};

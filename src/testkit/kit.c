@@ -120,6 +120,8 @@ static void on_event(void *user, const belay_event *event)
     if (kit->is_closing)
         return;
     belay__role *actor = belay__role_of(kit, event->actor);
+    if (actor->is_hidden)
+        return;
     belay__trace_event(kit, actor, event);
     belay__audit_event(kit, actor, event);
 }

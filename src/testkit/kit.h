@@ -20,8 +20,9 @@ typedef struct belay__role {
     struct belay__scene *scene; /* its running callback, if faults may hit that */
     uint32_t turns;
     bool is_audited;
-    bool may_fail; /* in an exploration */
-    bool is_lost;  /* its state is, until the next start */
+    bool may_fail;  /* in an exploration */
+    bool is_hidden; /* it serves the store, and has no part in the trace */
+    bool is_lost;   /* its state is, until the next start */
 
     /* The audit's. */
     belay__text image;   /* of the instance before its latest turn */
@@ -84,6 +85,7 @@ struct belay_kit {
     struct belay__script *scripts;
     struct belay__offer *offers;
     belay__lottery *lottery; /* in an exploration */
+    uint64_t sleep_points;
     bool is_calm;
     bool is_closing;
 
@@ -162,6 +164,9 @@ void belay__scripts_close(belay_kit *kit);
 void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *cell);
 void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__runner *r);
 void belay__audit_event(belay_kit *kit, belay__role *actor, const belay_event *event);
+
+/* After a callback of an entity: makes a finding of a pointer or an entity's ref in its state. */
+void belay__audit_entity(belay_kit *kit, belay__role *entity, const void *state, size_t size);
 
 /* -- placed.c -- */
 

@@ -22,7 +22,7 @@ typedef enum belay__query {
 typedef struct belay__host {
     belay_err (*perform)(belay_ctx *ctx, const belay__effect *effect);
     uint64_t (*query)(belay_ctx *ctx, belay__query query);
-    /* The running instance; NULL if there is no memory for it. */
+    /* The running instance; NULL if there is no memory for it. An entity's host lacks this. */
     belay__instance *(*instance)(belay_ctx *ctx);
 } belay__host;
 
@@ -159,6 +159,14 @@ struct belay__tap {
     uint64_t (*draw)(belay_ctx *ctx);
     /* Passes a point where `what` may happen to the running actor, and says whether it does. */
     bool (*strikes)(belay_ctx *ctx, const char *what);
+
+
+    /* For the store. The first takes the place of belay__turn_run for an entity. The second passes
+     * a point where `what` may happen, and the third one where entities may be put to sleep. */
+    void (*call_entity)(const belay__tap *tap, belay_ctx *ctx, belay_ref entity,
+                        const belay__call *call, size_t state_size);
+    bool (*draws_fault)(const belay__tap *tap, belay_ref store, const char *what);
+    bool (*draws_sleep)(const belay__tap *tap);
 };
 
 static inline belay_err belay__tap_check(belay_ctx *ctx, const belay__effect *effect)

@@ -38,6 +38,11 @@ static void *own(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind, s
 {
     if (!ctx)
         return NULL;
+    if (owner == BELAY_INSTANCE && !ctx->host->instance) {
+        belay__fail(ctx, "refused", "an entity can own nothing beyond its turn");
+        belay__explain("owner: an entity can own nothing beyond its turn");
+        return NULL;
+    }
     void *memory = belay__ctx_enter(ctx, false) ? attach(ctx, owner, kind, size) : NULL;
     belay__ctx_leave(ctx);
     if (!memory)
@@ -176,6 +181,8 @@ belay_err belay_become(belay_ctx *ctx, belay_receive_fn *receive)
         return belay__error(BELAY_EINVAL, "%s: is NULL", ctx ? "receive" : "ctx");
     if (ctx->outside)
         return belay__error(BELAY_EPLACEMENT, "an outside context has no behaviour");
+    if (!ctx->host->instance)
+        return belay__error(BELAY_EPLACEMENT, "sleep would lose an entity's behaviour");
     belay_err err = belay__tap_check(ctx, NULL);
     if (err)
         return err;

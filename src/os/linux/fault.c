@@ -222,11 +222,24 @@ static struct {
     struct sigaction before[FAULTS];
 } host = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
+static _Thread_local _Atomic int *witness;
+static _Thread_local bool has_witnessed;
+
+void belay__faults_witness(_Atomic int *signo)
+{
+    if (!has_witnessed)
+        belay__faults_register_thread();
+    has_witnessed = true;
+    witness = signo;
+}
+
 static void on_host_fault(int signo, siginfo_t *info, void *context)
 {
     const struct sigaction *before = &host.before[belay__signal_describe(signo, false) - names];
     if (before->sa_handler == SIG_IGN && info->si_code <= 0)
         return;
+    if (witness) /* Relaxed: only a later process reads it. */
+        atomic_store_explicit(witness, signo, memory_order_relaxed);
     int error = errno;
     belay__fault fault = {0};
     note_signal(&fault, info);
