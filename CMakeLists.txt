@@ -15,6 +15,10 @@ if(BELAY_TOP_LEVEL AND BELAY_LOGS)
   add_subdirectory(apps/logs)
 endif()
 
+if(BELAY_TOP_LEVEL AND TARGET Belay::store)
+  add_subdirectory(apps/store)
+endif()
+
 if(BELAY_TOP_LEVEL AND BELAY_TESTS)
   enable_testing()
   add_subdirectory(examples)

@@ -1,4 +1,5 @@
-# Read by find_package(Belay). Its components are the optional libraries: testkit, monitor, nats, net.
+# Read by find_package(Belay). Its components are the optional libraries:
+# testkit, monitor, nats, net, store.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/BelayTargets.cmake)

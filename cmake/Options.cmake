@@ -4,7 +4,7 @@
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" BELAY_TOP_LEVEL)
 
 if(BELAY_TOP_LEVEL)
-  set(default_libraries testkit monitor nats net)
+  set(default_libraries testkit monitor nats net store)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()
@@ -16,7 +16,7 @@ else()
   set(default_libraries "")
 endif()
 
-set(BELAY_LIBRARIES "${default_libraries}" CACHE STRING "Optional libraries: testkit;monitor;nats;net")
+set(BELAY_LIBRARIES "${default_libraries}" CACHE STRING "Optional libraries: testkit;monitor;nats;net;store")
 set(BELAY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 option(BELAY_LOGS "Build belay-logs" ${BELAY_TOP_LEVEL})
 option(BELAY_TESTS "Build the tests, examples and benchmarks" ${BELAY_TOP_LEVEL})

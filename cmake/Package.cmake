@@ -33,7 +33,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What pkg-config asks for, to link with the optional libraries.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libjson-c-dev, libmicrohttpd-dev, libnats-dev, libssl-dev, libunistring-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libjson-c-dev, libmicrohttpd-dev, libnats-dev, libpq-dev, libsqlite3-dev, libssl-dev, libunistring-dev")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -24,6 +24,13 @@ if(TARGET Belay::nats)
   target_link_libraries(example-cluster PRIVATE Belay::nats)
 endif()
 
+if(TARGET Belay::store)
+  target_compile_definitions(example-counter PRIVATE WITH_STORE)
+  target_link_libraries(example-counter PRIVATE Belay::store)
+  belay_program(example-ledger ledger.c)
+  target_link_libraries(example-ledger PRIVATE Belay::store)
+endif()
+
 if(TARGET Belay::testkit)
   belay_program(example-explore explore.c)
   target_link_libraries(example-explore PRIVATE Belay::testkit)

@@ -2,9 +2,17 @@
  *
  *     example-counter restart         prints 0: the counter starts afresh
  *     example-counter resume          prints 4: it keeps what the failed turn wrote
- *     example-counter transactional   prints 3: the failed turn is undone */
+ *     example-counter transactional   prints 3: the failed turn is undone
+ *
+ * Built with libbelay-store and -DWITH_STORE, the same handler also runs as an entity:
+ *
+ *     example-counter durable FILE    adds one, prints the count, and kills itself */
 #include <belay.h>
+#ifdef WITH_STORE
+#include <belay/store.h>
+#endif
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -61,13 +69,52 @@ static belay_err count_to_four(belay_ctx *ctx, belay_decision decision, bool tra
     return err;
 }
 
+#ifdef WITH_STORE
+static belay_err count_durably(belay_system *system, belay_ctx *ctx, const char *file)
+{
+    belay_kind kind = {.receive = counter, .state_size = sizeof(int)};
+    belay_ref visits;
+    const belay_msg *reply;
+    belay_err err = belay_store_open(system, &(belay_store_options){.database = file}, NULL);
+    if (!err)
+        err = belay_kind_spawn(ctx, &kind, "counter", NULL, 0, NULL);
+    if (!err)
+        err = belay_entity(ctx, "counter", "visits", 6, &visits);
+    if (!err)
+        err = belay_send(ctx, visits, INCREMENT, NULL, 0);
+    if (!err)
+        err = belay_ask(ctx, visits, &(belay_msg){.type = GET}, 5000, &reply);
+    if (!err)
+        printf("%d\n", *(const int *)reply->data); /* It has been told, so it is stored. */
+    return err;
+}
+
+static int run_durably(const char *file)
+{
+    belay_system *system = NULL;
+    belay_ctx *ctx;
+    if (!belay_system_create(NULL, &system) && !belay_ctx_open(system, &ctx) &&
+        !count_durably(system, ctx, file)) {
+        fflush(stdout);
+        raise(SIGKILL);
+    }
+    fprintf(stderr, "example-counter: %s\n", belay_last_error());
+    belay_system_destroy(system);
+    return 1;
+}
+#endif
+
 int main(int argc, char **argv)
 {
+#ifdef WITH_STORE
+    if (argc == 3 && strcmp(argv[1], "durable") == 0)
+        return run_durably(argv[2]);
+#endif
     const char *mode = argc == 2 ? argv[1] : "";
     bool restart = strcmp(mode, "restart") == 0;
     bool transactional = strcmp(mode, "transactional") == 0;
     if (!restart && !transactional && strcmp(mode, "resume") != 0) {
-        fputs("usage: example-counter restart|resume|transactional\n", stderr);
+        fputs("usage: example-counter restart|resume|transactional|durable FILE\n", stderr);
         return 2;
     }
 
