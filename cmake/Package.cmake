@@ -11,7 +11,8 @@ install(FILES cmake/BelayConfig.cmake ${PROJECT_BINARY_DIR}/BelayConfigVersion.c
   DESTINATION ${package_dir})
 install(FILES include/belay/belay.hpp include/belay/inspect.h
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/belay)
-install(FILES man/libbelay.3 man/libbelay-net.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
+install(FILES man/libbelay.3 man/libbelay-net.3 man/libbelay-store.3
+  DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 
 if(NOT BELAY_TOP_LEVEL)
   return()
