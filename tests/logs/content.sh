@@ -105,6 +105,12 @@ test_files_that_may_hold_logs_and_cannot_be_read_are_reported() {
     has_rows 0
 }
 
+test_a_file_whose_lines_end_with_cr_is_warned_of() {
+    lines 1 10 | tr '\n' '\r' >a.log
+    ship a.log
+    said 'has CRs and no LF'
+}
+
 test_holes_between_lines_cost_no_time() {
     lines 1 10 | dd of=a.log bs=1 seek=50G status=none
     lines 11 20 | dd of=a.log bs=1 seek=100G status=none

@@ -175,6 +175,21 @@ test_a_renamed_or_deleted_file_is_read_while_it_is_still_written() {
     stop
 }
 
+test_a_log_with_a_header_that_rotates_quickly_is_kept_up_with() {
+    touch a.log
+    follow a.log
+    eventually gives 'SELECT count(*) FROM sources' 1
+    local n
+    for n in {1..30}; do
+        { echo header && lines $((n * 10 - 9)) $((n * 10)); } >>a.log
+        mv a.log a.log.$n
+        touch a.log
+        ((n == 1)) || gzip a.log.$((n - 1))
+    done
+    eventually gives 'SELECT count(*), count(DISTINCT raw) FROM logs' '330|301'
+    stop
+}
+
 copy_and_truncate() {
     lines 11 20 >>a.log
     cp a.log a.log.1

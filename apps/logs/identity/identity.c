@@ -90,6 +90,9 @@ static match judge_live(const candidate *c)
     if (holder && !c->distinctive && has_time(holder, m->live_to_ns) &&
         (holder->compressed || holder->birth_ns <= m->live_from_ns))
         return MATCH_NONE;
+    /* So it has if this is the file that the source was in, and was seen emptied after the copy. */
+    if (holder && !c->distinctive && !was_live(m) && f->birth_ns && f->birth_ns <= m->live_from_ns)
+        return MATCH_NONE;
     if (holder)
         return m->state == SOURCE_UNKNOWN && !m->inode && c->distinctive ? MATCH_MOVED
                                                                          : MATCH_DOUBTFUL;
@@ -187,7 +190,7 @@ static match judge(candidate *c)
     const mark *m = c->mark;
     bool home = identity_is_home(f, m);
     /* The record of a copy stands for that one text, and no log goes on from it. */
-    if (m->state == SOURCE_COPY && (is_live(f) ? !home : f->length != m->position))
+    if (m->state == SOURCE_COPY && (is_live(f) || f->length != m->position))
         return MATCH_NONE;
     if ((f->compressed && f->length < m->position) ||
         !fingerprint_head_fits(c->evidence->head, m) || !fingerprint_tail_fits(f, m->position, m))
@@ -287,11 +290,12 @@ static match best_match(const evidence *e, match (*judge_one)(candidate *c), con
     return best;
 }
 
+/* Whether its first line is dated and is another source's too, as in a copy that is half made. */
 static bool begins_like_another(const evidence *e)
 {
     for (size_t i = 0; i < e->mark_count; i++)
         if (e->marks[i]->first == e->head->first && e->marks[i]->position > 0)
-            return !is_live(e->file) || fingerprint_traits(e->head->text, e->head->size).dated;
+            return fingerprint_is_dated(e->head->text, e->head->text + e->head->first_size);
     return false;
 }
 

@@ -13,8 +13,11 @@ void overlap_observe(overlap *o, const mark *stored, const part *p)
         o->head = fingerprint_traits(text, (size_t)(end - text));
     if (o->verified)
         return;
-    for (const char *at = text; !o->has_last_line && (at = memchr(at, '\n', (size_t)(end - at)));)
+    for (const char *at = text, *line = text;
+         !o->has_last_line && (at = memchr(at, '\n', (size_t)(end - at))); line = at) {
         o->has_last_line = ending_has_last_line(stored->ending, text, (size_t)(++at - text));
+        o->has_dated_last_line = o->has_last_line && fingerprint_is_dated(line, at);
+    }
     if (p->from > stored->position || o->refuted)
         return;
     uint64_t common = LESSER(stored->position, p->to.position);

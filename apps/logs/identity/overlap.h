@@ -11,6 +11,7 @@ typedef struct overlap {
     bool verified;      /* a part has the stored tail at the stored position */
     bool refuted;       /* a part has other text there */
     bool has_last_line; /* a part has the stored last line, anywhere */
+    bool has_dated_last_line;
     text_traits head;   /* of the start of the offered text */
     text_traits traits; /* of the text that they have in common */
 } overlap;

@@ -89,6 +89,11 @@ text_class classify_sample(const char *sample, size_t size, bool after_hole)
     return (after_hole || c.ends_in_hole) && !ends_a_line ? CLASS_FRAGMENT : CLASS_TEXT;
 }
 
+bool classify_ends_lines_with_cr(const char *sample, size_t size)
+{
+    return !memchr(sample, '\n', size) && memchr(sample, '\r', size) != memrchr(sample, '\r', size);
+}
+
 const char *classify_container(const char *head, size_t size)
 {
     static const struct {

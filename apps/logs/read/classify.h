@@ -18,6 +18,9 @@ text_class classify_sample(const char *sample, size_t size, bool after_hole);
 /* Whether the sample is lines of text and nothing else. */
 bool classify_is_clean(const char *sample, size_t size);
 
+/* Whether it has several CRs and no LF, as text from the classic Mac OS does. */
+bool classify_ends_lines_with_cr(const char *sample, size_t size);
+
 /* The name of a format that may hold logs but cannot be read, if the file starts like one. */
 const char *classify_container(const char *head, size_t size);
 

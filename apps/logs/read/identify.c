@@ -233,6 +233,16 @@ static bool is_twin_being_begun(const inquiry *q)
     return false;
 }
 
+/* A script that trims a log may write the new text beside it, and rename that file a moment later.
+ */
+static bool may_be_temporary(const inquiry *q)
+{
+    const file *f = q->file;
+    bool young = (wall_clock_ns() - f->birth_ns) / 1000000 < SETTLE_MS;
+    return f->scope == MATCHED && f->first_size == 0 && !f->family->was_live &&
+           (young || f->paused_ns);
+}
+
 static bool is_unsettled(inquiry *q)
 {
     file *f = q->file;
@@ -245,7 +255,7 @@ static bool is_unsettled(inquiry *q)
     /* If it has changed since the scan, then so may the files around it have. */
     uint64_t changed_ns = version_of(&status).changed_ns;
     if ((wall_clock_ns() - changed_ns) / 1000000 >= SETTLE_MS &&
-        changed_ns == f->version.changed_ns)
+        (f->gone || changed_ns == f->version.changed_ns))
         return false;
     f->paused_ns = first_time ? now_ns + 1 : f->paused_ns;
     return true;
@@ -312,6 +322,10 @@ static source *apply(inquiry *q, const verdict *v, uint64_t *stored_to)
     }
     if (!is_wanted(f))
         return NULL;
+    if (classify_ends_lines_with_cr(q->head.text, q->head.size))
+        belay_log(q->ctx, BELAY_WARN,
+                  "%s has CRs and no LF, so it is read as one line; convert it with tr '\\r' '\\n'",
+                  f->path);
     if (known && file_is_live(f))
         known->explained |= fingerprint_contains(&q->open.view, &known->mark);
     if (known)
@@ -339,7 +353,7 @@ static identify_outcome choose_source(inquiry *q, uint64_t *stored_to)
     content_close(q->ctx, &q->id->other);
     if (v.mark && ((source *)map_get(&c->sources, v.mark->source))->reading)
         return IDENTIFY_BUSY;
-    if (v.provisional && is_unsettled(q))
+    if ((v.provisional || (v.kind == VERDICT_NEW && may_be_temporary(q))) && is_unsettled(q))
         return IDENTIFY_UNSETTLED;
 
     source *s = apply(q, &v, stored_to);

@@ -226,13 +226,13 @@ static void visit_sibling(belay_ctx *ctx, scanner *s, const char *path, const st
 }
 
 /* Notes the files that may be a missing source: its own under any name, and any that were made
- * since it was last read and begin with the same word as its name. */
+ * since it was last read and have the first word of its name in theirs. */
 static void visit_suspect(belay_ctx *ctx, scanner *s, const char *path, const struct dirent *entry)
 {
     const source *sought = s->searched->sought;
     const char *name = strrchr(sought->real_path, '/');
     size_t word_size = name ? strcspn(++name, ".") : 0;
-    bool alike = word_size > 0 && strncmp(entry->d_name, name, word_size) == 0;
+    bool alike = word_size > 0 && memmem(entry->d_name, strlen(entry->d_name), name, word_size);
     if (is_home(path, entry->d_ino, sought) ||
         (alike && birth_of(path) >= sought->mark.modified_ns))
         note_relative(ctx, s, path, s->searched, TRACED, ROLE_ROTATED);

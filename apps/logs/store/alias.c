@@ -120,7 +120,8 @@ static void match(offered_source *o, likeness wanted)
         bool taken =
             (s->continued && o->mark.position > s->mark.position) ||
             (s->claimed && !seen->traits.dated && s->mark.modified_ns != o->mark.modified_ns);
-        if (!taken && overlap_judge(seen, &s->mark, &o->mark) == wanted &&
+        if (!taken && (wanted != LIKENESS_DOUBTFUL || seen->verified) &&
+            overlap_judge(seen, &s->mark, &o->mark) == wanted &&
             (!best || s->mark.position > best->mark.position))
             best = s;
     }
@@ -149,7 +150,8 @@ static void leave_unmatched(belay_ctx *ctx, const aliases *a, offered_source *o)
         const overlap *seen = &o->pairs[i].overlap;
         bool latest = s == map_get(&a->latest_by_family, o->mark.family);
         if (overlap_judge(seen, &s->mark, &o->mark) ||
-            (latest && !s->claimed && overlap_may_be_edit(seen, &s->mark, &o->mark))) {
+            (latest && (!s->claimed || seen->has_dated_last_line) &&
+             overlap_may_be_edit(seen, &s->mark, &o->mark))) {
             belay_log(ctx, BELAY_WARN,
                       "what a fallback has from %s begins like a stored log, and nothing shows "
                       "whether it is that log or a new one; lines may be stored twice",
@@ -166,6 +168,10 @@ void aliases_resolve(belay_ctx *ctx, aliases *a)
     for (likeness wanted = LIKENESS_FILE; wanted > LIKENESS_DOUBTFUL; wanted--)
         for (offered_source *o = a->first_offered; o; o = o->next)
             match(o, wanted);
+    /* A source whose start was delivered earlier cannot be stored as a new one. */
+    for (offered_source *o = a->first_offered; o; o = o->next)
+        if (!o->begun)
+            match(o, LIKENESS_DOUBTFUL);
     for (offered_source *o = a->first_offered; o; o = o->next)
         if (!o->resolved)
             leave_unmatched(ctx, a, o);

@@ -297,6 +297,8 @@ static void edit(history *h)
     }
     if (kind > 1)
         have_read(h, live);
+    if (kind == 2 && h->writer == SAME_REPORT && h->shipper->first_is_down)
+        return;
     if (kind == 2) {
         world_truncate(w, live);
         if (h->writer == SAME_REPORT || h->header_lines > 0)
