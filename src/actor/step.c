@@ -43,13 +43,7 @@ static belay__progress pump(belay__runner *r, belay__executor *executor)
                        : halt                         ? BELAY__HALT
                                                       : BELAY__TAKE_MAIL;
 
-    /* Replaying effects through the public calls makes the runner look like it is in a callback. */
-    belay__store_relaxed(r->shielded, true);
     belay__progress progress = executor->ops->pump(executor, r, pace);
-    belay__ctx_enter(&r->ctx, true);
-    /* Release: see revoke_thread() in sched/watchdog.c. */
-    atomic_store_explicit(&r->shielded, false, memory_order_release);
-
     bool busy = progress != BELAY__QUIET;
     if (busy != executor->busy)
         r->system->ops->count_busy(r->system, busy ? 1 : -1);

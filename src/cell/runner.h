@@ -65,9 +65,8 @@ struct belay__runner {
     uint64_t crossings; /* messages that went to other threads or came from them */
     uint64_t items;     /* spawns, and messages that were added to mailboxes that had some */
 
-    _Atomic bool shielded; /* from the watchdog, although it looks like being in a callback */
-    _Atomic bool blocked;  /* in a blocking ask, where it may be reported but not abandoned */
-    belay__parker parker;  /* for blocking calls */
+    _Atomic bool blocked; /* in a blocking ask, where it may be reported but not abandoned */
+    belay__parker parker; /* for blocking calls */
     belay__spinner spinner;
     uint64_t random;
     belay__free_cells free_cells;

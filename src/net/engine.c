@@ -61,7 +61,7 @@ belay_err belay__net_request(belay__runner *r, belay_ref to, const belay_msg *re
                             .msg = request,
                             .time_ms = timeout_ms,
                             .result = answer};
-    belay_err err = belay__post_check(&effect);
+    belay_err err = belay__effect_check(&effect);
     if (!err)
         err = r->ctx.host->perform(&r->ctx, &effect);
     if (!err)

@@ -7,14 +7,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-void belay__failure_set(belay_failure *failure, const char *kind, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    belay__failure_format(failure, NULL, 0, kind, format, values);
-    va_end(values);
-}
-
 static BELAY_PRINTF(3) void append(char *text, size_t room, const char *format, ...)
 {
     size_t size = strlen(text);

@@ -4,16 +4,13 @@
 
 #include "os/fault.h"
 #include "os/fork_server.h"
+#include "rules/failure.h"
 
 typedef struct belay__exit_info {
     int pid;
     belay__child_status status; /* still BELAY__CHILD_STARTED if no word of its end came */
     belay__fault fault;         /* a copy of what the child left, which may be anything */
 } belay__exit_info;
-
-/* Fills in a failure of the runtime's own. */
-BELAY_API void belay__failure_set(belay_failure *failure, const char *kind, const char *format, ...)
-    BELAY_PRINTF(3);
 
 /* Finds the cause, unless `failure` has a kind already, and adds where it happened. Writes the
  * backtrace, or nothing, to `trace`. */

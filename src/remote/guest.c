@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "os/pages.h"
 #include "os/thread.h"
+#include "remote/op.h"
 #include "turn/ctx.h"
 
 typedef struct guest {
@@ -74,55 +75,25 @@ static belay_err stash(guest *g, belay__wire *question)
     return err;
 }
 
-static belay_err refuse(const char *call, const char *advice)
-{
-    return belay__error(BELAY_EPLACEMENT, "%s cannot work in another process or node: %s", call,
-                        advice);
-}
-
 static belay_err perform(belay_ctx *ctx, const belay__effect *effect)
 {
     guest *g = (guest *)ctx;
+    belay__op_rules rules = belay__op_rules_of(effect->op);
+    if (rules.refusal)
+        return belay__error(BELAY_EPLACEMENT, "%s", rules.refusal);
     belay__wire wire = describe(effect);
-    switch (effect->op) {
-    case BELAY__OP_SPAWN:
-        return refuse("belay_spawn()", "an actor there is a leaf; use a pool");
-    case BELAY__OP_REPLACE:
-        return refuse("belay_replace()", "an actor there has no children");
-    case BELAY__OP_ASK:
-        return refuse("belay_ask()", "use belay_request()");
-    case BELAY__OP_FD_WATCH:
-        return refuse("belay_fd_watch()", "the host cannot see its descriptors; it may block");
-    case BELAY__OP_SIGNAL_WATCH:
-        return refuse("belay_signal_watch()", "have an actor in the host pass the signal on");
-    case BELAY__OP_LOOKUP:
-        if (wire.head.size > BELAY__WIRE_TEXT_MAX)
-            return belay__error(BELAY_ENOTFOUND, "path: is longer than any actor's");
-        return ask_host(g, &wire, &((belay_ref *)effect->result)->id);
-    case BELAY__OP_STASH:
-        return stash(g, &wire);
-    case BELAY__OP_LOG:
-        return g->link->ops->send(g->link, &wire);
-    case BELAY__OP_STOP:
-    case BELAY__OP_DRAIN:
-    case BELAY__OP_HOLD:
-    case BELAY__OP_UNSTASH:
-        g->is_halted = true;
-        break;
-    case BELAY__OP_REQUEST:
-        if (!ctx->transaction)
-            return ask_host(g, &wire, &(uint64_t){0});
-        break;
-    case BELAY__OP_SEND:
-    case BELAY__OP_WATCH:
-    case BELAY__OP_UNWATCH:
-    case BELAY__OP_TIMER_START:
-    case BELAY__OP_TIMER_CANCEL:
-        break;
-    }
-    if (ctx->transaction)
+    if (ctx->transaction && !rules.is_immediate)
         wire.head.flags |= BELAY__WIRE_STAGED;
-    return g->link->ops->send(g->link, &wire);
+    g->is_halted |= rules.halts;
+    if (!rules.is_question)
+        return g->link->ops->send(g->link, &wire);
+    if (effect->op == BELAY__OP_STASH)
+        return stash(g, &wire);
+    if (effect->op != BELAY__OP_LOOKUP)
+        return ask_host(g, &wire, &(uint64_t){0});
+    if (wire.head.size > BELAY__WIRE_TEXT_MAX)
+        return belay__error(BELAY_ENOTFOUND, "path: is longer than any actor's");
+    return ask_host(g, &wire, &((belay_ref *)effect->result)->id);
 }
 
 static uint64_t query(belay_ctx *ctx, belay__query what)

@@ -7,7 +7,8 @@
 #include "mailbox/retry.h"
 #include "mailbox/transaction.h"
 #include "observe/incident.h"
-#include "process/exit_reason.h"
+#include "observe/log.h"
+#include "rules/failure.h"
 #include "supervise/hooks.h"
 
 enum { CONNECT_TRIES = 3 };
@@ -18,14 +19,15 @@ void belay__proxy_disconnect(belay__proxy *p, belay__runner *r)
         p->link->ops->close(p->link);
     p->link = NULL;
     p->pending.head.kind = 0;
-    belay__backlog_end(r, &p->backlog, false);
+    belay__staged_end(r, &p->staged, false);
 }
 
 /* == Envelopes == */
 
 /* The guest will begin none of the turns that are left. Returns their envelopes. */
-static belay__envelopes cancel_calls(belay__proxy *p)
+static belay__envelopes cancel_calls(belay__proxy *p, belay__runner *r)
 {
+    belay__staged_end(r, &p->staged, false);
     belay__envelopes envelopes = belay__envelopes_take_all(&p->in_flight);
     p->in_flight_bytes = 0;
     p->finished = p->latest;
@@ -38,7 +40,7 @@ static belay__envelopes cancel_calls(belay__proxy *p)
 
 void belay__proxy_requeue(belay__proxy *p, belay__runner *r)
 {
-    belay__envelopes envelopes = cancel_calls(p);
+    belay__envelopes envelopes = cancel_calls(p, r);
     if (envelopes.last)
         belay__mail_return(r, envelopes);
 }
@@ -77,7 +79,7 @@ void belay__proxy_resolve_in_doubt(belay__proxy *p, belay__runner *r)
 void belay__proxy_finish_hook(belay__proxy *p, belay__runner *r, const belay_failure *failure)
 {
     p->hook = BELAY__IN_NO_HOOK;
-    cancel_calls(p);
+    cancel_calls(p, r);
     if (failure)
         belay__fail_with(&r->ctx, failure);
     belay__hook_finish(r);
@@ -106,8 +108,8 @@ void belay__proxy_call_start(belay__proxy *p, belay__runner *r)
                (belay__wire){.head = {.kind = BELAY__WIRE_START,
                                       .flags = r->system->config.seed ? BELAY__WIRE_VIRTUAL : 0,
                                       .size = args ? (uint32_t)size : 0,
-                                      .ref = belay_self(&r->ctx),
-                                      .sender = belay_parent(&r->ctx)},
+                                      .ref = belay__cell_ref(r->cell),
+                                      .sender = {r->ctx.host->query(&r->ctx, BELAY__PARENT)}},
                              .data = args});
 }
 
@@ -129,7 +131,7 @@ static void blame_oldest(belay__proxy *p, belay__runner *r, belay_failure *failu
 {
     belay__envelope *envelope = belay__proxy_pop_turn(p);
     if (is_unknown)
-        p->in_doubt = cancel_calls(p);
+        p->in_doubt = cancel_calls(p, r);
     else
         belay__proxy_requeue(p, r);
     belay__proxy_fail_turn(r, envelope, failure);
@@ -142,7 +144,7 @@ void belay__proxy_handle_loss(belay__proxy *p, belay__runner *r, belay__loss los
     loss.failure.state_lost = true;
     loss.failure.at_start = false;
     if (loss.detail)
-        belay_log(&r->ctx, BELAY_ERROR, "%s %s", loss.failure.kind, loss.detail);
+        belay__log_here(r, BELAY_ERROR, "%s %s", loss.failure.kind, loss.detail);
     belay__proxy_disconnect(p, r);
 
     /* Any other number is taken for a lie, or a lying child could crash for ever on one message. */

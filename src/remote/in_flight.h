@@ -8,8 +8,8 @@
 #define BELAY_REMOTE_IN_FLIGHT_H
 
 #include "mailbox/envelope.h"
+#include "remote/effects.h"
 #include "remote/proxy.h"
-#include "remote/replay.h"
 
 /* In each direction, before other actors get their turn. */
 enum { BELAY__RECORDS_PER_PUMP = 512 };
@@ -40,7 +40,7 @@ typedef struct belay__proxy {
     bool is_mid_call; /* the guest has sent effects, and not yet their DONE */
     bool is_halting, is_forced, lacks_room;
     bool is_stalled; /* the next envelope cannot be sent, and is to fail when it is alone */
-    belay__backlog backlog;
+    belay__staged staged;
 
     /* A record other than a turn that waits for room. At most one is ever due. */
     belay__wire pending;

@@ -81,6 +81,7 @@ static void proxy_close(belay__executor *executor, belay__runner *r)
     belay__proxy *p = (belay__proxy *)executor;
     belay__proxy_disconnect(p, r);
     belay__proxy_resolve_in_doubt(p, r);
+    belay__batch_free(r, &p->staged.batch);
     belay__spec_release(r->system, p->spec);
     belay__free(belay__allocator_of(r->system), p);
 }

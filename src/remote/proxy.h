@@ -1,8 +1,8 @@
 /* The proxy: the executor that stands in the host for a guest at the other end of a link.
  *
- * It keeps each envelope until the guest has finished it, checks and replays the guest's effects,
- * and after a loss fails the turn that had begun and gives the other envelopes back. A guest that
- * breaks the protocol is lost with kind "crash.corrupt".
+ * It keeps each envelope until the guest has finished it, checks and carries out the guest's
+ * effects, and after a loss fails the turn that had begun and gives the other envelopes back. A
+ * guest that breaks the protocol is lost with kind "crash.corrupt".
  *
  * One link serves the actor's instances one after another. A new one is made for the next start
  * after a loss, a change of props, or `recycle_after` messages. */

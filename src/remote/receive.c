@@ -1,5 +1,5 @@
 /* A turn in the host cannot stay open between pumps, but the guest's may last long, and its effects
- * should not wait for its end. So effects are replayed as they come, and the turn is opened and
+ * should not wait for its end. So effects are carried out as they come, and the turn is opened and
  * finished only to settle the envelope.
  *
  * Each on_ function that returns a bool says whether its record was in order. */
@@ -43,21 +43,16 @@ static void answer(belay__proxy *p, belay_err err, uint64_t value)
 
 static bool on_effect(belay__proxy *p, belay__runner *r, const belay__arrival *arrival)
 {
-    if (!belay__replay_admits(&arrival->wire))
+    if (!belay__effect_is_admitted(&arrival->wire))
         return false;
     unsigned flags = arrival->wire.head.flags, op = arrival->wire.head.op;
     if (p->in_flight.last && (op == BELAY__OP_UNSTASH || op == BELAY__OP_HOLD))
         requeue_all_but_oldest(p, r);
-    if (flags & BELAY__WIRE_STAGED) {
-        belay__backlog_add(r, &p->backlog, arrival);
-    } else if (flags & BELAY__WIRE_QUESTION) {
-        uint64_t value = 0;
-        belay_err err =
-            belay__replay_question(r, arrival, belay__envelopes_first(p->in_flight), &value);
+    uint64_t value = 0;
+    belay_err err =
+        belay__effect_receive(r, &p->staged, arrival, belay__envelopes_first(p->in_flight), &value);
+    if (flags & BELAY__WIRE_QUESTION)
         answer(p, err, value);
-    } else {
-        belay__replay_effect(r, arrival);
-    }
     return true;
 }
 
@@ -93,7 +88,7 @@ static void on_turn_done(belay__proxy *p, belay__runner *r, const belay__wire *d
         belay_failure failure = failure_in(done);
         belay__fail_with(&r->ctx, &failure);
     } else if (done->head.flags & BELAY__WIRE_STASHED) {
-        belay_stash(&r->ctx);
+        belay__perform(&r->ctx, &(belay__effect){.op = BELAY__OP_STASH});
     }
     belay__turn_finish(r);
 }
@@ -104,10 +99,7 @@ static bool on_done(belay__proxy *p, belay__runner *r, const belay__wire *done)
     if (done->head.turn <= p->finished ||
         done->head.turn > (is_plain ? p->latest : p->finished + 1))
         return false;
-    if (p->backlog.first)
-        belay__backlog_end(r, &p->backlog, !done->head.size);
-    if (has_failed(r))
-        return true;
+    belay__staged_end(r, &p->staged, !done->head.size);
     p->last_done = done->head.turn;
     if (!p->hook && is_plain) {
         on_plain_turns(p, r, done->head.turn);

@@ -2,7 +2,7 @@
 
 #include "actor/turn.h"
 #include "mailbox/mailbox.h"
-#include "process/exit_reason.h"
+#include "rules/failure.h"
 #include "supervise/dispatch.h"
 
 /* So that a forced stop does not kill a turn that is nearly over. */

@@ -14,7 +14,7 @@
 #include "base/base.h"
 
 /* Changes whenever the encoding or its meaning does. */
-enum { BELAY__WIRE_VERSION = 1 };
+enum { BELAY__WIRE_VERSION = 2 };
 
 /* The most bytes of text in a record: more than the longest path. */
 enum { BELAY__WIRE_TEXT_MAX = 1 << 17 };

@@ -42,3 +42,11 @@ bool belay_failure_is(const belay_failure *failure, const char *kind)
     return size < sizeof failure->kind && strncmp(failure->kind, kind, size) == 0 &&
            (failure->kind[size] == '\0' || failure->kind[size] == '.');
 }
+
+void belay__failure_set(belay_failure *failure, const char *kind, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    belay__failure_format(failure, NULL, 0, kind, format, values);
+    va_end(values);
+}

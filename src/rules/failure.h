@@ -14,4 +14,8 @@ BELAY_API void belay__failure_format(belay_failure *failure, const char *file, i
 /* Whether `kind` is a dotted name that fits in a failure. */
 BELAY_API bool belay__kind_is_valid(const char *kind);
 
+/* Fills in a failure of the runtime's own, which has no file and line. */
+BELAY_API void belay__failure_set(belay_failure *failure, const char *kind, const char *format, ...)
+    BELAY_PRINTF(3);
+
 #endif

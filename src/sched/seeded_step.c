@@ -87,7 +87,7 @@ static bool attend(belay_ctx *ctx, bool returned)
     belay__sim_thread *t = (belay__sim_thread *)ctx;
     belay__runner *r = &t->thread.runner;
     belay__seeded *d = r->system->driver;
-    if (belay__load_relaxed(r->shielded) || --t->calls_until_takeover)
+    if (--t->calls_until_takeover)
         return true;
 
     if (t->thread.worker && d->spares.first && belay__choose_below(&d->chooser, 2))

@@ -105,11 +105,8 @@ static bool revoke_thread(belay__os_thread *t)
         belay__fence_all();
     belay__spin spin = belay__spin_begin(belay__clock_ns());
     do {
-        /* Acquire: pairs with belay__ctx_leave. A shield is up before any such store, and comes
-         * down only after the thread has seen the flag or announced itself. */
-        if (atomic_load_explicit(&r->ctx.in_callback, memory_order_acquire) &&
-            !atomic_load_explicit(&r->shielded, memory_order_acquire) &&
-            atomic_load_explicit(&r->ctx.in_callback, memory_order_acquire) && is_probed(t))
+        /* Acquire: pairs with belay__ctx_leave. */
+        if (atomic_load_explicit(&r->ctx.in_callback, memory_order_acquire) && is_probed(t))
             return true;
     } while (is_probed(t) && belay__spin_on(&spin));
     let_go(t);

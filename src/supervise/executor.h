@@ -32,11 +32,12 @@ typedef struct belay__executor_ops {
     void (*resume)(belay__executor *executor, belay__runner *r);
     /* The instance is over, started or not: release what it owns. */
     void (*end)(belay__executor *executor, belay__runner *r);
-    /* Completes what has finished, and submits mail. To complete a callback, replay its effects on
-     * r->ctx with the public calls, fail it with belay__fail_with if it failed, and then call
-     * belay__hook_finish or belay__turn_finish. A turn's replay begins with belay__turn_open.
-     * A loss between turns is a turn with a NULL envelope; it may be reported only under
-     * BELAY__TAKE_MAIL. After a failure, give all other mail back before returning. */
+    /* Completes what has finished, and submits mail. To complete a callback, carry out its effects,
+     * fail it with belay__fail_with if it failed, and then call belay__hook_finish, or
+     * belay__turn_open and belay__turn_finish. This is the runtime's own code, so it must not make
+     * public calls on r->ctx. A loss between turns is a turn with a NULL envelope; it may be
+     * reported only under BELAY__TAKE_MAIL. After a failure, give all other mail back before
+     * returning. */
     belay__progress (*pump)(belay__executor *executor, belay__runner *r, belay__pace pace);
     /* The actor has stopped. Frees the executor. */
     void (*close)(belay__executor *executor, belay__runner *r);

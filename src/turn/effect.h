@@ -43,7 +43,7 @@ typedef struct belay__effect {
     void *result;
 } belay__effect;
 
-/* Checks the message and the receiver of a send, request or ask. Errors: BELAY_EINVAL. */
-BELAY_API belay_err belay__post_check(const belay__effect *effect);
+/* Checks an effect's arguments, as its public call does. Errors: BELAY_EINVAL. */
+BELAY_API belay_err belay__effect_check(const belay__effect *effect);
 
 #endif

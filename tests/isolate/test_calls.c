@@ -353,10 +353,60 @@ static void send_kib(belay_ctx *ctx, puppet *self, int64_t to)
 TEST(a_send_that_the_host_must_refuse_is_a_dead_letter)
 {
     belay_ref small = rig_spawn(t, (belay_props){.mailbox_max_bytes = 100});
-    rig_do(t, rig_spawn(t, (belay_props){0}), send_kib, (int64_t)small.id);
-    rig_expect_silence(t);
-    assert_int_equal(t->dead_letters, 1);
+    for (int transactional = 0; transactional < 2; transactional++) {
+        belay_ref actor = rig_spawn(t, (belay_props){.transactional = transactional});
+        rig_do(t, actor, send_kib, (int64_t)small.id);
+        rig_expect_silence(t);
+        assert_int_equal(t->dead_letters, 1 + transactional);
+    }
     assert_int_equal(t->failures, 0);
+}
+
+static void request_between_sends(belay_ctx *ctx, puppet *self, int64_t to)
+{
+    static const char kib[1024];
+    say(ctx, self, 1);
+    belay_err err = belay_request(ctx, (belay_ref){(uint64_t)to},
+                                  &(belay_msg){NUMBER, sizeof kib, .data = kib}, PATIENCE_MS);
+    say(ctx, self, err);
+}
+
+TEST(a_transaction_learns_that_its_request_is_refused_and_commits_the_rest)
+{
+    belay_ref small = rig_spawn(t, (belay_props){.mailbox_max_bytes = 100});
+    belay_ref actor = rig_spawn(t, (belay_props){.transactional = true});
+    assert_int_equal(rig_call(t, actor, request_between_sends, (int64_t)small.id), 1);
+    assert_int_equal(rig_number(t), BELAY_EFULL);
+    rig_expect_silence(t);
+    assert_int_equal(t->failures, 0);
+}
+
+static void stage_all_and_fail(belay_ctx *ctx, puppet *self, int64_t small)
+{
+    say(ctx, self, 1);
+    send_kib(ctx, self, small);
+    belay_request(ctx, self->probe, &(belay_msg){.type = NUMBER}, 1);
+    belay_timer_start(ctx, 9, 0, 0);
+    belay_watch(ctx, (belay_ref){(uint64_t)small}, 0);
+    belay_drain(ctx, (belay_ref){(uint64_t)small}, 0);
+    belay_hold(ctx, true);
+    if (self->count)
+        act_segfault(ctx, self, 0);
+    belay_fail(ctx, "test", "no");
+}
+
+TEST(nothing_that_a_transaction_staged_outlives_its_failure_or_crash)
+{
+    belay_ref small = rig_spawn(t, (belay_props){.mailbox_max_bytes = 200});
+    belay_ref actor = rig_spawn(t, (belay_props){.transactional = true, .wrapper = &rig_resume});
+    for (int crashes = 0; crashes < 2; crashes++) {
+        assert_int_equal(rig_call(t, actor, act_count, crashes), crashes);
+        rig_do(t, actor, stage_all_and_fail, (int64_t)small.id);
+        rig_failure(t, crashes ? "crash.segv" : "test");
+        rig_expect_silence(t);
+    }
+    assert_int_equal(t->dead_letters, 0);
+    assert_int_equal(rig_call(t, small, act_say, 3), 3);
 }
 
 static void slowly(belay_ctx *ctx, void *state, const belay_msg *msg)
@@ -447,6 +497,8 @@ int main(void)
         THREADED(data_and_buffers_of_any_size_cross_both_ways),
         THREADED(one_turn_may_send_more_than_a_ring_holds),
         THREADED(a_send_that_the_host_must_refuse_is_a_dead_letter),
+        THREADED(a_transaction_learns_that_its_request_is_refused_and_commits_the_rest),
+        THREADED(nothing_that_a_transaction_staged_outlives_its_failure_or_crash),
         THREADED(back_pressure_holds_an_isolated_sender_below_the_ceiling),
         THREADED(a_worker_is_recycled_after_exactly_so_many_messages),
         THREADED(a_failure_on_the_last_message_recycles_once),

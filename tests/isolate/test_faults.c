@@ -322,10 +322,11 @@ TEST(a_child_that_closes_its_descriptors_is_still_ended)
     rig_failure(t, "timeout");
 }
 
-static void send_too_much(belay_ctx *ctx, puppet *self, int64_t arg)
+static void send_too_much(belay_ctx *ctx, puppet *self, int64_t is_staged)
 {
-    (void)arg;
     static const char bytes[UNAFFORDABLE_BYTES];
+    if (is_staged)
+        say(ctx, self, -1); /* which must not be committed alone */
     belay_send(ctx, self->probe, NUMBER, bytes, sizeof bytes);
 }
 
@@ -338,7 +339,7 @@ TEST(turns_after_an_effect_that_the_host_cannot_afford_are_not_run_again)
             rig_spawn(t, (belay_props){.wrapper = wrappers[round / 2], .transactional = round % 2});
         for (int i = 0; i < 8; i++)
             assert_int_equal(rig_call(t, actor, act_say, i), i);
-        rig_do(t, actor, send_too_much, 0);
+        rig_do(t, actor, send_too_much, round % 2);
         for (int i = 0; i < 3; i++)
             rig_do(t, actor, act_say, i);
         for (int i = 0; i < 4; i++) {

@@ -275,7 +275,7 @@ static void a_message_like_the_last_is_sent_without_its_head(void **state)
         assert_memory_equal(wire.data, &i, wire.head.size);
     }
 
-    /* A sequel must follow a message, and be of its size. */
+    /* A predicted record must follow a message, and be of its size. */
     assert_true(belay__buffer_add(&bytes, &allocator, &(uint64_t){BELAY__RECORD_PREDICTED}, 8));
     assert_int_equal(belay__records_take(&bytes, &read, &wire), BELAY__READ_END);
     assert_int_equal(belay__records_take(&bytes, &(belay__wire_head){0}, &wire), BELAY__READ_END);
