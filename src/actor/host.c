@@ -2,6 +2,7 @@
 #include "actor/perform.h"
 #include "cell/table.h"
 #include "mailbox/deliver.h"
+#include "mailbox/local_queue.h"
 
 static uint64_t query(belay_ctx *ctx, belay__query what)
 {
@@ -34,7 +35,7 @@ belay__runner *belay__runner_of(belay_ctx *ctx)
 void belay__runner_init(belay__runner *r, belay_system *system)
 {
     static const belay__host host = {belay__perform, query, instance};
-    memset(r, 0, offsetof(belay__runner, queue));
+    memset(r, 0, sizeof *r);
     r->ctx.host = &host;
     r->ctx.has_msg = true;
     r->system = system;
@@ -55,6 +56,8 @@ void belay__runner_close(belay__runner *r)
     for (size_t i = 0; i < BELAY__SPEC_SLOTS; i++)
         belay__spec_release(r->system, r->specs[i]);
     belay__batch_free(r, &r->batch);
+    if (r->ctx.cache.is_busy)
+        belay__local_queue_free(r);
     belay__cells_flush(r);
     belay__ctx_close(&r->ctx);
 }

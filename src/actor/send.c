@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "mailbox/batch.h"
 #include "mailbox/deliver.h"
+#include "mailbox/local_queue.h"
 #include "mailbox/mailbox.h"
 
 typedef struct message {
@@ -16,7 +17,9 @@ typedef struct message {
 
 BELAY__INLINE bool is_plain(message m)
 {
-    return belay__likely(m.type < BELAY_RESERVED) && (belay__likely(m.data) || !m.size);
+    if (belay__unlikely(!m.data) && m.size)
+        return false;
+    return m.type < BELAY_RESERVED;
 }
 
 BELAY__INLINE uint64_t owner_bits_of(belay__runner *r)
@@ -29,28 +32,29 @@ BELAY__INLINE void fill(belay__runner *r, belay__envelope *envelope, message m)
 {
     belay__pair_store(&envelope->type, m.type, (uint32_t)m.size);
     envelope->sender = belay__cell_ref(r->cell);
-    belay__copy(envelope + 1, m.data, m.size);
+    belay__copy_small(envelope + 1, m.data, m.size);
 }
 
 /* The message is small, and the cell is local. False if that needs a call after all. */
 BELAY__INLINE bool write_in_place(belay__runner *r, belay__cell *cell, message m)
 {
-    if (belay__likely(belay__local_queue_takes(&r->queue, cell))) {
-        belay__envelope *envelope = belay__cache_try(&r->ctx.cache, BELAY__LINE_BYTES);
+    if (belay__local_queue_takes(&r->queue, cell)) {
+        uint32_t in = r->queue.in;
+        belay__envelope *envelope = *belay__local_slot(&r->queue, in);
         if (belay__unlikely(!envelope))
             return false;
+        belay__local_queue_push(&r->queue, in, cell, envelope);
         fill(r, envelope, m);
-        belay__local_queue_push(&r->queue, cell, envelope);
         return true;
     }
 
     uint64_t usage = belay__load_relaxed(cell->usage) + belay__usage_of(m.size);
-    if (belay__unlikely(belay__usage_bytes(usage) > BELAY__CEILING_DEFAULT))
+    if (belay__unlikely(usage >= (BELAY__CEILING_DEFAULT + 1) << BELAY__USAGE_SHIFT))
         return false;
     belay__segment *segment = belay__segment_with_room(cell->mailbox, m.size);
     if (segment) {
         belay__packed head = {m.type, (uint32_t)m.size, belay__cell_ref(r->cell)};
-        belay__copy(belay__segment_add(segment, head), m.data, m.size);
+        belay__copy_small(belay__segment_add(segment, head), m.data, m.size);
         r->items++;
     } else {
         /* A few envelopes cost less than a segment. */
@@ -72,7 +76,7 @@ BELAY__INLINE bool try_fast(belay_ctx *ctx, message m)
 {
     belay__runner *r = (belay__runner *)ctx;
     uint64_t index = belay__ref_index(m.to);
-    if (belay__unlikely(index >= belay__load_relaxed(ctx->cell_limit) || ctx->transaction))
+    if (belay__unlikely(!ctx || index >= belay__load_relaxed(ctx->cell_limit) || ctx->transaction))
         return false;
     belay__cell *cell = &r->chunks[index / BELAY__CHUNK_CELLS][index % BELAY__CHUNK_CELLS];
     belay__ctx_announce(ctx);
@@ -121,8 +125,9 @@ BELAY__NOINLINE static belay_err send_slowly(belay_ctx *ctx, belay_ref to, uint3
 
 BELAY__INLINE belay_err send(belay_ctx *ctx, message m, unsigned flags)
 {
-    if (belay__likely(ctx) && belay__likely(m.size <= BELAY__SMALL_MESSAGE_BYTES) && is_plain(m) &&
-        belay__likely(try_fast(ctx, m)))
+    if (belay__unlikely(m.size > BELAY__SMALL_MESSAGE_BYTES) || belay__unlikely(!is_plain(m)))
+        return send_slowly(ctx, m.to, m.type, m.data, m.size, flags);
+    if (belay__likely(try_fast(ctx, m)))
         return BELAY_OK;
     return send_slowly(ctx, m.to, m.type, m.data, m.size, flags);
 }

@@ -2,7 +2,7 @@
  *
  * A cell waits in one of three places, and its `next` is set while it does:
  * - Most messages go to an actor that is idle. Such a message skips the mailbox, and waits with its
- *   cell in the local queue, a small ring. Later mail goes to the mailbox, and so comes after it.
+ *   cell in the local queue; see mailbox/local_queue.h.
  * - What a new actor spawns waits in a stack, so that a tree grows depth first and stays small.
  * - All other cells wait in a list, first in, first out. */
 #ifndef BELAY_CELL_RUN_QUEUE_H
@@ -12,11 +12,6 @@
 
 enum { BELAY__LOCAL_QUEUE_SIZE = 128 };
 
-typedef struct belay__delivery {
-    belay__cell *cell;
-    belay__envelope *envelope; /* a plain one, which is not part of the cell's usage */
-} belay__delivery;
-
 typedef struct belay__run_queue {
     belay__cell *head, **tail;
     uint32_t count; /* in the list */
@@ -24,15 +19,15 @@ typedef struct belay__run_queue {
     uint32_t spawned_count;
     /* The children of one turn go in at the cursor, and so keep their order. */
     belay__cell *spawned, **spawn_cursor;
-    belay__delivery local[BELAY__LOCAL_QUEUE_SIZE];
+    belay__envelope *local[BELAY__LOCAL_QUEUE_SIZE]; /* see mailbox/local_queue.h */
 } belay__run_queue;
 
+/* Prepares a queue that is zeroed. */
 static inline void belay__run_queue_init(belay__run_queue *queue)
 {
     queue->head = queue->spawned = BELAY__QUEUE_END;
     queue->tail = &queue->head;
     queue->spawn_cursor = &queue->spawned;
-    queue->count = queue->in = queue->out = queue->spawned_count = 0;
 }
 
 static inline size_t belay__run_queue_size(const belay__run_queue *queue)
@@ -84,23 +79,6 @@ BELAY__INLINE belay__cell *belay__run_queue_remove(belay__run_queue *queue, bela
 BELAY__INLINE belay__cell *belay__run_queue_pop(belay__run_queue *queue)
 {
     return belay__run_queue_remove(queue, &queue->head);
-}
-
-/* == The local queue == */
-
-/* Whether the cell, which the worker owns, is idle and there is room for a message to it. */
-BELAY__INLINE bool belay__local_queue_takes(const belay__run_queue *queue, const belay__cell *cell)
-{
-    return !cell->next && !belay__load_relaxed(cell->usage) &&
-           queue->in - queue->out < BELAY__LOCAL_QUEUE_SIZE;
-}
-
-BELAY__INLINE void belay__local_queue_push(belay__run_queue *queue, belay__cell *cell,
-                                           belay__envelope *envelope)
-{
-    __builtin_prefetch(cell->state);
-    cell->next = BELAY__QUEUE_END;
-    queue->local[queue->in++ % BELAY__LOCAL_QUEUE_SIZE] = (belay__delivery){cell, envelope};
 }
 
 /* == The stack of new cells == */

@@ -72,7 +72,7 @@ struct belay__runner {
     belay__free_cells free_cells;
     belay__spec *specs[BELAY__SPEC_SLOTS]; /* the latest that it has made; see cell/spec.c */
 
-    belay__run_queue queue; /* last, as most of it need not be zeroed */
+    belay__run_queue queue;
 };
 
 /* Whether the runner may use the fields that are the cell's owner's. For assertions. */

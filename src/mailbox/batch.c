@@ -119,6 +119,9 @@ belay_err belay__batch_add(belay__runner *r, belay__batch *batch, const belay__p
         abort_effect(r, effect);
     else
         batch->effects[batch->count++] = *effect;
+    /* Only a transaction is expected to have a batch at its end. */
+    if (batch == &r->batch && !r->ctx.transaction)
+        r->ctx.alerts |= BELAY__ALERT_CLEANUP;
     return err;
 }
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "mailbox/ask.h"
 #include "mailbox/dispose.h"
+#include "mailbox/local_queue.h"
 #include "mailbox/mailbox.h"
 #include "observe/events.h"
 
@@ -156,8 +157,10 @@ static bool deliver_local(belay__runner *r, belay_ref to, belay__envelope *envel
     if (key & BELAY__LIMITED) {
         const belay_props *props = &cell->spec->props;
         limit = props->mailbox_mark_bytes ? props->mailbox_mark_bytes : props->mailbox_max_bytes;
-    } else if (envelope->size <= BELAY__CACHED_BYTES && belay__local_queue_takes(&r->queue, cell)) {
-        belay__local_queue_push(&r->queue, cell, envelope);
+    } else if (envelope->size <= BELAY__SMALL_MESSAGE_BYTES &&
+               !belay__cache_is_checked(&r->ctx.cache) &&
+               belay__local_queue_takes(&r->queue, cell)) {
+        belay__local_queue_add(r, cell, envelope);
         return true;
     }
     if (belay__usage_bytes(belay__load_relaxed(cell->usage) + usage) > limit)

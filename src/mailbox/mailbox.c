@@ -44,6 +44,7 @@ void belay__mail_return(belay__runner *r, belay__envelopes envelopes)
 {
     belay__cell *cell = r->cell;
     bool has_urgent = false;
+    cell->direct = NULL;
     for (const belay__envelope *envelope = belay__envelopes_first(envelopes); envelope;
          envelope = belay__envelopes_next(envelopes, envelope)) {
         const belay__source *source = belay__source_of(envelope);
@@ -91,18 +92,4 @@ void belay__mail_restore(belay__runner *r)
     unhold(r->cell);
     if (r->cell->extra->mail.stash.last)
         belay__mail_unstash(r);
-}
-
-void belay__delivery_divert(belay__run_queue *queue, belay__delivery delivery)
-{
-    belay__cell *cell = delivery.cell;
-    cell->mailbox = belay__envelopes_join(belay__envelopes_of(delivery.envelope), cell->mailbox);
-    belay__mailbox_count(cell, belay__usage_of(delivery.envelope->size));
-    belay__run_queue_push(queue, cell);
-}
-
-void belay__local_queue_spill(belay__run_queue *queue)
-{
-    while (queue->out != queue->in)
-        belay__delivery_divert(queue, queue->local[queue->out++ % BELAY__LOCAL_QUEUE_SIZE]);
 }

@@ -39,10 +39,4 @@ void belay__mail_unstash(belay__runner *r);
 /* Ends the hold, and moves the stash and the held mail back to the mailbox. */
 void belay__mail_restore(belay__runner *r);
 
-/* Moves a message from the local queue to the front of its mailbox, and its cell to the list. */
-void belay__delivery_divert(belay__run_queue *queue, belay__delivery delivery);
-
-/* Does that with the whole local queue. */
-void belay__local_queue_spill(belay__run_queue *queue);
-
 #endif

@@ -8,7 +8,7 @@ static belay__segment *add_segment(belay__envelopes *list, belay__cache *cache)
 {
     if (!list->last || list->last->size > BELAY__SEGMENT || cache->heap->never_packs)
         return NULL;
-    uint16_t size = list->last->size == BELAY__SEGMENT ? LONG_BYTES : SHORT_BYTES;
+    uint32_t size = list->last->size == BELAY__SEGMENT ? LONG_BYTES : SHORT_BYTES;
     belay__segment *segment = belay__cache_try(cache, size);
     if (!segment) {
         cache->wanted = belay__cache_is_checked(cache) ? 0 : size;
@@ -55,7 +55,7 @@ static bool repack(belay__envelopes *list, belay__cache *cache, belay__segment *
         belay_msg msg = belay__segment_view(segment, segment->read);
         if (!pack(list, cache, &msg))
             return false;
-        segment->read = (uint16_t)(segment->read + sizeof(belay__packed) + msg.size);
+        segment->read = (uint32_t)(segment->read + sizeof(belay__packed) + msg.size);
     }
     return true;
 }

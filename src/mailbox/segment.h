@@ -17,7 +17,7 @@ enum { BELAY__PACKED_BYTES_MAX = 104 };
 /* The offsets count from the start of the segment. */
 typedef struct belay__segment {
     belay__envelope envelope;
-    uint16_t read, write, end;
+    uint32_t read, write, end;
 } belay__segment;
 
 /* Precedes the bytes of a packed message. It is not aligned. */
@@ -42,7 +42,7 @@ BELAY__INLINE belay__segment *belay__segment_with_room(belay__envelopes list, si
 BELAY__INLINE char *belay__segment_add(belay__segment *segment, belay__packed head)
 {
     char *at = (char *)segment + segment->write;
-    segment->write = (uint16_t)(segment->write + sizeof head + head.size);
+    segment->write = (uint32_t)(segment->write + sizeof head + head.size);
     belay__pair_store(at, head.type, head.size);
     memcpy(at + offsetof(belay__packed, sender), &head.sender, sizeof head.sender);
     return at + sizeof head;
@@ -60,15 +60,16 @@ BELAY__INLINE belay_msg belay__segment_view(const belay__segment *segment, size_
 }
 
 /* Drops the first message of the segment that begins the list, and then the segment if it is
- * empty. */
-BELAY__INLINE void belay__segment_skip(belay__envelopes *list, belay__cache *cache,
+ * empty. Returns whether it was. */
+BELAY__INLINE bool belay__segment_skip(belay__envelopes *list, belay__cache *cache,
                                        belay__segment *segment, size_t size)
 {
-    segment->read = (uint16_t)(segment->read + sizeof(belay__packed) + size);
+    segment->read = (uint32_t)(segment->read + sizeof(belay__packed) + size);
     if (belay__likely(segment->read != segment->write))
-        return;
+        return false;
     belay__envelopes_pop(list);
     belay__cache_free(cache, segment, segment->end);
+    return true;
 }
 
 /* Takes the first message of a list that has one. NULL if that is packed and memory has run out. */

@@ -1,6 +1,6 @@
 #include "sched/balance.h"
 
-#include "mailbox/mailbox.h"
+#include "mailbox/local_queue.h"
 #include "sched/loop.h"
 #include "worker/notify.h"
 

@@ -5,6 +5,7 @@
 #include "actor/step.h"
 #include "actor/turn.h"
 #include "mailbox/deliver.h"
+#include "mailbox/local_queue.h"
 #include "mailbox/mailbox.h"
 #include "mailbox/transaction.h"
 #include "worker/alarm.h"
@@ -180,110 +181,162 @@ BELAY__NOINLINE static after finish_slowly(belay__thread *t)
 {
     belay__ctx_enter(&t->runner.ctx, true);
     belay__turn_finish(&t->runner);
-    return after_slow_path(t, BELAY__MORE);
+    const belay__cell *cell = t->runner.cell;
+    return after_slow_path(t, cell->direct && !cell->mailbox.last ? BELAY__IDLE : BELAY__MORE);
 }
 
 BELAY__NOINLINE static after step_slowly(belay__thread *t)
 {
-    return after_slow_path(t, belay__actor_step(&t->runner));
+    belay__outcome outcome = belay__actor_step(&t->runner);
+    /* With `direct` set and no mail, a further step would only find that there is nothing to do. */
+    const belay__cell *cell = t->runner.cell;
+    bool is_idle = outcome == BELAY__MORE && cell->direct && !cell->mailbox.last;
+    return after_slow_path(t, is_idle ? BELAY__IDLE : outcome);
 }
 
-/* Runs the handler on an envelope for which `direct` is meant. False if the turn needs
- * finish_slowly(). */
+/* Calls the handler on the plain envelope in r->envelope, whose header is in r->ctx.msg. False if
+ * the turn needs finish_slowly(); else the envelope is the caller's again. */
+BELAY__INLINE bool call_handler(belay__runner *r, belay__cell *cell, belay_receive_fn *receive)
+{
+    belay_ctx *ctx = &r->ctx;
+    belay__ctx_leave(ctx);
+    receive(ctx, cell->state, &ctx->msg);
+    belay__ctx_announce(ctx);
+    return belay__likely(!(ctx->alerts | belay__ctx_attention(ctx)));
+}
+
+BELAY__NOINLINE static bool call_as_transaction(belay__runner *r, belay__cell *cell)
+{
+    belay__transaction_begin(r);
+    if (!call_handler(r, cell, cell->instance->receive))
+        return false;
+    belay__batch_commit(r, &r->batch);
+    if (belay__unlikely(r->ctx.alerts))
+        return false;
+    r->ctx.transaction = NULL;
+    return true;
+}
+
+BELAY__INLINE bool is_handler(belay_receive_fn *direct)
+{
+    return belay__likely((uintptr_t)direct > (uintptr_t)BELAY__DIRECT_TRANSACTION);
+}
+
+/* Whether a plain envelope may go straight to `direct`, which is the cell's. */
+BELAY__INLINE bool is_direct(const belay__runner *r, const belay__cell *cell,
+                             belay_receive_fn *direct)
+{
+    if (belay__unlikely(belay__cell_key(cell) & BELAY__HAS_SYSMSGS))
+        return false;
+    return is_handler(direct) || (direct && belay__undo_has_room(&r->ctx, cell->spec->state_bytes));
+}
+
+/* Takes a plain envelope through its turn. The result is as for call_handler(). */
 BELAY__INLINE bool handle(belay__runner *r, belay__cell *cell, belay__envelope *envelope,
                           belay_receive_fn *direct)
 {
     _Static_assert(offsetof(belay_msg, size) == sizeof(uint32_t), "they are copied as one");
-    belay_ctx *ctx = &r->ctx;
+    memcpy(&r->ctx.msg, (char *)envelope + offsetof(belay__envelope, type), 2 * sizeof(uint32_t));
     r->envelope = envelope;
-    memcpy(&ctx->msg, (char *)envelope + offsetof(belay__envelope, type), 2 * sizeof(uint32_t));
-    ctx->msg.sender = envelope->sender;
-    ctx->msg.data = envelope + 1;
-    if (belay__unlikely(direct == BELAY__DIRECT_TRANSACTION)) {
-        belay__transaction_begin(r);
-        direct = cell->instance->receive;
-    }
-
-    belay__ctx_leave(ctx);
-    direct(ctx, cell->state, &ctx->msg);
-    belay__ctx_announce(ctx);
-
-    if (belay__unlikely(ctx->alerts | belay__ctx_attention(ctx)))
+    r->ctx.msg.sender = envelope->sender;
+    r->ctx.msg.data = envelope + 1;
+    if (belay__unlikely(
+            !(is_handler(direct) ? call_handler(r, cell, direct) : call_as_transaction(r, cell))))
         return false;
-    if (belay__unlikely(r->batch.count)) {
-        belay__batch_commit(r, &r->batch);
-        if (belay__unlikely(ctx->alerts))
-            return false;
-    }
-    ctx->transaction = NULL;
     belay__store_relaxed(cell->handled, belay__load_relaxed(cell->handled) + 1);
-    belay__plain_free(&ctx->cache, envelope);
     return true;
 }
 
-/* The cell's handler, if a plain envelope may go straight to it now. */
-BELAY__INLINE belay_receive_fn *direct_of(const belay_ctx *ctx, const belay__cell *cell)
-{
-    if (belay__unlikely(cell->direct == BELAY__DIRECT_TRANSACTION) &&
-        !belay__undo_has_room(ctx, cell->spec->state_bytes))
-        return NULL;
-    return belay__unlikely(belay__cell_key(cell) & BELAY__HAS_SYSMSGS) ? NULL : cell->direct;
-}
-
-/* Whether the cell needs another step after a turn. */
+/* Whether the cell needs another step after a turn that needed nothing more itself. */
 BELAY__INLINE bool has_more(const belay__cell *cell)
 {
-    return cell->mailbox.last || belay__unlikely(belay__cell_key(cell) & BELAY__HAS_WORK) ||
-           belay__unlikely(!cell->direct);
+    return cell->mailbox.last || belay__unlikely(belay__cell_key(cell) & BELAY__HAS_WORK);
 }
 
-BELAY__INLINE after take_turn(belay__thread *t, belay__cell *cell)
+BELAY__INLINE after after_turn(belay__cell *cell)
 {
-    belay_receive_fn *direct = direct_of(&t->runner.ctx, cell);
-    belay__envelope *envelope = NULL;
-    if (belay__likely(direct && cell->mailbox.last &&
-                      cell->mailbox.last->next->size <= BELAY__SEGMENT))
-        envelope = belay__envelopes_take(&cell->mailbox, &t->runner.ctx.cache);
-    if (belay__unlikely(!envelope))
-        return step_slowly(t);
-    belay__mailbox_discount(cell, belay__usage_of(envelope->size));
-    return handle(&t->runner, cell, envelope, direct) ? GO_ON : finish_slowly(t);
+    if (has_more(cell))
+        return GO_ON;
+    cell->next = NULL;
+    return NEXT_CELL;
 }
 
 /* == Slices == */
+
+/* Takes up to `*turns` of the messages in the segment that begins the mailbox, one after another in
+ * the same envelope, and counts them off. False if the last turn needs finish_slowly(). */
+BELAY__INLINE bool run_segment(belay__runner *r, belay__cell *cell, belay__segment *segment,
+                               belay__envelope *envelope, uint32_t *turns)
+{
+    belay_receive_fn *direct = cell->direct;
+    for (bool is_last = false; !is_last;) {
+        belay_msg msg = belay__segment_view(segment, segment->read);
+        if (belay__unlikely(msg.size > BELAY__SMALL_MESSAGE_BYTES))
+            break;
+        belay__pair_store(&envelope->type, msg.type, msg.size);
+        envelope->sender = msg.sender;
+        belay__copy_small(envelope + 1, msg.data, msg.size);
+        belay__mailbox_discount(cell, belay__usage_of(msg.size));
+        is_last = belay__segment_skip(&cell->mailbox, &r->ctx.cache, segment, msg.size);
+        is_last |= !--*turns;
+        if (!handle(r, cell, envelope, direct))
+            return false;
+        is_last |= !is_direct(r, cell, direct = cell->direct);
+    }
+    belay__cache_free(&r->ctx.cache, envelope, BELAY__LINE_BYTES);
+    return true;
+}
+
+/* Takes one or more of the cell's turns or steps, up to `*turns`, and counts them off. */
+BELAY__INLINE after take_turns(belay__thread *t, belay__cell *cell, uint32_t *turns)
+{
+    belay__runner *r = &t->runner;
+    belay__envelope *first = belay__envelopes_first(cell->mailbox), *envelope = NULL;
+    belay_receive_fn *direct = cell->direct;
+    if (belay__likely(first && first->size <= BELAY__SEGMENT && is_direct(r, cell, direct))) {
+        belay__segment *segment = (belay__segment *)first;
+        if (first->size == BELAY__SEGMENT &&
+            belay__segment_view(segment, segment->read).size <= BELAY__SMALL_MESSAGE_BYTES &&
+            (envelope = belay__cache_try(&r->ctx.cache, BELAY__LINE_BYTES)))
+            return run_segment(r, cell, segment, envelope, turns) ? after_turn(cell)
+                                                                  : finish_slowly(t);
+        envelope = belay__envelopes_take(&cell->mailbox, &r->ctx.cache);
+    }
+    --*turns;
+    if (belay__unlikely(!envelope))
+        return step_slowly(t);
+    belay__mailbox_discount(cell, belay__usage_of(envelope->size));
+    if (belay__unlikely(!handle(r, cell, envelope, direct)))
+        return finish_slowly(t);
+    belay__plain_free(&r->ctx.cache, envelope);
+    return after_turn(cell);
+}
 
 /* Runs the cell until it has nothing to do or its burst is over. False ends the slice. */
 BELAY__INLINE bool run_cell(belay__thread *t, belay__cell *cell)
 {
     belay__slice *slice = &t->slice;
-    uint32_t burst = UINT32_C(1) << cell->burst, granted = slice->turns_left;
+    uint32_t granted = (uint32_t)belay__min(UINT32_C(1) << cell->burst, slice->turns_left);
+    uint32_t turns = granted;
     t->runner.cell = cell;
-    for (uint32_t taken = 1;; taken++) {
-        slice->turns_left--;
-        after next = take_turn(t, cell);
-        if (belay__unlikely(next != GO_ON))
-            return next == NEXT_CELL;
-        if (!has_more(cell)) {
-            cell->next = NULL;
-            return true;
-        }
-        if (belay__unlikely(taken == burst || taken == granted)) {
-            belay__slice_interrupt(slice, &t->runner.queue, cell, taken);
-            return false;
-        }
-    }
+    slice->turns_left--; /* now, as a throw never comes back here */
+    after next;
+    do
+        next = take_turns(t, cell, &turns);
+    while (next == GO_ON && turns);
+    slice->turns_left -= granted - turns - 1;
+    if (next == GO_ON)
+        belay__slice_interrupt(slice, &t->runner.queue, cell, granted);
+    return next == NEXT_CELL;
 }
 
 /* For a turn whose caller will not go on with the cell. False ends the slice. */
 static bool finish_last_turn(belay__thread *t)
 {
-    if (finish_slowly(t) == END_SLICE)
-        return false;
-    belay__cell *cell = t->runner.cell;
-    cell->next = NULL;
-    if (has_more(cell))
-        belay__run_queue_push(&t->runner.queue, cell);
-    return true;
+    after next = finish_slowly(t);
+    if (next == GO_ON)
+        belay__run_queue_push(&t->runner.queue, t->runner.cell);
+    return next != END_SLICE;
 }
 
 /* Runs the local queue until it is empty or the slice's turns are used up. False ends the slice. */
@@ -294,24 +347,25 @@ BELAY__NOINLINE static bool run_local_queue(belay__thread *t)
     /* The position is kept in a register: a load of it would wait for the last turn's stores, and
      * all of this turn for that load. */
     uint32_t out = queue->out, end = out + t->slice.turns_left;
-    while (out != queue->in && out != end) {
-        belay__delivery delivery = queue->local[out++ % BELAY__LOCAL_QUEUE_SIZE];
-        belay__cell *cell = delivery.cell;
-        belay_receive_fn *direct = direct_of(&r->ctx, cell);
-        queue->out = out;
+    do {
+        belay__envelope **slot = belay__local_slot(queue, out++), *envelope = *slot;
+        belay__cell *cell = belay__local_cell(envelope);
+        belay_receive_fn *direct = cell->direct;
         t->slice.turns_left = end - out;
-        if (belay__unlikely(!direct)) {
-            belay__delivery_divert(queue, delivery);
+        if (belay__unlikely(!is_direct(r, cell, direct))) {
+            belay__local_queue_divert(queue);
             continue;
         }
+        *slot = NULL;
+        queue->out = out;
         r->cell = cell;
-
-        if (belay__unlikely(!handle(r, cell, delivery.envelope, direct)))
+        if (belay__unlikely(!handle(r, cell, envelope, direct)))
             return finish_last_turn(t);
+        *slot = envelope;
         cell->next = NULL;
         if (belay__unlikely(has_more(cell)))
             belay__run_queue_push(queue, cell);
-    }
+    } while (belay__likely(out != end) && belay__likely(out != queue->in));
     t->slice.is_local_unfinished = out != queue->in;
     return true;
 }

@@ -2,7 +2,7 @@
 #include "sched/seeded.h"
 
 #include "mailbox/dispose.h"
-#include "mailbox/mailbox.h"
+#include "mailbox/local_queue.h"
 #include "sched/takeover.h"
 
 enum {

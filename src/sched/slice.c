@@ -1,6 +1,6 @@
 #include "sched/slice.h"
 
-#include "mailbox/mailbox.h"
+#include "mailbox/local_queue.h"
 
 enum {
     TURNS_MAX = 1 << BELAY__BURST_MAX,

@@ -1,7 +1,7 @@
 #include "sched/takeover.h"
 
 #include "mailbox/deliver.h"
-#include "mailbox/mailbox.h"
+#include "mailbox/local_queue.h"
 
 belay__outbox belay__takeover_relieve(belay__thread *t, belay__time time, uint64_t age_ns)
 {
