@@ -127,8 +127,8 @@ typedef struct belay_failure {
 
 /* Marks the turn failed and returns; the first failure of a turn counts. Arguments: the context,
  * a kind, and a printf format with its values. Safe under foreign frames and locks, and in C++.
- * The runtime's kinds: kill, memory, timeout, exception, refused, and those below crash and node.
- * In an outside context it only logs. */
+ * The runtime's kinds: kill, memory, timeout, exception, refused, args, and those below crash and
+ * node. In an outside context it only logs. */
 #define belay_fail(ctx, ...) belay_fail_at(ctx, __FILE__, __LINE__, __VA_ARGS__)
 BELAY_API void belay_fail_at(belay_ctx *ctx, const char *file, int line, const char *kind,
                              const char *format, ...) BELAY_PRINTF(5);
@@ -244,6 +244,10 @@ typedef enum belay_stop_reason { BELAY_STOPPING, BELAY_RESTARTING } belay_stop_r
 /* Begins an instance. `state` is zeroed and aligned for any type; `args` is the copy made at
  * spawn, or NULL, and stays valid for the instance's life. */
 typedef void belay_start_fn(belay_ctx *ctx, void *state, const void *args);
+
+/* A `start` that makes the state begin as a copy of the arguments; the rest of it stays zero. Your
+ * own `start` may call it too. Arguments larger than the state fail the start with kind "args". */
+BELAY_API void belay_copy_args(belay_ctx *ctx, void *state, const void *args);
 
 /* Handles one message. Calls for one actor never overlap. */
 typedef void belay_receive_fn(belay_ctx *ctx, void *state, const belay_msg *msg);
@@ -398,6 +402,10 @@ BELAY_API belay_err belay_replace_sized(uint64_t layout, belay_ctx *ctx, belay_r
                                         size_t args_size);
 
 /* Starts a system; `config` may be NULL. Several can share a process.
+ *
+ * Callbacks run with the signal mask that the caller has now, and so do the subprocesses that they
+ * start; block signals for sigwait() or signalfd() before this call. SIGPIPE and SIGXFSZ are
+ * blocked as well, unless they are ignored or handled by now, so that a failed write ends nothing.
  * Errors: BELAY_ESYSTEM if threads or descriptors have run out. */
 static inline belay_err belay_system_create(const belay_config *config, belay_system **system)
 {
@@ -630,6 +638,12 @@ typedef enum belay_owner {
 /* Zeroed memory, aligned for any type. */
 BELAY_API void *belay_alloc(belay_ctx *ctx, belay_owner owner, size_t size);
 
+/* Resizes `memory`, which belay_alloc() or this call gave, and returns where it is now. Added bytes
+ * are zeroed, and growing in small steps takes linear time in all. It keeps its owner and its place
+ * in the order of release; `owner` is for a NULL `memory`, which is allocated. After a rollback the
+ * old pointer and size hold again. Writes to the bytes that it had before need belay_journal(). */
+BELAY_API void *belay_realloc(belay_ctx *ctx, belay_owner owner, void *memory, size_t size);
+
 /* Calls `cleanup(arg)` on release, or at once if it returns NULL. A cleanup may not use `ctx`. */
 BELAY_API void *belay_defer(belay_ctx *ctx, belay_owner owner, void (*cleanup)(void *), void *arg);
 
@@ -645,7 +659,7 @@ BELAY_API belay_buffer *belay_buffer_wrap(belay_ctx *ctx, belay_owner owner, voi
 BELAY_API belay_buffer *belay_buffer_keep(belay_ctx *ctx, belay_owner owner,
                                           const belay_buffer *buffer);
 
-/* Releases early what one of the five calls above gave this actor; in a transactional actor, when
+/* Releases early what one of the six calls above gave this actor; in a transactional actor, when
  * the turn commits. NULL is ignored. */
 BELAY_API void belay_free(belay_ctx *ctx, void *resource);
 

@@ -83,6 +83,7 @@ struct belay_system {
     belay__heap heap;
     belay__log *log; /* NULL if it is silent */
     belay__history history;
+    sigset_t callback_mask; /* of the threads that run callbacks */
     belay__shard names[BELAY__SHARDS];
     belay__shard polls[BELAY__SHARDS];
 

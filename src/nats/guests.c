@@ -111,8 +111,10 @@ static belay_err accept_guest(belay__channel *channel)
     guest->relays = channel->service.props->placement == BELAY_OWN_PROCESS;
 
     pthread_mutex_lock(&node->lock);
-    belay_err err = node->closing ? belay__error(BELAY_ESTOPPED, "the node is shutting down")
-                                  : belay__thread_start(&guest->thread, run_thread, guest);
+    belay_err err = node->closing
+                        ? belay__error(BELAY_ESTOPPED, "the node is shutting down")
+                        : belay__thread_start_masked(&guest->thread, &node->system->callback_mask,
+                                                     run_thread, guest);
     if (err) {
         belay__free(&node->allocator, guest);
     } else {

@@ -5,6 +5,7 @@
 #include "base/base.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <time.h>
 
 /* Monotonic time. */
@@ -22,6 +23,14 @@ static inline struct timespec belay__timespec(uint64_t ns)
 /* Starts a thread that takes none of the host's signals, faults aside.
  * Errors: BELAY_ESYSTEM. */
 BELAY_API belay_err belay__thread_start(pthread_t *thread, void *(*run)(void *), void *arg);
+
+/* The signal mask for threads that run callbacks, whose subprocesses inherit it: the caller's own,
+ * and the signals by which a failed write would end the process. */
+void belay__callback_mask(sigset_t *mask);
+
+/* Starts a thread with that mask, or any other. Errors: BELAY_ESYSTEM. */
+BELAY_API belay_err belay__thread_start_masked(pthread_t *thread, const sigset_t *mask,
+                                               void *(*run)(void *), void *arg);
 
 /* Names the calling thread, for ps and debuggers. */
 BELAY_API void belay__thread_name(const char *name);

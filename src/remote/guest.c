@@ -188,7 +188,9 @@ static belay_err on_start(guest *g, const belay__wire *start)
     bool has_memory = begin_instance(g, start);
     g->link->ops->begin(g->link, turn);
     if (has_memory)
-        run(g, &(belay__call){.hook = BELAY__HOOK_START, .start = {g->props->start, g->args}});
+        run(g, &(belay__call){
+                   .hook = BELAY__HOOK_START,
+                   .start = {g->props->start, g->args, start->head.size, g->props->state_size}});
     else
         belay__out_of_memory(&g->ctx);
     return finish_hook(g, turn, false);

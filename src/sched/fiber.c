@@ -18,7 +18,11 @@ static void *serve(void *arg)
 
 bool belay__fiber_open(belay__fiber *fiber, void (*work)(belay__fiber *))
 {
-    if (!fiber->work && belay__thread_start(&fiber->thread, serve, fiber) == BELAY_OK)
+    if (fiber->work)
+        return true;
+    sigset_t mask;
+    belay__callback_mask(&mask);
+    if (belay__thread_start_masked(&fiber->thread, &mask, serve, fiber) == BELAY_OK)
         fiber->work = work;
     return fiber->work;
 }

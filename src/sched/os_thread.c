@@ -236,7 +236,7 @@ belay_err belay__os_thread_start(belay__threads *d, belay__cell *cell, belay__os
     t->driver = d;
     t->is_own = t->waker.asleep = cell;
     atomic_init(&t->waker.fd, -1);
-    belay_err err = belay__thread_start(&t->id, run, t);
+    belay_err err = belay__thread_start_masked(&t->id, &d->system->callback_mask, run, t);
     if (err) {
         belay__free(belay__allocator_of(d->system), t);
         return err;

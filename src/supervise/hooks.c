@@ -94,10 +94,11 @@ belay__life_event belay__hook_start(belay__runner *r)
     if (props->pool_size) {
         belay__pool_start(r);
     } else if (props->start || r->ctx.tap) {
+        belay__call call = {BELAY__HOOK_START, cell->state,
+                            .start = {.fn = props->start, .state_size = props->state_size}};
+        call.start.args = belay__cell_args(cell, &call.start.args_size);
         if (!props->transactional || belay__transaction_begin(r))
-            belay__turn_call(&r->ctx,
-                             &(belay__call){BELAY__HOOK_START, cell->state,
-                                            .start = {props->start, belay__cell_args(cell, NULL)}});
+            belay__turn_call(&r->ctx, &call);
     } else {
         return BELAY__ON_HOOK_DONE;
     }

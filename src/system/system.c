@@ -122,6 +122,7 @@ belay_err belay_system_create_sized(uint64_t layout, const belay_config *given, 
         .heap = {.allocator = allocator, .mode = heap_mode_for(&config)},
     };
     belay__table_init(&system->table);
+    belay__callback_mask(&system->callback_mask);
 
     err = belay__log_open(system);
     if (!err)

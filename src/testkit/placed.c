@@ -141,9 +141,10 @@ static void run_start(simulator *self, belay__runner *r)
         return;
     }
     r->cell->instance->receive = self->props->receive;
+    size_t args_size;
+    const void *args = belay__cell_args(r->cell, &args_size);
     run(self, r,
-        (belay__call){BELAY__HOOK_START,
-                      .start = {self->props->start, belay__cell_args(r->cell, NULL)}});
+        (belay__call){BELAY__HOOK_START, .start = {self->props->start, args, args_size, size}});
 }
 
 static void run_hook(simulator *self, belay__runner *r)

@@ -59,11 +59,12 @@ struct belay_ctx {
      * or, when the callback has `returned`, it does not return at all. NULL if no watchdog watches
      * this context. */
     bool (*attend)(belay_ctx *ctx, bool returned);
-    sigjmp_buf *landing;     /* for belay_throw */
-    belay__resource *newest; /* of those that the turn owns */
-    belay__shared *releases; /* see belay__ctx_release */
-    belay_failure failure;   /* if BELAY__ALERT_FAILED */
-    const belay__tap *tap;   /* NULL outside the test kit */
+    sigjmp_buf *landing;            /* for belay_throw */
+    belay__resource *newest;        /* of those that the turn owns */
+    belay__shared *releases;        /* see belay__ctx_release */
+    belay_failure failure;          /* if BELAY__ALERT_FAILED */
+    const belay__tap *tap;          /* NULL outside the test kit */
+    const struct belay__call *call; /* that belay__turn_run is in, or NULL */
 };
 
 /* Goes from the runtime's code to the user's. */
@@ -133,6 +134,7 @@ typedef struct belay__call {
         struct {
             belay_start_fn *fn;
             const void *args;
+            size_t args_size, state_size;
         } start;
         belay_receive_fn *receive;
         struct {

@@ -19,7 +19,7 @@ belay__cleanup belay__resource_detach(belay__cache *cache, belay__resource *reso
         if (belay__shared_drop(shared))
             cleanup = (belay__cleanup){belay__shared_destroy, shared};
     }
-    belay__cache_free(cache, resource, sizeof *resource + resource->size);
+    belay__cache_free(cache, resource, belay__resource_bytes(resource));
     return cleanup;
 }
 
@@ -55,8 +55,10 @@ static void close_journal(belay__cache *cache, belay__undo *undo, bool restore)
 {
     for (belay__journal *entry = undo->journal, *earlier; entry; entry = earlier) {
         earlier = entry->earlier;
-        if (restore)
+        if (restore && entry->size)
             memcpy(entry->memory, entry->bytes, entry->size);
+        else if (restore)
+            belay__resource_detach(cache, entry->memory);
         belay__cache_free(cache, entry, sizeof *entry + entry->size);
     }
     undo->journal = NULL;

@@ -25,7 +25,14 @@ typedef struct belay__resource {
     uint64_t kind : 8;
     uint64_t owner : 1; /* a belay_owner */
     uint64_t freed : 1; /* by a turn that has not committed yet */
+    uint64_t order : 6; /* if not 0, the block has 2^order bytes, which leaves it room to grow */
 } belay__resource;
+
+/* The size of the resource's block, with its header. */
+static inline size_t belay__resource_bytes(const belay__resource *resource)
+{
+    return resource->order ? (size_t)1 << resource->order : sizeof *resource + resource->size;
+}
 
 #define BELAY__RESOURCE_BYTES_MAX ((UINT64_C(1) << 48) - 1)
 
@@ -38,7 +45,7 @@ typedef struct belay__cleanup {
 typedef struct belay__journal {
     struct belay__journal *earlier;
     void *memory;
-    size_t size;
+    size_t size; /* 0 if `memory` is a resource that belay_realloc() made, and a rollback frees */
     char bytes[];
 } belay__journal;
 

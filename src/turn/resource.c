@@ -114,21 +114,28 @@ belay_buffer *belay_buffer_keep(belay_ctx *ctx, belay_owner owner, const belay_b
     return handle_for(ctx, owner, belay__shared_retain(belay__shared_of(buffer)));
 }
 
+/* The instance, marked, if a rollback would have to undo a change to `resource`; else NULL. */
+static belay__instance *transaction_over(belay_ctx *ctx, const belay__resource *resource)
+{
+    if (resource->owner != BELAY_INSTANCE)
+        return NULL;
+    belay__instance *instance = instance_to_change(ctx);
+    /* A wrapper's decider is no transaction, but runs while a failed one may yet be rolled back. */
+    if (!instance || !instance->undo)
+        return NULL;
+    ctx->alerts |= BELAY__ALERT_CLEANUP;
+    return instance;
+}
+
 /* Returns the user's code that must run now, if any. */
 static belay__cleanup free_resource(belay_ctx *ctx, belay__resource *resource)
 {
-    belay__instance *transaction = ctx->transaction;
-    if (!transaction && resource->owner == BELAY_INSTANCE) {
-        /* A wrapper's decider runs while the failed turn may yet be rolled back. */
-        belay__instance *instance = ctx->host->instance(ctx);
-        transaction = instance && instance->undo ? instance : NULL;
-    }
-    if (transaction && resource->owner == BELAY_INSTANCE) {
-        belay__instance_mark(transaction, ctx->undo);
+    belay__instance *transaction = transaction_over(ctx, resource);
+    if (transaction) {
         belay__instance_free_later(transaction, resource);
-        ctx->alerts |= BELAY__ALERT_CLEANUP;
         return (belay__cleanup){0};
     }
+    transaction = ctx->transaction;
     /* Journalled memory must stay for as long as the journal may write to it. */
     if (transaction && transaction->undo && transaction->undo->journal &&
         resource->kind == BELAY__MEMORY)
@@ -148,19 +155,20 @@ void belay_free(belay_ctx *ctx, void *resource)
         cleanup.fn(cleanup.arg);
 }
 
-static belay_err journal(belay_ctx *ctx, void *memory, size_t size)
+/* False when memory has run out. */
+static bool journal(belay_ctx *ctx, belay__instance *transaction, void *memory, size_t size)
 {
     belay__journal *entry = NULL;
     if (size < PTRDIFF_MAX - sizeof *entry)
         entry = belay__cache_alloc(&ctx->cache, sizeof *entry + size);
     if (!entry)
-        return belay__out_of_memory(ctx);
-    belay__undo *undo = instance_to_change(ctx)->undo;
+        return false;
+    belay__undo *undo = transaction->undo;
     *entry = (belay__journal){.earlier = undo->journal, .memory = memory, .size = size};
     memcpy(entry->bytes, memory, size);
     undo->journal = entry;
     ctx->alerts |= BELAY__ALERT_CLEANUP;
-    return BELAY_OK;
+    return true;
 }
 
 belay_err belay_journal(belay_ctx *ctx, void *memory, size_t size)
@@ -170,9 +178,89 @@ belay_err belay_journal(belay_ctx *ctx, void *memory, size_t size)
     belay_err err = belay__tap_check(ctx, NULL);
     if (err || !ctx->transaction || size == 0)
         return err;
-    err = belay__ctx_enter(ctx, false) ? journal(ctx, memory, size) : BELAY_ESTOPPED;
+    if (!belay__ctx_enter(ctx, false))
+        err = BELAY_ESTOPPED;
+    else if (!journal(ctx, instance_to_change(ctx), memory, size))
+        err = belay__out_of_memory(ctx);
     belay__ctx_leave(ctx);
     return err;
+}
+
+/* Journals the word of the header that has the size, and the bytes that a smaller size gives up. */
+static bool journal_size(belay_ctx *ctx, belay__instance *transaction, belay__resource *resource,
+                         size_t size)
+{
+    char *data = (char *)(resource + 1), *word = (char *)(&resource->next_freed + 1);
+    if (size < resource->size && !journal(ctx, transaction, data + size, resource->size - size))
+        return false;
+    const belay__journal *latest = transaction->undo->journal;
+    return (latest && latest->memory == word) ||
+           journal(ctx, transaction, word, (size_t)(data - word));
+}
+
+/* Copies the resource to a new block, which takes its place among the owner's resources. */
+static belay__resource *move(belay_ctx *ctx, belay__instance *transaction, belay__resource *old,
+                             size_t size, bool with_room)
+{
+    belay__resource header = {
+        .size = size & BELAY__RESOURCE_BYTES_MAX, .kind = BELAY__MEMORY, .owner = old->owner};
+    if (with_room)
+        header.order = (unsigned)(64 - __builtin_clzll(sizeof header + size - 1)) & 63;
+    belay__resource *fresh = belay__cache_alloc(&ctx->cache, belay__resource_bytes(&header));
+    if (!fresh)
+        return NULL;
+    *fresh = header;
+    belay__resource_link(fresh, &old->older);
+    if (transaction && !journal(ctx, transaction, fresh, 0)) {
+        belay__resource_detach(&ctx->cache, fresh);
+        return NULL;
+    }
+    memcpy(fresh + 1, old + 1, belay__min(size, old->size));
+    free_resource(ctx, old);
+    return fresh;
+}
+
+/* NULL, with nothing changed, when memory has run out. */
+static belay__resource *resize(belay_ctx *ctx, belay__resource *resource, size_t size)
+{
+    if (size > BELAY__RESOURCE_BYTES_MAX)
+        return NULL;
+    if (size == resource->size)
+        return resource;
+    belay__instance *transaction = transaction_over(ctx, resource);
+    /* A memory checker needs exact sizes. But a transaction may keep every block that it leaves, so
+     * there they would take quadratic memory. */
+    bool with_room = transaction || ctx->transaction || !belay__cache_is_checked(&ctx->cache);
+    size_t needed = sizeof *resource + size, bytes = belay__resource_bytes(resource);
+    if (!with_room || !resource->order || needed > bytes || needed <= bytes / 4)
+        return move(ctx, transaction, resource, size, with_room);
+    if (transaction && !journal_size(ctx, transaction, resource, size))
+        return NULL;
+    resource->size = size & BELAY__RESOURCE_BYTES_MAX;
+    return resource;
+}
+
+void *belay_realloc(belay_ctx *ctx, belay_owner owner, void *memory, size_t size)
+{
+    if (!ctx || !memory)
+        return belay_alloc(ctx, owner, size);
+    belay__resource *resource = (belay__resource *)memory - 1;
+    if (resource->kind != BELAY__MEMORY || resource->freed) {
+        belay__explain("memory: is not a living block from belay_alloc() or belay_realloc()");
+        return NULL;
+    }
+    if (belay__tap_check(ctx, NULL))
+        return NULL;
+    size_t before = resource->size;
+    resource = belay__ctx_enter(ctx, false) ? resize(ctx, resource, size) : NULL;
+    belay__ctx_leave(ctx);
+    if (!resource) {
+        belay__out_of_memory(ctx);
+        return NULL;
+    }
+    if (size > before)
+        memset((char *)(resource + 1) + before, 0, size - before);
+    return resource + 1;
 }
 
 belay_err belay_become(belay_ctx *ctx, belay_receive_fn *receive)

@@ -29,6 +29,7 @@ void belay__turn_run(belay_ctx *ctx, const belay__call *call)
 {
     sigjmp_buf landing, *outer = ctx->landing;
     ctx->landing = &landing;
+    ctx->call = call;
     ctx->has_msg = call->hook == BELAY__HOOK_RECEIVE;
     if (sigsetjmp(landing, 0) == 0) {
         belay__ctx_leave(ctx);
@@ -37,6 +38,19 @@ void belay__turn_run(belay_ctx *ctx, const belay__call *call)
     belay__ctx_enter(ctx, true);
     ctx->has_msg = true; /* as a loop that calls handlers directly expects */
     ctx->landing = outer;
+    ctx->call = NULL;
+}
+
+void belay_copy_args(belay_ctx *ctx, void *state, const void *args)
+{
+    const belay__call *call = ctx ? ctx->call : NULL;
+    if (!call || call->hook != BELAY__HOOK_START)
+        belay__fail(ctx, "args", "belay_copy_args() works only in a start");
+    else if (args && call->start.args_size > call->start.state_size)
+        belay__fail(ctx, "args", "the arguments have %zu bytes, but state_size is %zu",
+                    call->start.args_size, call->start.state_size);
+    else if (args && call->start.args_size)
+        memcpy(state, args, call->start.args_size);
 }
 
 void belay__ctx_call(belay_ctx *ctx, belay__cleanup call)

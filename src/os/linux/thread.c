@@ -12,6 +12,9 @@
 /* As glibc gives by default; musl's 128 KiB is too little for handlers. */
 #define STACK_BYTES ((size_t)8 << 20)
 
+/* No thread blocks these, or no handler would see them. */
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+
 static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
@@ -31,16 +34,34 @@ uint64_t belay__coarse_clock_ns(void)
 
 belay_err belay__thread_start(pthread_t *thread, void *(*run)(void *), void *arg)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
-    sigset_t blocked, before;
+    sigset_t blocked;
     sigfillset(&blocked);
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
         sigdelset(&blocked, faults[i]);
+    return belay__thread_start_masked(thread, &blocked, run, arg);
+}
 
+void belay__callback_mask(sigset_t *mask)
+{
+    static const int from_writes[] = {SIGPIPE, SIGXFSZ};
+    pthread_sigmask(SIG_SETMASK, NULL, mask);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(mask, faults[i]);
+    for (size_t i = 0; i < sizeof from_writes / sizeof *from_writes; i++) {
+        struct sigaction action;
+        if (sigaction(from_writes[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaddset(mask, from_writes[i]);
+    }
+}
+
+belay_err belay__thread_start_masked(pthread_t *thread, const sigset_t *mask, void *(*run)(void *),
+                                     void *arg)
+{
+    sigset_t before;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_sigmask(SIG_SETMASK, mask, &before);
     int error = pthread_create(thread, &attributes, run, arg);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
