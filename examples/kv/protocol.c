@@ -12,18 +12,20 @@ typedef enum header { WHOLE, PARTIAL, BAD } header;
 /* Reads `mark`, a number and "\r\n" at `*at`, and moves past them. */
 static inline header read_header(const char **at, const char *end, char mark, size_t *number)
 {
-    const char *digits = *at + 1, *next = digits;
-    if (*at == end)
+    if (end - *at < (ptrdiff_t)strlen("*0\r\n"))
         return PARTIAL;
-    *number = 0;
-    for (; next < end && *next >= '0' && *next <= '9' && next - digits < DIGITS_MAX; next++)
-        *number = *number * 10 + (size_t)(*next - '0');
-    if (**at != mark)
+    const char *next = *at + 1, *last = end - next > DIGITS_MAX + 2 ? next + DIGITS_MAX : end - 2;
+    size_t value = (size_t)(unsigned char)*next - '0', digit;
+    if (**at != mark || value > 9)
         return BAD;
-    if (end - next < 2)
-        return PARTIAL;
+    while ((digit = (size_t)(unsigned char)*++next - '0') <= 9) {
+        if (next == last)
+            return last == end - 2 ? PARTIAL : BAD;
+        value = value * 10 + digit;
+    }
+    *number = value;
     *at = next + 2;
-    return next > digits && next[0] == '\r' && next[1] == '\n' ? WHOLE : BAD;
+    return memcmp(next, "\r\n", 2) == 0 ? WHOLE : BAD;
 }
 
 size_t request_size(const char *bytes, size_t size)
@@ -44,7 +46,7 @@ size_t request_size(const char *bytes, size_t size)
         if ((size_t)(end - at) < length + 2)
             return (size_t)(at - bytes) + length + 2;
         at += length + 2;
-        found = at[-2] == '\r' && at[-1] == '\n' ? WHOLE : BAD;
+        found = memcmp(at - 2, "\r\n", 2) == 0 ? WHOLE : BAD;
     }
     return found == WHOLE ? (size_t)(at - bytes) : found == BAD ? BELAY_BAD_FRAME : 0;
 }
@@ -54,11 +56,22 @@ static bool is_space(char c)
     return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }
 
+/* As read_header(), for a request that is known to be whole. */
+static size_t skip_header(request *self)
+{
+    size_t number = 0;
+    const char *at = self->next + 1;
+    for (; *at != '\r'; at++)
+        number = number * 10 + (size_t)(*at - '0');
+    self->next = at + 2;
+    return number;
+}
+
 request request_open(const char *bytes, size_t size)
 {
-    request self = {.next = bytes, .end = bytes + size, .is_inline = *bytes != '*'};
+    request self = {.next = bytes, .is_inline = *bytes != '*'};
     if (!self.is_inline)
-        read_header(&self.next, self.end, '*', &self.count);
+        self.count = skip_header(&self);
     for (size_t i = 0; self.is_inline && i < size; i++)
         self.count += !is_space(bytes[i]) && (i == 0 || is_space(bytes[i - 1]));
     return self;
@@ -73,7 +86,7 @@ text request_word(request *self)
         for (word.bytes = self->next; !is_space(*self->next); self->next++)
             word.size++;
     } else {
-        read_header(&self->next, self->end, '$', &word.size);
+        word.size = skip_header(self);
         word.bytes = self->next;
         self->next += word.size + 2;
     }

@@ -17,7 +17,7 @@ size_t request_size(const char *bytes, size_t size);
 
 /* The words of a whole request, from the first that has not been taken. */
 typedef struct request {
-    const char *next, *end;
+    const char *next;
     size_t count; /* of all its words */
     bool is_inline;
 } request;

@@ -6,19 +6,22 @@
 
 #define NEVER UINT64_MAX
 
+/* A slot of the table, which fills one cache line. It may move at the table's next change. */
 typedef struct entry {
-    struct entry *next;
-    uint64_t hash;
+    uint64_t hash;       /* 0 if the slot is empty */
     uint64_t expires_ns; /* or NEVER */
     uint32_t key_size, value_size;
-    char bytes[]; /* the key, and then the value */
+    union { /* the key, and then the value */
+        char here[40];
+        char *elsewhere;
+    };
 } entry;
 
 /* Zero is empty. */
 typedef struct table {
-    entry **buckets;
-    size_t bucket_count, count;
-    size_t swept; /* the bucket at which the next sweep begins */
+    entry *slots;
+    size_t slot_count, count;
+    size_t swept; /* the slot at which the next sweep begins */
 } table;
 
 /* Makes the hashes of this process unlike any other's. Call it before the first one. */
@@ -39,9 +42,6 @@ void table_sweep(table *self, uint64_t now_ns);
 /* Takes a table, as a cleanup for belay_defer(). */
 void table_free(void *self);
 
-static inline text entry_value(const entry *found)
-{
-    return (text){found->bytes + found->key_size, found->value_size};
-}
+text entry_value(const entry *found);
 
 #endif
