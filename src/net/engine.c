@@ -464,6 +464,7 @@ void belay__owner_warn(belay__runner *r, const char *what, const char *why)
 size_t belay__owner_call(belay__runner *r, belay_frame_size_fn *frame_size, const char *bytes,
                          size_t size)
 {
+    r->envelope = NULL;
     r->ctx.msg.type = BELAY_FRAME;
     belay__ctx_leave(&r->ctx);
     size_t result = frame_size(bytes, size);

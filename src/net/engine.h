@@ -168,6 +168,11 @@ static inline uint64_t belay__net_now(const belay__runner *r)
     return belay__now(r->system);
 }
 
+static inline bool belay__net_is_transaction(const belay__runner *r)
+{
+    return r->ctx.transaction;
+}
+
 static inline bool belay__net_is_simulated(const belay__runner *r)
 {
     return r->system->tap;

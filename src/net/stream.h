@@ -102,14 +102,15 @@ typedef struct belay__output {
     belay__piece *first, *last;
     belay__piece *first_place;
     belay__piece *answered; /* the place whose answer the handler was last given */
-    belay__piece *staged;   /* this turn's latest bytes, which further writes may join */
+    belay__piece *staged;   /* the transaction's latest piece, which further writes may join */
     size_t memory_bytes;    /* of the pieces */
-    uint32_t staged_count;
+    uint32_t staged_count;  /* of its effects in the running turn */
     uint32_t place_count;
     uint8_t state;
-    bool has_backlog; /* the transport holds bytes that it has taken and not sent; it sets this */
-    bool is_blocked;  /* the peer has no room */
-    bool is_congested;
+    bool has_backlog;  /* the transport holds bytes that it has taken and not sent; it sets this */
+    bool is_blocked;   /* the peer has no room */
+    bool is_congested; /* it is over its mark */
+    bool is_flush_due; /* the stream has been poked to send it */
 } belay__output;
 
 struct belay__net_stream {

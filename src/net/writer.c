@@ -1,21 +1,21 @@
 /* A stream's output, and the public calls that add to it.
  *
  * The output is a list of pieces. A piece is bytes, or a place that is kept for the answer to a
- * request. Each is made as an effect of its turn, and joins the list when that commits: at the end,
- * or, in the turn of an answer, in front of that answer's place. Nothing past the first place is
- * sent, and only the first place's answer is given to the handler. */
+ * request. It joins the list at the end or, in the turn of an answer, in front of that answer's
+ * place; in a transaction, only when that commits. Nothing is sent during a turn, nothing past the
+ * first place is sent at all, and only the first place's answer is given to the handler. */
 #include "net/stream.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { SMALL_PIECE_BYTES = 512, LARGE_PIECE_BYTES = 1 << 20, PARTS_MAX = 128 };
+enum { SMALL_PIECE_BYTES = 512, BATCH_MAX_BYTES = 64 << 10, PARTS_MAX = 128 };
 enum { DATAGRAM_MAX_BYTES = 65507 };
 
 struct belay__piece {
     belay__net_stream *stream;
-    belay__piece *next, *previous; /* until the commit, `next` is the place to go in front of */
+    belay__piece *next, *previous; /* until it joins, `next` is the place to go in front of */
     size_t block_bytes;
     belay__source *answer; /* if it is a place */
     union {
@@ -36,7 +36,7 @@ static char *bytes_of(belay__piece *piece)
 
 static size_t room_in(const belay__piece *piece)
 {
-    return piece->answer ? 0 : piece->block_bytes - sizeof *piece - piece->size;
+    return piece->block_bytes - sizeof *piece - piece->size;
 }
 
 static void free_piece(belay__runner *r, belay__piece *piece)
@@ -170,6 +170,7 @@ static ssize_t send_all(belay__runner *r, belay__net_stream *stream, bool *has_m
 void belay__output_flush(belay__runner *r, belay__net_stream *stream)
 {
     belay__output *output = &stream->output;
+    output->is_flush_due = false;
     if (stream->phase != BELAY__STREAM_OPEN ||
         (!can_send(output) && output->state != BELAY__OUTPUT_ENDING))
         return;
@@ -196,76 +197,20 @@ void belay__output_flush(belay__runner *r, belay__net_stream *stream)
 /* If the owner's next turns are at hand, their output joins this, which the waker then sends. */
 static void flush_soon(belay__runner *r, belay__net_stream *stream)
 {
-    enum { BATCH_MAX_BYTES = 64 << 10 };
-    const belay__output *output = &stream->output;
-    bool more = belay__owner_has_mail(r) ||
-                (output->first_place && output->first_place->next &&
-                 output->first_place == output->answered) ||
+    belay__output *output = &stream->output;
+    const belay__piece *place = output->first_place;
+    bool more = belay__owner_has_mail(r) || (place && place->next && place == output->answered) ||
                 (stream->reader && belay__reader_has_more(stream->reader));
-    if (more && belay__owner_goes_on(r) && output->memory_bytes < BATCH_MAX_BYTES)
+    output->is_flush_due =
+        more && belay__owner_goes_on(r) && output->memory_bytes < BATCH_MAX_BYTES;
+    if (output->is_flush_due)
         belay__stream_poke(r, stream, 0);
     else
         belay__output_flush(r, stream);
     check_mark(r, stream, true);
 }
 
-/* == Pieces as effects == */
-
-static void unstage(belay__piece *piece)
-{
-    piece->stream->output.staged = NULL;
-    piece->stream->output.staged_count--;
-}
-
-static void abort_piece(belay__runner *r, const belay__prepared *effect)
-{
-    unstage(effect->object);
-    free_piece(r, effect->object);
-}
-
-static void commit_place(belay__runner *r, belay__piece *place)
-{
-    belay__output *output = &place->stream->output;
-    if (output->state != BELAY__OUTPUT_OPEN && !place->next) {
-        place->answer->filter = NULL;
-        free_piece(r, place);
-        return;
-    }
-    if (!output->first_place || output->first_place == place->next)
-        output->first_place = place;
-    output->place_count++;
-    link_piece(output, place);
-}
-
-static void commit_bytes(belay__runner *r, belay__piece *piece)
-{
-    belay__net_stream *stream = piece->stream;
-    belay__piece *before = piece->next ? piece->next->previous : stream->output.last;
-    if (!piece->size || (stream->output.state != BELAY__OUTPUT_OPEN && !piece->next)) {
-        free_piece(r, piece);
-    } else if (before && room_in(before) >= piece->size && !stream->settings.datagrams) {
-        belay__copy(bytes_of(before) + before->size, bytes_of(piece), piece->size);
-        before->size += piece->size;
-        free_piece(r, piece);
-    } else {
-        link_piece(&stream->output, piece);
-    }
-}
-
-static void commit_piece(belay__runner *r, const belay__prepared *effect)
-{
-    belay__piece *piece = effect->object;
-    belay__net_stream *stream = piece->stream;
-    unstage(piece);
-    if (stream->output.state == BELAY__OUTPUT_BROKEN)
-        piece->next = NULL; /* that place has been dropped */
-    if (piece->answer)
-        commit_place(r, piece);
-    else
-        commit_bytes(r, piece);
-    if (!stream->output.staged_count && can_send(&stream->output))
-        flush_soon(r, stream);
-}
+/* == Adding pieces == */
 
 /* The place whose answer is being handled, or NULL. */
 static belay__piece *place_in_hand(const belay__runner *r, const belay__output *output)
@@ -284,27 +229,106 @@ static belay__piece *create_piece(belay__runner *r, belay__net_stream *stream, s
     return piece;
 }
 
-static belay_err stage_piece(belay__runner *r, belay__piece *piece)
+static void join_output(belay__runner *r, belay__piece *piece)
+{
+    belay__output *output = &piece->stream->output;
+    bool is_late = output->state == BELAY__OUTPUT_BROKEN ||
+                   (output->state != BELAY__OUTPUT_OPEN && !piece->next);
+    if (is_late) {
+        if (piece->answer)
+            piece->answer->filter = NULL;
+        free_piece(r, piece);
+        return;
+    }
+    if (piece->answer && (!output->first_place || output->first_place == piece->next))
+        output->first_place = piece;
+    output->place_count += piece->answer != NULL;
+    link_piece(output, piece);
+}
+
+/* The effect's object is a stream, or in a transaction a piece. The turn's last one sends. */
+static void commit_writes(belay__runner *r, const belay__prepared *effect)
+{
+    belay__net_stream *stream = effect->object;
+    stream->output.staged = NULL;
+    if (--stream->output.staged_count == 0 && can_send(&stream->output))
+        flush_soon(r, stream);
+}
+
+static void abort_writes(belay__runner *r, const belay__prepared *effect)
+{
+    (void)r;
+    belay__net_stream *stream = effect->object;
+    stream->output.staged = NULL;
+    stream->output.staged_count--;
+}
+
+static void commit_piece(belay__runner *r, const belay__prepared *effect)
+{
+    belay__piece *piece = effect->object;
+    belay__prepared writes = {.object = piece->stream};
+    join_output(r, piece);
+    commit_writes(r, &writes);
+}
+
+static void abort_piece(belay__runner *r, const belay__prepared *effect)
+{
+    belay__piece *piece = effect->object;
+    abort_writes(r, &(belay__prepared){.object = piece->stream});
+    free_piece(r, piece);
+}
+
+/* Sees that a plain turn's writes are sent when it ends. */
+static belay_err stage_writes(belay__runner *r, belay__net_stream *stream)
+{
+    static const belay__effect_ops ops = {commit_writes, abort_writes};
+    if (stream->output.staged_count)
+        return BELAY_OK;
+    stream->output.staged_count++;
+    belay_err err = belay__net_stage(r, &ops, stream);
+    if (err)
+        belay__stream_poke(r, stream, 0);
+    return err;
+}
+
+static belay_err add_piece(belay__runner *r, belay__piece *piece)
 {
     static const belay__effect_ops ops = {commit_piece, abort_piece};
-    belay__output *output = &piece->stream->output;
-    output->staged = piece->stream->settings.datagrams ? NULL : piece;
-    output->staged_count++;
+    belay__net_stream *stream = piece->stream;
+    if (!belay__net_is_transaction(r)) {
+        bool is_place = piece->answer;
+        join_output(r, piece);
+        return is_place ? BELAY_OK : stage_writes(r, stream);
+    }
+    stream->output.staged = piece;
+    stream->output.staged_count++;
     return belay__net_stage(r, &ops, piece);
 }
 
+/* The piece that the turn's next bytes follow, if they may go into it too. */
+static belay__piece *open_piece(const belay__runner *r, const belay__net_stream *stream)
+{
+    const belay__output *output = &stream->output;
+    const belay__piece *place = place_in_hand(r, output);
+    belay__piece *piece = belay__net_is_transaction(r) ? output->staged
+                          : place                      ? place->previous
+                                                       : output->last;
+    return piece && !piece->answer && !stream->settings.datagrams ? piece : NULL;
+}
+
 /* Adds the parts to the turn's output, as one datagram if the stream has those. */
-static belay_err add_parts(belay__runner *r, belay__net_stream *stream, const struct iovec *parts,
-                           size_t count)
+BELAY__INLINE belay_err add_parts(belay__runner *r, belay__net_stream *stream,
+                                  const struct iovec *parts, size_t count)
 {
     size_t size = belay__parts_size(parts, count);
-    belay__piece *staged = stream->output.staged, *piece = staged;
-    if (!staged || room_in(staged) < size) {
-        /* Each piece of a turn is twice as large as the last, so that there are few. */
-        size_t usual = staged && !staged->answer ? 2 * staged->block_bytes : SMALL_PIECE_BYTES;
-        usual = usual < LARGE_PIECE_BYTES ? usual : LARGE_PIECE_BYTES;
-        piece =
-            create_piece(r, stream, sizeof *piece + size > usual ? sizeof *piece + size : usual);
+    if (!size)
+        return BELAY_OK;
+    belay__piece *open = open_piece(r, stream), *piece = open;
+    if (!open || room_in(open) < size) {
+        /* Each piece is twice as large as the last, so that there are few. */
+        size_t usual =
+            open ? belay__min(2 * open->block_bytes, BATCH_MAX_BYTES) : SMALL_PIECE_BYTES;
+        piece = create_piece(r, stream, belay__max(sizeof *piece + size, usual));
         if (!piece)
             return BELAY_ENOMEM;
     }
@@ -313,7 +337,9 @@ static belay_err add_parts(belay__runner *r, belay__net_stream *stream, const st
             memcpy(bytes_of(piece) + piece->size, parts[i].iov_base, parts[i].iov_len);
         piece->size += parts[i].iov_len;
     }
-    return piece == staged ? BELAY_OK : stage_piece(r, piece);
+    if (piece != open)
+        return add_piece(r, piece);
+    return stream->output.is_flush_due ? BELAY_OK : stage_writes(r, stream);
 }
 
 /* == Answers == */
@@ -342,7 +368,7 @@ static void end_place(belay__runner *r, belay__filter *filter)
     remove_piece(r, output, place);
     unpark(r, output->first_place);
     bool was_full = output->place_count-- >= stream->settings.pipeline_max;
-    if (can_send(output) || output->state == BELAY__OUTPUT_ENDING)
+    if (!output->is_flush_due && (can_send(output) || output->state == BELAY__OUTPUT_ENDING))
         flush_soon(r, stream);
     else
         check_mark(r, stream, true);
@@ -505,7 +531,7 @@ static belay_err add_place(belay__runner *r, uint64_t key, belay_ref to, const b
         return err;
     }
     belay__source *answer = place->answer;
-    err = stage_piece(r, place);
+    err = add_piece(r, place);
     if (err) /* the request stands, without a place */
         answer->filter = NULL;
     return err;
