@@ -182,7 +182,7 @@ test_a_log_with_a_header_that_rotates_quickly_is_kept_up_with() {
     local n
     for n in {1..30}; do
         { echo header && lines $((n * 10 - 9)) $((n * 10)); } >>a.log
-        mv a.log a.log.$n
+        mv a.log "a.log.$n"
         touch a.log
         ((n == 1)) || gzip a.log.$((n - 1))
     done

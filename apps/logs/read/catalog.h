@@ -72,15 +72,15 @@ struct file {
     file_state state;
     content content;
     encoding encoding;
-    source *source;       /* the one that it was last found to hold, or NULL */
-    bool identified;      /* nothing has happened since that could change that answer */
-    uint64_t paused_ns;   /* since when the answer is put off while the file settles, or 0 */
-    bool binary;          /* it has been reported as such */
-    bool wants_more;      /* the last chunk held no whole line */
-    bool at_end;          /* the last chunk reached its end */
-    uint64_t offered;     /* where it ended, while that is of no use to offer again */
-    uint64_t padded_size; /* its size when nothing but NULs followed its text, or 0 */
-    uint64_t gap;         /* the position of the latest hole that a writer was given time to fill */
+    source *source;      /* the one that it was last found to hold, or NULL */
+    bool identified;     /* nothing has happened since that could change that answer */
+    uint64_t paused_ns;  /* since when the answer is put off while the file settles, or 0 */
+    bool binary;         /* it has been reported as such */
+    bool wants_more;     /* the last chunk held no whole line */
+    bool at_end;         /* the last chunk reached its end */
+    uint64_t offered;    /* where it ended, while that is of no use to offer again */
+    file_version padded; /* the latest that had nothing but NULs after its text, or all zero */
+    uint64_t gap;        /* the position of the latest hole that a writer was given time to fill */
     bool counted;
     uint64_t unread; /* its share of `unread_bytes` */
 };
@@ -129,6 +129,12 @@ uint64_t birth_of(const char *path);
 static inline bool file_is_live(const file *f)
 {
     return f->role == ROLE_LIVE && !f->gone;
+}
+
+/* Whether the NULs at its end were searched for text, and nothing shows a write since. */
+static inline bool file_is_known_padded(const file *f)
+{
+    return f->padded.size == f->version.size && f->padded.modified_ns == f->version.modified_ns;
 }
 
 /* Whether nothing is expected after the bytes that it has now. */

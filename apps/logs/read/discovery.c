@@ -157,7 +157,7 @@ static void note_birth(file *f)
         f->source = NULL;
         f->identified = f->binary = f->content.sniffed = false;
         f->content.format = PLAIN;
-        f->first_size = f->padded_size = 0;
+        f->first_size = f->padded.size = 0;
     }
     f->birth_ns = birth_ns;
 }
@@ -222,7 +222,8 @@ void discovery_end(belay_ctx *ctx, scanner *s)
         }
         if (!f->gone && f->content.closer)
             note_new_place(ctx, f);
-        if (grew || !f->gone || (f->padded_size && f->content.closer)) {
+        bool may_be_filled = f->padded.size > 0 && !scan_has_given_up(s, f);
+        if (grew || !f->gone || may_be_filled) {
             f->gone = true;
             s->changed(ctx, s->user, f);
         }

@@ -124,8 +124,11 @@ static text_class classify(inquiry *q)
     char sample[SAMPLE_SIZE];
     uint64_t start = 0;
     if (q->head.size >= HOLE_MIN && memcmp(q->head.text, nuls, HOLE_MIN) == 0) {
-        if ((start = content_next_text(q->ctx, c, 0)) == NO_TEXT)
+        file *f = q->file;
+        if (file_is_known_padded(f) || (start = content_next_text(q->ctx, c, 0)) == NO_TEXT) {
+            f->padded = f->version;
             return CLASS_FRAGMENT;
+        }
     }
     if (q->file->encoding.width > 1)
         return CLASS_TEXT;
@@ -141,26 +144,43 @@ static text_class classify(inquiry *q)
     return found;
 }
 
+/* Reports a file that is not text, once. It is a failure if the file may hold logs, or was named.
+ */
+static void refuse(belay_ctx *ctx, file *f, text_class found, const char *container)
+{
+    bool reported = f->binary;
+    f->binary = true;
+    if (reported || f->scope == TRACED)
+        return;
+    if (container)
+        THROW(ctx, "file.format", "%s: %s cannot be read; pipe its text in, or --exclude it",
+              f->path, container);
+    if (found == CLASS_WIDE)
+        THROW(ctx, "file.format",
+              "%s: UTF-16 or UTF-32 without a byte-order mark; name it with --encoding", f->path);
+    if (f->scope == NAMED)
+        THROW(ctx, "file.format", "%s: a binary file, which has no lines", f->path);
+    belay_log(ctx, BELAY_INFO, "%s is a binary file, and is passed over", f->path);
+}
+
+bool identify_refuse_container(belay_ctx *ctx, file *f)
+{
+    const char *container = classify_container(f->content.head.data, f->content.head.size);
+    if (container)
+        refuse(ctx, f, CLASS_BINARY, container);
+    return container;
+}
+
 static bool has_text(inquiry *q)
 {
     file *f = q->file;
     const char *container = classify_container(q->head.text, q->head.size);
     text_class found = container ? CLASS_BINARY : f->content.stream ? CLASS_TEXT : classify(q);
-    bool reported = f->binary;
-    f->binary = found == CLASS_BINARY || found == CLASS_WIDE;
+    if (found == CLASS_BINARY || found == CLASS_WIDE)
+        refuse(q->ctx, f, found, container);
+    else
+        f->binary = false;
     f->recheck |= found == CLASS_FRAGMENT; /* It may be filled through a memory map. */
-    if (f->binary && !reported && f->scope != TRACED) {
-        if (container)
-            THROW(q->ctx, "file.format", "%s: %s cannot be read; pipe its text in, or --exclude it",
-                  f->path, container);
-        if (found == CLASS_WIDE)
-            THROW(q->ctx, "file.format",
-                  "%s: UTF-16 or UTF-32 without a byte-order mark; name it with --encoding",
-                  f->path);
-        if (f->scope == NAMED)
-            THROW(q->ctx, "file.format", "%s: a binary file, which has no lines", f->path);
-        belay_log(q->ctx, BELAY_INFO, "%s is a binary file, and is passed over", f->path);
-    }
     bool has_line = q->head.first_size < q->head.size || q->head.size == SAMPLE_SIZE ||
                     memchr(q->head.text, '\0', q->head.size);
     return found == CLASS_TEXT &&
@@ -299,42 +319,45 @@ static bool is_wanted(const file *f)
            (f->scope == SIBLING && f->version.modified_ns > f->family->since_ns);
 }
 
-static source *apply(inquiry *q, const verdict *v, uint64_t *stored_to)
+static source *begin_new_log(inquiry *q, source *doubted)
 {
-    file *f = q->file;
-    source *known = v->mark ? map_get(&q->id->catalog->sources, v->mark->source) : NULL;
-    uint64_t width = f->encoding.width;
-    switch (v->kind) {
-    case VERDICT_HOME:
-    case VERDICT_SHARED:
-        return known;
-    case VERDICT_COPY:
-        *stored_to = q->open.view.length;
-        return begin_source(q, SOURCE_COPY);
-    case VERDICT_EDITED:
-        belay_log(q->ctx, BELAY_INFO, "%s was edited; going on after the last line that is stored",
-                  f->path);
-        known->explained = true;
-        *stored_to = (v->start + width - 1) / width * width;
-        return begin_source(q, SOURCE_UNKNOWN);
-    case VERDICT_NEW:
-        break;
-    }
-    if (!is_wanted(f))
-        return NULL;
+    const file *f = q->file;
     if (classify_ends_lines_with_cr(q->head.text, q->head.size))
         belay_log(q->ctx, BELAY_WARN,
                   "%s has CRs and no LF, so it is read as one line; convert it with tr '\\r' '\\n'",
                   f->path);
-    if (known && file_is_live(f))
-        known->explained |= fingerprint_contains(&q->open.view, &known->mark);
-    if (known)
+    if (doubted) {
+        doubted->explained |=
+            file_is_live(f) && fingerprint_contains(&q->open.view, &doubted->mark);
         belay_log(
             q->ctx, BELAY_WARN,
-            "%s begins like what was stored from %s, and nothing shows whether it is that log or "
-            "a new one; it is read from its start, so lines may be stored twice",
-            f->path, strcmp(known->real_path, f->real_path) ? known->real_path : "it before");
+            "%s begins like what was stored from %s, and nothing shows whether it is that log "
+            "or a new one; it is read from its start, so lines may be stored twice",
+            f->path,
+            strcmp(doubted->real_path, f->real_path) != 0 ? doubted->real_path : "it before");
+    }
     return begin_source(q, SOURCE_UNKNOWN);
+}
+
+/* Returns the file's source, or NULL if it is not to be read. `known` is the verdict's. */
+static source *apply(inquiry *q, const verdict *v, source *known, uint64_t *stored_to)
+{
+    const file *f = q->file;
+    uint64_t width = f->encoding.width;
+    if (!known || v->kind == VERDICT_NEW)
+        return is_wanted(f) ? begin_new_log(q, known) : NULL;
+    if (v->kind == VERDICT_COPY) {
+        *stored_to = q->open.view.length;
+        return begin_source(q, SOURCE_COPY);
+    }
+    if (v->kind == VERDICT_EDITED) {
+        belay_log(q->ctx, BELAY_INFO, "%s was edited; going on after the last line that is stored",
+                  f->path);
+        known->explained = true;
+        *stored_to = (v->start + width - 1) / width * width; /* The newline may be a wide one. */
+        return begin_source(q, SOURCE_UNKNOWN);
+    }
+    return known;
 }
 
 static identify_outcome choose_source(inquiry *q, uint64_t *stored_to)
@@ -351,12 +374,13 @@ static identify_outcome choose_source(inquiry *q, uint64_t *stored_to)
         q->open.view.length = content_text_end(q->ctx, &f->content, q->open.view.length);
     verdict v = decide(q);
     content_close(q->ctx, &q->id->other);
-    if (v.mark && ((source *)map_get(&c->sources, v.mark->source))->reading)
+    source *known = v.mark ? map_get(&c->sources, v.mark->source) : NULL;
+    if (known && known->reading)
         return IDENTIFY_BUSY;
     if ((v.provisional || (v.kind == VERDICT_NEW && may_be_temporary(q))) && is_unsettled(q))
         return IDENTIFY_UNSETTLED;
 
-    source *s = apply(q, &v, stored_to);
+    source *s = apply(q, &v, known, stored_to);
     f->source = NULL;
     if (s)
         source_add_holder(s, f);

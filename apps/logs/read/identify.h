@@ -41,6 +41,10 @@ identify_outcome identify(belay_ctx *ctx, identifier *id, file *f, uint64_t *sto
 /* Makes the source's mark describe `view`, and notes whether that is a change to be saved. */
 void identify_set_home(belay_ctx *ctx, catalog *c, source *s, const file_view *view);
 
+/* Whether an archive begins with a format such as tar, and so need not be verified any further. The
+ * first time, that fails the turn. */
+bool identify_refuse_container(belay_ctx *ctx, file *f);
+
 /* Recognises an archive that was read to its end before, without decompressing it. */
 bool identify_finished_archive(catalog *c, file *f);
 

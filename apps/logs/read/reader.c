@@ -187,12 +187,13 @@ static reading mind_holes(belay_ctx *ctx, reader *r, file *f, const chunk *c, co
 
     uint64_t next_text = 0;
     if (end - padding >= HOLE_MIN) {
-        bool known = f->padded_size == f->version.size;
+        /* While text arrives at the start of the NULs, the rest need not be searched each time. */
+        bool known = padding > fresh ? f->padded.size == f->version.size : file_is_known_padded(f);
         next_text = known ? NO_TEXT : content_next_text(ctx, &f->content, text_end);
     }
     if (next_text == NO_TEXT) {
         r->window.size = (size_t)(fresh - r->window.data) + (size_t)(text_end - c->from.position);
-        f->padded_size = f->version.size;
+        f->padded = f->version;
         f->at_end = true;
         /* With several writers, one may not have filled the place that it has reserved yet. */
         if (hole < padding && f->gap != hole_at) {
@@ -234,7 +235,7 @@ static reading fill(belay_ctx *ctx, reader *r, file *f, chunk *c)
     identify_view(ctx, f, &v);
     if (!is_still_itself(f, &v)) {
         f->identified = false;
-        f->offered = f->padded_size = f->first_size = 0;
+        f->offered = f->padded.size = f->first_size = 0;
         return f->gone || v.view.modified_ns == f->version.modified_ns ? READ_AGAIN : READ_RESCAN;
     }
     if (size > old && f->content.format == PLAIN && !f->content.stream) {
@@ -279,7 +280,9 @@ static reading verify(belay_ctx *ctx, reader *r, file *f)
     content *c = &f->content;
     if (!c->stream && identify_finished_archive(&r->catalog, f))
         return READ_NOTHING;
-    if (content_verify(ctx, c) || c->verified)
+    if (content_verify(ctx, c))
+        return identify_refuse_container(ctx, f) ? READ_NOTHING : READ_AGAIN;
+    if (c->verified)
         return READ_AGAIN;
     if (!c->cut_short && !*c->damage)
         return READ_NOTHING;
@@ -297,7 +300,7 @@ static void conclude(belay_ctx *ctx, reader *r, file *f)
 {
     source *s = f->source;
     s->caught_up = true;
-    f->recheck |= f->padded_size > 0; /* Writes through a memory map change no time. */
+    f->recheck |= f->padded.size > 0; /* Writes through a memory map change no time. */
     file_view view = file_describe(f);
     if (!f->content.stream && s->mark.position > 0 && identity_is_home(&view, &s->mark)) {
         /* The mark may be from after the scan, and then has the later time. */

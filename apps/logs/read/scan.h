@@ -36,6 +36,14 @@ typedef struct scanner {
     bytes ours;               /* keys of the files that we write, and must never open */
 } scanner;
 
+enum { LINGER_MS = 90000 }; /* a program may go on writing to a file that is gone */
+
+/* Whether the file is gone, and has been quiet for so long that it can be forgotten. */
+static inline bool scan_has_given_up(const scanner *s, const file *f)
+{
+    return f->gone && f->seen_ns + UINT64_C(1000000) * LINGER_MS < s->now_ns;
+}
+
 /* Calls `changed` for each file that is new, changed or gone. */
 void scan(belay_ctx *ctx, scanner *s);
 

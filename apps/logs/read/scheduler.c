@@ -223,6 +223,7 @@ void scheduler_take_answer(belay_ctx *ctx, scheduler *in, const mark *reached)
     f->wants_more = !progress && !f->at_end;
     if (progress) {
         f->offered = 0;
+        f->seen_ns = belay_now_ns(ctx);
         in->reader.args.counters->read_bytes += reached->position - s->mark.position;
         catalog_set_mark(ctx, &in->reader.catalog, s, reached);
         s->unsaved = false;

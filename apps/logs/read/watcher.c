@@ -22,7 +22,6 @@ enum {
     SCAN_SHARE = 10,    /* scans take one part in so many of the time, as long as that is prompt */
     FIRST_SCAN_MS = 50, /* files are not kept waiting for a database that is down from the start */
     PAUSE_MS = 50,      /* between looks at a file that is being changed */
-    LINGER_MS = 90000,  /* a program may go on writing to a file that is gone */
     SPARE_DESCRIPTORS = 128,
 };
 
@@ -70,8 +69,7 @@ static void forget_gone_files(belay_ctx *ctx, watcher *w)
     bytes gone = {0};
     file *f;
     for (size_t at = 0; (f = map_next(&w->scanner.catalog->files, &at));)
-        if (f->gone && f->state != FILE_DUE && f->family->reading != f &&
-            w->scanner.now_ns - f->seen_ns > UINT64_C(1000000) * LINGER_MS)
+        if (scan_has_given_up(&w->scanner, f) && f->state != FILE_DUE && f->family->reading != f)
             bytes_append(ctx, &gone, &f, sizeof(file *));
     for (size_t i = 0; i < gone.size / sizeof(file *); i++)
         catalog_remove_file(ctx, w->scanner.catalog, ((file **)gone.data)[i]);

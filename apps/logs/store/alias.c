@@ -12,8 +12,8 @@ typedef struct stored_source {
 } stored_source;
 
 typedef struct offered_source {
-    mark mark;  /* where its last part ends */
-    bool begun; /* its first part starts at the start of the log */
+    mark mark;     /* where its last part ends */
+    uint64_t from; /* where its first part starts */
     bool resolved;
     uint64_t alias;
     char *path;
@@ -73,7 +73,7 @@ static void add_pair(offered_source *o, stored_source *s)
 static offered_source *add_offered(belay_ctx *ctx, aliases *a, const part *p)
 {
     offered_source *o = need(ctx, belay_alloc(ctx, BELAY_INSTANCE, sizeof *o));
-    o->begun = p->from == 0;
+    o->from = p->from;
     o->alias = p->to.source;
     text_set(ctx, &o->path, part_text(p) + p->file.at);
     *(a->last_offered ? &a->last_offered->next : &a->first_offered) = o;
@@ -136,8 +136,8 @@ static void match(offered_source *o, likeness wanted)
 static void match_own_id(offered_source *o)
 {
     stored_source *s = o->pair_count > 0 ? o->pairs[0].stored : NULL;
-    if (s && s->mark.source == o->mark.source && s->mark.state != SOURCE_COPY && !o->begun &&
-        !o->pairs[0].overlap.refuted)
+    if (s && s->mark.source == o->mark.source && s->mark.state != SOURCE_COPY && o->from > 0 &&
+        o->from <= s->mark.position && !o->pairs[0].overlap.refuted)
         o->resolved = s->claimed = s->continued = true;
 }
 
@@ -145,7 +145,7 @@ static void leave_unmatched(belay_ctx *ctx, const aliases *a, offered_source *o)
 {
     while (map_get(&a->stored_by_id, o->alias))
         o->alias = hash_bytes(o->alias, &o->mark.modified_ns, sizeof o->mark.modified_ns);
-    for (size_t i = 0; i < o->pair_count && o->begun; i++) {
+    for (size_t i = 0; i < o->pair_count && o->from == 0; i++) {
         const stored_source *s = o->pairs[i].stored;
         const overlap *seen = &o->pairs[i].overlap;
         bool latest = s == map_get(&a->latest_by_family, o->mark.family);
@@ -170,7 +170,7 @@ void aliases_resolve(belay_ctx *ctx, aliases *a)
             match(o, wanted);
     /* A source whose start was delivered earlier cannot be stored as a new one. */
     for (offered_source *o = a->first_offered; o; o = o->next)
-        if (!o->begun)
+        if (o->from > 0)
             match(o, LIKENESS_DOUBTFUL);
     for (offered_source *o = a->first_offered; o; o = o->next)
         if (!o->resolved)

@@ -136,13 +136,20 @@ static size_t append_likeness(belay_ctx *ctx, loader *l, const char *column, siz
     return count;
 }
 
-static void find_conflicts(belay_ctx *ctx, loader *l)
+/* Begins a query for marks, to which append_likeness() adds the alternatives. `machine` is "=" for
+ * this machine's marks, or "<>" for those of others. */
+static void begin_search(belay_ctx *ctx, loader *l, const char *machine)
 {
     l->sql.size = 0;
     bytes_printf(ctx, &l->sql,
-                 "SELECT " MARK_COLUMNS " FROM sources WHERE machine_id = %" PRIu64
+                 "SELECT " MARK_COLUMNS ", machine FROM sources WHERE machine_id %s %" PRIu64
                  " AND position > 0 AND (0 = 1",
-                 l->machine_id);
+                 machine, l->machine_id);
+}
+
+static void find_conflicts(belay_ctx *ctx, loader *l)
+{
+    begin_search(ctx, l, "=");
     size_t count = append_likeness(ctx, l, "first", offsetof(mark, first));
     count += append_likeness(ctx, l, "family", offsetof(mark, family));
     count += append_likeness(ctx, l, "inode", offsetof(mark, inode));
@@ -172,11 +179,7 @@ static void warn_of_other_machine(belay_ctx *ctx, void *arg, const value *values
 /* A renamed host cannot be told from a clone of it, so its files are read again, with a warning. */
 static void check_other_machines(belay_ctx *ctx, loader *l)
 {
-    l->sql.size = 0;
-    bytes_printf(ctx, &l->sql,
-                 "SELECT " MARK_COLUMNS ", machine FROM sources WHERE machine_id <> %" PRIu64
-                 " AND (0 = 1",
-                 l->machine_id);
+    begin_search(ctx, l, "<>");
     size_t count = append_likeness(ctx, l, "inode", offsetof(mark, inode));
     bytes_printf(ctx, &l->sql, ")");
     if (count > 0 && !l->warned_of_machine)
