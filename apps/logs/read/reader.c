@@ -344,7 +344,7 @@ reading read_chunk(belay_ctx *ctx, reader *r, file *f, bool last_call)
         return verify(ctx, r, f);
     if (f->source && f->source->reading)
         return READ_BUSY;
-    bool known = f->identified && (f->source->mark.position > 0 || f->content.stream);
+    bool known = f->identified && f->source && (f->source->mark.position > 0 || f->content.stream);
     reading outcome = known ? READ_SENT : find_source(ctx, r, f);
     if (outcome != READ_SENT)
         return outcome;

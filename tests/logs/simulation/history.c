@@ -101,7 +101,7 @@ static size_t add_line(history *h, char *to, const char *words, unsigned number,
     int size = dated ? sprintf(to, "2024-03-01T%02u:%02u:%02uZ ", second / 3600, second / 60 % 60,
                                second % 60)
                      : 0;
-    return (size_t)(size + sprintf(to + size, "%s %u\n", words, number));
+    return (size_t)size + (size_t)sprintf(to + size, "%s %u\n", words, number);
 }
 
 static void write_lines(history *h)
