@@ -473,6 +473,10 @@ static inline belay_err belay_spawn(belay_ctx *ctx, const belay_props *props, co
 /* Restarts the caller's child, between turns, with other props or arguments; NULL keeps the
  * present ones. Ref and mailbox stay. Placement and pool size cannot change; of a pool, each worker
  * is replaced.
+ *
+ * Until a start succeeds, the child keeps what it had. If a failed start would stop it, or its
+ * parent has no rule for one, it restarts alone with the old props and arguments instead, and the
+ * BELAY_RESTARTED of a watch has that failure. Other decisions, Escalate too, apply as they are.
  * Errors: BELAY_ENOTFOUND if `child` is not a living child of the caller. */
 static inline belay_err belay_replace(belay_ctx *ctx, belay_ref child, const belay_props *props,
                                       const void *args, size_t args_size)
@@ -514,6 +518,8 @@ enum {
 
 /* Asks for one BELAY_TERMINATED when `actor` stops, or at once if it has. The watch survives
  * restarts of either side. Watching again only adds flags; watching oneself does nothing.
+ * BELAY_STARTED waits while a start is tried again. If a descendant that was spawned during the
+ * start stops without having started, the notice comes only after a restart in which all do start.
  * A BELAY_RESTARTED that finds the mailbox at `mailbox_max_bytes` is refused and reported, as a
  * message is; the other notices always get in. */
 BELAY_API belay_err belay_watch(belay_ctx *ctx, belay_ref actor, unsigned flags);

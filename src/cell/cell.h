@@ -67,6 +67,9 @@ enum {
     BELAY__DIRECTIVE_WATCHED = 1 << 9,
     BELAY__DIRECTIVE_ABANDONED = 1 << 10,
     BELAY__DIRECTIVE_WAKE = 1 << 11, /* only makes the actor look at its children again */
+
+    /* With a verdict to restart: go back to what was replaced; see supervise/replace.h. */
+    BELAY__DIRECTIVE_REVERT = 1 << 12,
 };
 
 /* What a child tells its parent. */

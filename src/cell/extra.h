@@ -36,7 +36,10 @@ typedef struct belay__deferred_mail {
 } belay__deferred_mail;
 
 typedef struct belay__supervision {
-    uint32_t unready; /* children with BELAY__NOTE_UNREADY */
+    uint32_t unready;         /* children with BELAY__NOTE_UNREADY */
+    _Atomic bool lacks_child; /* one of those has stopped, so this instance is never ready */
+    /* What it had before belay_replace(), until a start succeeds. The parent tests it for NULL. */
+    struct belay__replacement *_Atomic previous;
     belay__record *wrapper_record;
     belay__alarm backoff;
 } belay__supervision;

@@ -7,9 +7,16 @@
 #define BELAY__CEILING_DEFAULT ((uint64_t)256 << 20)
 #define BELAY__CEILING_MAX ((uint64_t)8 << 30)
 
+typedef enum belay__origin {
+    BELAY__FROM_RULE,
+    BELAY__FROM_REQUEST, /* belay_replace() */
+    BELAY__FROM_REVERT,  /* what an actor had before that; if it had no arguments, it gets none */
+} belay__origin;
+
 /* Other props or arguments for an actor. Immutable and counted. */
 typedef struct belay__replacement {
     _Atomic uint32_t refcount;
+    belay__origin origin;
     belay__spec *spec; /* NULL keeps the present one */
     bool has_args;
     size_t args_size;

@@ -9,7 +9,8 @@ enum { QUEUED_MAX = 32 };
 
 enum {
     MINOR = BELAY__DIRECTIVE_DRAIN | BELAY__DIRECTIVE_WATCHED | BELAY__DIRECTIVE_WAKE,
-    RESTART = BELAY__DIRECTIVE_RESTART | BELAY__DIRECTIVE_VERDICT | BELAY__DIRECTIVE_RETRY,
+    VERDICT = BELAY__DIRECTIVE_VERDICT | BELAY__DIRECTIVE_RETRY | BELAY__DIRECTIVE_REVERT,
+    RESTART = BELAY__DIRECTIVE_RESTART | VERDICT,
     RESUME = BELAY__DIRECTIVE_RESUME | BELAY__DIRECTIVE_RETRY,
 };
 
@@ -81,7 +82,7 @@ static belay__directive *append(belay__cell *cell, belay__directive *directive)
     belay__directive *last = *link;
     *link = directive;
     if (last) {
-        directive->bits |= last->bits & (BELAY__DIRECTIVE_VERDICT | BELAY__DIRECTIVE_RETRY);
+        directive->bits |= last->bits & VERDICT;
         if (!directive->replacement) {
             directive->replacement = last->replacement;
             last->replacement = NULL;

@@ -114,6 +114,8 @@ static void add_step(cursor *out, const belay_step *step)
         add(out, "; giving up, as the budget to %s is spent", belay_decision_name(step->chosen));
     else if (step->chosen == BELAY_RESUME && step->decision == BELAY_RESTART)
         add(out, "; the state is lost, so resume acts as restart");
+    else if (step->chosen != step->decision && step->decision == BELAY_REPLACE)
+        add(out, "; it goes back to the props and arguments that were replaced");
     else if (step->chosen != step->decision)
         add(out, "; it is temporary");
     add(out, ")");

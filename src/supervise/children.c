@@ -54,7 +54,8 @@ void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *ca
 
 void belay__child_restart(belay__runner *r, belay__cell *child, const belay__directive *detail)
 {
-    if (child->notes & BELAY__NOTE_TEMPORARY && !detail->replacement)
+    bool replaces = detail->replacement || detail->bits & BELAY__DIRECTIVE_REVERT;
+    if (child->notes & BELAY__NOTE_TEMPORARY && !replaces)
         belay__child_stop(r, child, detail->cause, detail->bits & BELAY__DIRECTIVE_VERDICT);
     else if (!(child->notes & BELAY__NOTE_STOPPED))
         belay__directive_send(r, belay__cell_ref(child), detail);
@@ -71,11 +72,17 @@ void belay__child_replaced(belay__cell *child, bool renewed)
     belay__cell_unlock(child);
 }
 
+static bool children_are_ready(const belay__extra *extra)
+{
+    return !extra ||
+           !(extra->supervision.unready || belay__load_relaxed(extra->supervision.lacks_child));
+}
+
 void belay__readiness_check(belay__runner *r)
 {
     belay__cell *cell = r->cell;
     if (!(cell->flags & BELAY__IS_READY)) {
-        if (!belay__cell_life(cell).started || (cell->extra && cell->extra->supervision.unready))
+        if (!belay__cell_life(cell).started || !children_are_ready(cell->extra))
             return;
         cell->flags |= BELAY__IS_READY;
         if (cell->flags & BELAY__IS_AWAITED)
@@ -90,14 +97,16 @@ void belay__child_ready(belay__runner *r, belay__cell *child)
     if (!(child->notes & BELAY__NOTE_UNREADY))
         return;
     child->notes &= (uint8_t)~BELAY__NOTE_UNREADY;
-    if (--r->cell->extra->supervision.unready == 0 &&
-        belay__cell_life(r->cell).phase == BELAY__RUNNING)
+    if (--r->cell->extra->supervision.unready == 0)
         belay__readiness_check(r);
 }
 
 void belay__child_reap(belay__runner *r, belay__cell *child)
 {
-    belay__child_ready(r, child);
+    if (child->notes & BELAY__NOTE_UNREADY) {
+        r->cell->extra->supervision.unready--;
+        belay__store_relaxed(r->cell->extra->supervision.lacks_child, true);
+    }
     if (child->notes & BELAY__NOTE_UNDECIDED)
         belay__incident_conclude(r, child->incident, "it stopped before a decision");
     if (child->failed)

@@ -28,7 +28,7 @@ void belay__child_restart(belay__runner *r, belay__cell *child, const belay__dir
 /* The child has other props or arguments now. */
 void belay__child_replaced(belay__cell *child, bool renewed);
 
-/* The child is ready, or will never be. */
+/* The child has started, and so has all that it spawned while starting. */
 void belay__child_ready(belay__runner *r, belay__cell *child);
 
 /* Frees a child that has reported its death. */

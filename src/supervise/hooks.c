@@ -8,7 +8,7 @@
 #include "supervise/children.h"
 #include "supervise/executor.h"
 #include "supervise/pool.h"
-#include "supervise/spawn.h"
+#include "supervise/replace.h"
 
 static belay__life_event finish(belay__runner *r)
 {
@@ -31,39 +31,6 @@ void belay__hook_finish(belay__runner *r)
     r->cell->extra->placing.hook_result = finish(r);
 }
 
-static void announce_replacement(belay__runner *r, bool on_request)
-{
-    if (on_request && r->cell->extra->supervision.wrapper_record)
-        belay__record_renew(r->cell->extra->supervision.wrapper_record);
-    belay__report(r, r->cell, BELAY__REPORT_REPLACED | (on_request ? BELAY__REPORT_RENEWED : 0));
-}
-
-/* It stays in the directive, for a later attempt, if there is no memory for it now. */
-static void apply_replacement(belay__runner *r, belay__directive *directive)
-{
-    belay__cell *cell = r->cell;
-    const belay__replacement *replacement = directive->replacement;
-    belay__spec *next = replacement->spec ? replacement->spec : cell->spec;
-    if (next->worker && cell->flags & BELAY__IS_WORKER)
-        next = next->worker;
-    size_t args_size = replacement->args_size;
-    const void *args =
-        replacement->has_args ? replacement->args : belay__cell_args(cell, &args_size);
-
-    if (!belay__replacement_fits(cell->spec, next)) {
-        belay__fail(&r->ctx, "replace", "placement and pool_size cannot change");
-    } else if (!belay__cell_replace(r, next, args, args_size)) {
-        belay__out_of_memory(&r->ctx);
-        return;
-    } else {
-        announce_replacement(r, !directive->cause);
-        if (next->worker)
-            return; /* the workers are still to get it */
-    }
-    belay__replacement_release(r->system, directive->replacement);
-    directive->replacement = NULL;
-}
-
 static bool submit_start(belay__runner *r)
 {
     belay__extra *extra = r->cell->extra;
@@ -83,7 +50,9 @@ belay__life_event belay__hook_start(belay__runner *r)
     belay__cell *cell = r->cell;
     belay__store_relaxed(cell->starts, belay__load_relaxed(cell->starts) + 1);
     if (cell->restart && cell->restart->replacement)
-        apply_replacement(r, cell->restart);
+        belay__replacement_apply(r, cell->restart);
+    if (cell->extra)
+        belay__store_relaxed(cell->extra->supervision.lacks_child, false);
     belay__cell_renew(cell);
 
     const belay_props *props = &cell->spec->props;

@@ -10,6 +10,7 @@
 #include "supervise/children.h"
 #include "supervise/executor.h"
 #include "supervise/hooks.h"
+#include "supervise/replace.h"
 #include "supervise/supervise.h"
 #include "supervise/termination.h"
 #include "supervise/watch.h"
@@ -25,6 +26,8 @@ static void on_started(belay__runner *r)
     if (starts > 1 && cell->flags & BELAY__IS_WATCHED)
         belay__watchers_announce(r, BELAY_WATCH_RESTARTS, cause);
     belay__cause_forget(r);
+    if (cell->extra && belay__load_relaxed(cell->extra->supervision.previous))
+        belay__replacement_forget(r);
     if (!(cell->flags & BELAY__IS_READY))
         belay__readiness_check(r);
 }

@@ -193,6 +193,7 @@ belay_err belay__replace_prepare(belay__runner *r, const belay__effect *effect,
                                               effect->args_size, &detail.replacement);
     if (err)
         return err;
+    detail.replacement->origin = BELAY__FROM_REQUEST;
     err = check_child(r, effect->ref, detail.replacement->spec);
     if (!err) {
         *prepared = (belay__prepared){&ops, .ref = effect->ref,

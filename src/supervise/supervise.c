@@ -9,6 +9,7 @@
 #include "supervise/blame.h"
 #include "supervise/children.h"
 #include "supervise/lifecycle.h"
+#include "supervise/replace.h"
 #include "supervise/verdict.h"
 
 /* One strategy's judgement of one failure. */
@@ -21,6 +22,7 @@ typedef struct judgement {
     int rule;
     belay__replacement *replacement; /* held */
     belay__verdict verdict;
+    bool reverts; /* the verdict is to go back to what belay_replace() replaced */
     belay__directive *inline_directive; /* where the child waits for its directive; or NULL */
 } judgement;
 
@@ -146,6 +148,23 @@ static void judge(belay__runner *r, judgement *t, const belay_strategy *strategy
     t->verdict = record ? belay__policy_judge(&t->facts, record) : belay__policy_spent(&t->facts);
 }
 
+/* A failed start that would stop the child, or for which its parent has no rule, undoes the
+ * belay_replace() that led to it. */
+static void consider_revert(const belay__runner *r, judgement *t)
+{
+    bool has_no_rule = t->child != r->cell && !t->facts.rule->decision;
+    if (!t->facts.at_start || !(t->verdict.decision == BELAY_STOP || has_no_rule) ||
+        !belay__replacement_can_revert(t->child))
+        return;
+    belay__replacement_release(r->system, t->replacement);
+    t->replacement = NULL;
+    t->reverts = true;
+    t->verdict = (belay__verdict){.decision = BELAY_REPLACE,
+                                  .spent = t->verdict.spent,
+                                  .alone = true,
+                                  .budget_left = BELAY__UNLIMITED};
+}
+
 static uint8_t what_matched(const judgement *t)
 {
     const char *kind = t->facts.rule->kind;
@@ -203,6 +222,7 @@ static belay__directive directive_for(const judgement *t)
         .delay_ns = verdict->delay_ns,
         .budget_left = replaces && verdict->spent ? BELAY__UNLIMITED : verdict->budget_left,
         .bits = (uint16_t)(what | (verdict->retry ? BELAY__DIRECTIVE_RETRY : 0) |
+                           (t->reverts ? BELAY__DIRECTIVE_REVERT : 0) |
                            (what == BELAY__DIRECTIVE_RESUME ? 0 : BELAY__DIRECTIVE_VERDICT)),
     };
 }
@@ -241,6 +261,7 @@ static bool ask_wrapper(belay__runner *r, belay__directive *inline_directive)
                    .record = &cell->extra->supervision.wrapper_record,
                    .inline_directive = inline_directive};
     judge(r, &t, props->wrapper, props->temporary);
+    consider_revert(r, &t);
     if (t.facts.rule->decision)
         announce(r, &t);
     belay__directive directive = directive_for(&t);
@@ -334,6 +355,7 @@ static void try_child(belay__runner *r, belay__cell *child, belay__directive *in
     judge(r, &t, strategy ? strategy : &belay__default_strategy,
           child->notes & BELAY__NOTE_TEMPORARY);
     charge_group(r, &t);
+    consider_revert(r, &t);
     announce(r, &t);
     if (t.verdict.decision == BELAY_ESCALATE)
         escalate(r, child);

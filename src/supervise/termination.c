@@ -7,6 +7,7 @@
 #include "supervise/blame.h"
 #include "supervise/close.h"
 #include "supervise/executor.h"
+#include "supervise/replace.h"
 
 void belay__life_end_instance(belay__runner *r)
 {
@@ -48,6 +49,8 @@ void belay__life_die(belay__runner *r)
     if (cell->failed)
         end_open_case(r);
     belay__cause_forget(r);
+    if (cell->extra)
+        belay__replacement_forget(r);
     belay__emit_life(r, BELAY_EVENT_STOPPED, belay__failure_of(cause), 0);
     belay__cell_close(r, cell, cause, !is_root);
     r->cell = NULL;

@@ -4,6 +4,7 @@
 #include "observe/incident.h"
 #include "supervise/backoff.h"
 #include "supervise/blame.h"
+#include "supervise/replace.h"
 
 static belay__life_event accept_stop(belay__runner *r, const belay__sysmsg *sysmsg)
 {
@@ -33,6 +34,8 @@ static belay__life_event accept_restart(belay__runner *r, const belay__sysmsg *s
         return accept_stop(r, sysmsg);
     }
     belay__cause_adopt(r, sysmsg->directive);
+    if (sysmsg->bits & BELAY__DIRECTIVE_REVERT)
+        belay__replacement_revert(r);
     if (sysmsg->event == BELAY__ON_RESTART)
         belay__blame_settle(r, sysmsg->bits & BELAY__DIRECTIVE_RETRY);
     if (belay__cell_life(r->cell).phase != BELAY__BACKOFF)

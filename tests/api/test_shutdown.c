@@ -9,8 +9,7 @@ SEEDED(a_subtree_has_started_once_all_that_it_spawned_while_starting_has)
            .props.wrapper =
                RULE(.decision = BELAY_RESTART, .backoff_min_ms = 100, .backoff_max_ms = 100));
     DEFINE("middle", .on_start = "spawn slow");
-    DEFINE("broken", .on_start = "fail db");
-    SPAWN("top", .on_start = "spawn middle; spawn broken");
+    SPAWN("top", .on_start = "spawn middle");
     act("watch top starts");
     advance(99);
     expect("me", "");
