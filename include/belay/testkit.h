@@ -6,7 +6,7 @@
  * - Whatever goes wrong is a finding: it is reported at once, the first one with the trace, and
  *   belay_kit_destroy() then returns false. So a test may check each call, or only that one.
  * - Actors are named by path, as in belay_lookup(). A pattern is a path with the wildcards of
- *   fnmatch(3), where '*' also matches '/'.
+ *   fnmatch(3), where '*' also matches '/'. One that never matches an actor is a finding.
  * - A kit belongs to one thread. Calls that let actors run are not for callbacks.
  * - Callbacks run on that thread, except that while one blocks in belay_ask(), those of
  *   BELAY_OWN_THREAD actors run on helper threads, where a test framework must not jump or throw.
@@ -40,7 +40,8 @@ typedef struct belay_kit_options {
     size_t type_name_count;
 
     /* A pattern of the actors that are spared the audit. It makes a finding of a Resume that keeps
-     * what the failed turn wrote, and of a transactional actor's write that skips the journal. */
+     * what the failed turn wrote, of a transactional actor's write that skips the journal, and of a
+     * descriptor that a callback opened and that is still open when the kit is destroyed. */
     const char *unaudited;
 
     /* A fault at a call makes that call fail, where it would leave the callback as belay_throw()
@@ -55,7 +56,11 @@ typedef struct belay_kit_options {
     uint32_t max_faults;    /* in one run; default 2, at most 8, or BELAY_NO_FAULTS */
     bool fault_starts;      /* starts may fail too */
     const char *fault_at;   /* a pattern of the actors that may fail; default: all */
-    const char *fault_kind; /* default: "injected", and in another process or node also its loss */
+
+    /* The kind of every fault. By default a fault is a failure of the kind "injected" or of one that
+     * a rule above the actor names, the loss of its process or node, or slowness: the actor does not
+     * run until a pending timer or timeout has expired. */
+    const char *fault_kind;
 } belay_kit_options;
 
 #define BELAY_NO_FAULTS UINT32_MAX /* as max_faults: only schedules are explored */
@@ -176,8 +181,9 @@ BELAY_API size_t belay_kit_mail(belay_kit *kit, const char *path, belay_msg *mai
 #define belay_expect_trace(kit, ...) belay_expect_trace_lines(kit, __VA_ARGS__, (const char *)0)
 BELAY_API bool belay_expect_trace_lines(belay_kit *kit, const char *actors, ...);
 
-/* All that has happened, a line for each turn, fault, lifecycle event and log entry. Of very many
- * turns, only the latest. Valid until the next call on the kit. */
+/* All that has happened, a line for each turn, fault, lifecycle event and log entry. A turn's line
+ * shows the first bytes of its message, and whether it is a retry. Of very many turns, only the
+ * latest are kept. Valid until the next call on the kit. */
 BELAY_API const char *belay_kit_trace(belay_kit *kit);
 
 /* == Starting a test == */

@@ -71,3 +71,13 @@ belay__alarm *belay__alarm_heap_take(belay__alarm_heap *heap, uint64_t now_ns, u
     *next_ns = BELAY__NEVER;
     return NULL;
 }
+
+void belay__alarm_heap_each(const belay__alarm_heap *heap,
+                            void (*visit)(uint64_t due_ns, void *arg), void *arg)
+{
+    for (uint64_t used = heap->used; used; used &= used - 1) {
+        const belay__links *ring = &heap->buckets[__builtin_ctzll(used)].ring;
+        for (belay__links *links = ring->next; links != ring; links = links->next)
+            visit(belay__container(links, belay__alarm, links)->due_ns, arg);
+    }
+}

@@ -46,4 +46,8 @@ void belay__alarm_heap_remove(belay__alarm *alarm);
  * NULL and sets `*next_ns` to a time no later than the first, or to BELAY__NEVER. */
 belay__alarm *belay__alarm_heap_take(belay__alarm_heap *heap, uint64_t now_ns, uint64_t *next_ns);
 
+/* Calls `visit` with the time of each alarm, in no particular order. */
+void belay__alarm_heap_each(const belay__alarm_heap *heap,
+                            void (*visit)(uint64_t due_ns, void *arg), void *arg);
+
 #endif

@@ -1,7 +1,8 @@
 /* The seeded driver's choice of who runs next.
  *
- * A uniform choice seldom keeps an actor waiting for long, so each seed also picks a bias. With one
- * of them the workers keep their own order, as they do on real threads. */
+ * A uniform choice reaches only the orders in which all actors keep the same pace, so each seed
+ * also picks a bias: the oldest or the newest runnable actor first, a fixed priority for each
+ * actor, or the order that the workers keep on real threads. Some seeds also make actors lag. */
 #ifndef BELAY_SCHED_CHOOSER_H
 #define BELAY_SCHED_CHOOSER_H
 
@@ -12,18 +13,20 @@ enum { BELAY__CANDIDATES_MAX = 64 };
 typedef struct belay__chooser {
     uint64_t random;
     unsigned bias;
-    uint64_t rank_salt;
+    uint64_t priority_salt; /* an actor's priority is a hash of its ref and this */
+    uint32_t lag_one_in;    /* one choice in this many begins a lag; 0 for none */
 } belay__chooser;
 
-/* A thread that can take a step. */
+/* A step that can be taken. */
 typedef struct belay__candidate {
     belay__thread *thread;
-    belay__cell **link; /* to the cell of its list that it would run; NULL for its own choice */
-    belay_ref actor;
+    belay__cell **link; /* to the cell in a worker's run queue; NULL if the worker is to choose */
+    belay_ref actor;    /* that would run; nobody if the worker is to choose */
 } belay__candidate;
 
 typedef struct belay__candidates {
-    size_t count, seen;
+    size_t count;   /* in `all` */
+    size_t offered; /* those that were not kept included */
     belay__candidate all[BELAY__CANDIDATES_MAX];
 } belay__candidates;
 
@@ -35,14 +38,24 @@ static inline uint32_t belay__choose_below(belay__chooser *chooser, uint32_t bou
     return (uint32_t)((belay__random(&chooser->random) >> 32) * bound >> 32);
 }
 
-/* Whether the workers choose among their own cells for the next step. */
-bool belay__chooser_defers(belay__chooser *chooser);
+/* True one time in `times`. */
+static inline bool belay__choose_one_in(belay__chooser *chooser, uint32_t times)
+{
+    return belay__choose_below(chooser, times) == 0;
+}
+
+/* Whether the next step is a slice in which a worker runs its actors in its own order. Otherwise it
+ * is one turn of an actor that belay__candidate_choose picks. */
+bool belay__choose_slice(belay__chooser *chooser);
+
+/* For how many steps the actor that has just been chosen is to lag. It is nearly always 0. */
+uint32_t belay__choose_lag(belay__chooser *chooser);
 
 /* Adds one. Past BELAY__CANDIDATES_MAX, each that is offered has the same chance to be kept. */
 void belay__candidate_offer(belay__chooser *chooser, belay__candidates *candidates,
                             belay__candidate candidate);
 
-/* There must be at least one. */
+/* Picks one of the candidates, of which there must be at least one. */
 belay__candidate belay__candidate_choose(belay__chooser *chooser,
                                          const belay__candidates *candidates);
 

@@ -12,6 +12,7 @@ static belay__sim_thread *parked_of(belay__node *node)
 
 /* == Parked threads == */
 
+/* Lets one parked thread go on whose wait is over. False if there is none. */
 static bool unpark_answered(belay__seeded *d)
 {
     for (belay__sim_thread *t = parked_of(d->parked.first); t; t = parked_of(t->state_node.next)) {
@@ -24,7 +25,7 @@ static bool unpark_answered(belay__seeded *d)
 }
 
 /* The parked thread with the earliest deadline, or NULL. */
-static belay__sim_thread *least_patient(belay__seeded *d)
+static belay__sim_thread *first_to_time_out(belay__seeded *d)
 {
     belay__sim_thread *found = NULL;
     for (belay__sim_thread *t = parked_of(d->parked.first); t; t = parked_of(t->state_node.next))
@@ -33,13 +34,14 @@ static belay__sim_thread *least_patient(belay__seeded *d)
     return found;
 }
 
-/* Ends one parked wait if it is due; or, with `hopeless`, if nothing else can end it. */
-static bool unpark_overdue(belay__seeded *d, bool hopeless)
+/* Ends one parked wait whose deadline has come. With `is_deadlocked`, which says that nothing else
+ * is left to happen, it also ends one that has no deadline. */
+static bool unpark_overdue(belay__seeded *d, bool is_deadlocked)
 {
-    belay__sim_thread *t = least_patient(d);
+    belay__sim_thread *t = first_to_time_out(d);
     if (t && t->deadline_ns <= belay__now(d->system))
         belay__seeded_unpark(d, t, BELAY_ETIMEOUT);
-    else if (t && t->deadline_ns == BELAY__NEVER && hopeless)
+    else if (t && t->deadline_ns == BELAY__NEVER && is_deadlocked)
         belay__seeded_unpark(d, t, BELAY_EDEADLOCK);
     else
         return false;
@@ -54,7 +56,7 @@ static bool has_polls(const belay__seeded *d)
     return belay__load_relaxed(belay__worker_at(d->system, 1)->poll_count);
 }
 
-/* Returns whether any fired. */
+/* Waits for descriptors, in real time, and returns whether any was ready. */
 static bool poll_for(belay__seeded *d, uint64_t timeout_ns)
 {
     belay__worker *worker = belay__worker_at(d->system, 1);
@@ -64,20 +66,12 @@ static bool poll_for(belay__seeded *d, uint64_t timeout_ns)
     return belay__polls_fire(&d->holders[0]->thread.runner, 1, &events, true);
 }
 
-static uint64_t next_alarm_ns(const belay__seeded *d)
-{
-    uint64_t next_ns = BELAY__NEVER;
-    for (unsigned number = 1; number <= d->system->config.workers; number++)
-        next_ns = belay__min(next_ns, belay__worker_at(d->system, number)->next_alarm_ns);
-    return next_ns;
-}
-
-/* Nothing can run. Lets time pass, up to the deadline; false if it is past or nothing can happen.
- */
+/* For when nothing can run. Lets time pass to the next alarm or timeout, but not past the deadline.
+ * False if the deadline has come already, or if nothing can ever happen. */
 static bool pass_time(belay__seeded *d, uint64_t alarm_ns, uint64_t deadline_ns)
 {
     uint64_t now_ns = belay__now(d->system), until_ns = belay__min(alarm_ns, deadline_ns);
-    const belay__sim_thread *parked = least_patient(d);
+    const belay__sim_thread *parked = first_to_time_out(d);
     if (parked)
         until_ns = belay__min(until_ns, parked->deadline_ns);
     if (now_ns >= deadline_ns || (until_ns == BELAY__NEVER && !has_polls(d)))
@@ -107,17 +101,22 @@ static bool charge_for_steps(belay__seeded *d, uint64_t steps, uint64_t deadline
     return now_ns <= deadline_ns;
 }
 
-/* Without a parker it runs until nothing can. */
-static belay_err run(belay__seeded *d, belay__parker *parker, uint64_t timeout_ns)
+/* Ends the lag if it only waits for the others to come to rest, which they have. A blocked callback
+ * whose timeout has come goes first. */
+static bool end_lag(belay__seeded *d)
 {
-    /* A worker's callback may wait through an outside context, and must not keep its worker then.
-     */
-    belay__runner *current = belay__runner_current();
-    if (current && current->system == d->system && ((belay__thread *)current)->worker &&
-        !belay__seeded_take_over(d, (belay__sim_thread *)current))
-        return belay__no_memory();
+    uint64_t now_ns = belay__now(d->system);
+    bool times_out_first = d->lag.until_ns && d->deadline_ns <= now_ns;
+    if (!d->lag.actor.id || d->lag.until_ns > now_ns || times_out_first)
+        return false;
+    d->lag = (belay__lag){0};
+    return true;
+}
 
-    uint64_t deadline_ns = belay__later(belay__now(d->system), timeout_ns), steps = 0;
+/* Takes steps until `parker` can be passed, or without one until nothing can run. */
+static belay_err take_steps(belay__seeded *d, belay__parker *parker, uint64_t deadline_ns)
+{
+    uint64_t steps = 0;
     while (!parker || !belay__parker_try(parker)) {
         if (unpark_answered(d))
             continue;
@@ -128,9 +127,11 @@ static belay_err run(belay__seeded *d, belay__parker *parker, uint64_t timeout_n
         }
         /* Alarms may have fired without making any actor runnable. */
         if ((has_polls(d) && poll_for(d, 0)) || (parker && belay__load_relaxed(*parker)) ||
-            unpark_answered(d))
+            unpark_answered(d) || unpark_overdue(d, false) || end_lag(d))
             continue;
-        uint64_t alarm_ns = next_alarm_ns(d);
+        uint64_t alarm_ns = belay__seeded_next_alarm_ns(d);
+        if (d->lag.actor.id)
+            alarm_ns = belay__min(alarm_ns, d->lag.until_ns);
         if (unpark_overdue(d, alarm_ns == BELAY__NEVER && !has_polls(d) &&
                                   (!parker || deadline_ns == BELAY__NEVER)))
             continue;
@@ -143,6 +144,26 @@ static belay_err run(belay__seeded *d, belay__parker *parker, uint64_t timeout_n
     return BELAY_OK;
 }
 
+/* A wait on the driver's own stack: of an outside context, or of a callback within that. */
+static belay_err run(belay__seeded *d, belay__parker *parker, uint64_t timeout_ns)
+{
+    /* A worker's callback that waits through an outside context must give its worker up. */
+    belay__runner *current = belay__runner_current();
+    if (current && current->system == d->system && ((belay__thread *)current)->worker &&
+        !belay__seeded_take_over(d, (belay__sim_thread *)current))
+        return belay__no_memory();
+
+    uint64_t outer_deadline_ns = d->deadline_ns;
+    d->deadline_ns = belay__later(belay__now(d->system), timeout_ns);
+    if (!d->depth)
+        d->lag_limit_ns = parker ? d->deadline_ns : 0;
+    belay_err err = take_steps(d, parker, d->deadline_ns);
+    d->deadline_ns = outer_deadline_ns;
+    if (!d->depth) /* the next wait may not be meant to let time pass */
+        d->lag.until_ns = 0;
+    return err;
+}
+
 /* == The operations == */
 
 static belay_err dedicate(belay_system *system, belay__cell *cell)
@@ -153,7 +174,7 @@ static belay_err dedicate(belay_system *system, belay__cell *cell)
     return t ? BELAY_OK : BELAY_ENOMEM;
 }
 
-/* A worker is known to be awake by its notifications. */
+/* Only actors' own threads are listed. A worker's notifications already show that it is awake. */
 static belay__wakeup wake(belay_system *system, belay__waker *waker)
 {
     uintptr_t offset = (uintptr_t)waker - (uintptr_t)system->workers;
@@ -228,7 +249,7 @@ belay_err belay__seeded_install(belay_system *system)
     system->ops = &ops;
     system->light_workers = workers;
 
-    /* The last is in reserve, as with real threads. */
+    /* One thread for each worker, and a spare one, as with real threads. */
     for (unsigned number = 1; number <= workers + 1; number++) {
         belay__sim_thread *t = belay__sim_thread_create(d, NULL);
         if (!t)

@@ -6,10 +6,12 @@
 #include "sched/takeover.h"
 
 enum {
-    TAKEOVER_ONE_IN = 16, /* steps */
-    TAKEOVER_CALLS_MAX = 4,
+    TAKEOVER_ONE_IN = 16,   /* steps has a callback that is treated as stuck */
+    TAKEOVER_CALLS_MAX = 4, /* that the step's callbacks make until then */
+    STUCK_MS_MAX = 40,      /* how long that callback seems to have run */
     SLICE_TURNS_MAX = 16,
-    NEW_PACE_ONE_IN = 64, /* steps */
+    NEW_PACE_ONE_IN = 64, /* steps changes how long turns seem to take */
+    PACES = 14,           /* 10 ns a turn, 20 ns, and so on up to 82 us */
 };
 
 static belay__time time_of(belay__seeded *d)
@@ -51,9 +53,11 @@ void belay__sim_thread_free(belay__seeded *d, belay__sim_thread *t)
 
 /* == Taking over == */
 
+/* Does what the watchdog does first for a stuck thread: sends its mail on, and shares its actors.
+ */
 static void relieve(belay__seeded *d, belay__sim_thread *t)
 {
-    uint64_t age_ns = (uint64_t)belay__choose_below(&d->chooser, 40) * BELAY__NS_PER_MS;
+    uint64_t age_ns = (uint64_t)belay__choose_below(&d->chooser, STUCK_MS_MAX) * BELAY__NS_PER_MS;
     belay__outbox left = belay__takeover_relieve(&t->thread, time_of(d), age_ns);
     belay__dead_letters(&t->thread.runner, left.envelopes, left.to, NULL);
 }
@@ -100,6 +104,7 @@ static bool attend(belay_ctx *ctx, bool returned)
 
 /* == Steps == */
 
+/* Runs one turn of the cell at `link`, or without one a slice of a random length. */
 static void step_worker(belay__seeded *d, belay__sim_thread *t, belay__cell **link)
 {
     belay__runner *r = &t->thread.runner;
@@ -113,16 +118,17 @@ static void step_worker(belay__seeded *d, belay__sim_thread *t, belay__cell **li
     }
     slice->turns = slice->turns_left = turns;
     slice->began_ns = d->work_ns;
-    /* The test kit has a tap, and its runs are short and many. */
-    if (!r->ctx.tap && belay__choose_below(&d->chooser, TAKEOVER_ONE_IN) == 0) {
+    /* The test kit tests the user's actors, which cannot observe a take-over, so it saves the time.
+     */
+    if (!r->ctx.tap && belay__choose_one_in(&d->chooser, TAKEOVER_ONE_IN)) {
         t->calls_until_takeover = 1 + belay__choose_below(&d->chooser, TAKEOVER_CALLS_MAX);
         set_attention(r, BELAY__REVOKED);
     }
     belay__worker_run(&t->thread);
     set_attention(r, 0);
 
-    if (belay__choose_below(&d->chooser, NEW_PACE_ONE_IN) == 0)
-        d->turn_ns = UINT64_C(10) << belay__choose_below(&d->chooser, 14);
+    if (belay__choose_one_in(&d->chooser, NEW_PACE_ONE_IN))
+        d->turn_ns = UINT64_C(10) << belay__choose_below(&d->chooser, PACES);
     d->work_ns += (turns - slice->turns_left) * d->turn_ns +
                   belay__choose_below(&d->chooser, 2) * BELAY__SLICE_NS / 2;
     if (!t->thread.worker)
@@ -165,6 +171,7 @@ void belay__seeded_unpark(belay__seeded *d, belay__sim_thread *t, belay_err resu
     after_own_step(d, t);
 }
 
+/* An actor's own thread goes on a fiber if a callback is blocked on this stack; see seeded.h. */
 static void step(belay__seeded *d, belay__candidate choice)
 {
     belay__sim_thread *t = (belay__sim_thread *)choice.thread;
@@ -189,9 +196,10 @@ static void step(belay__seeded *d, belay__candidate choice)
         after_own_step(d, t);
 }
 
-/* == Who can take one == */
+/* == Finding the next step == */
 
-/* A worker plans after each of its slices, and again here if it has news. */
+/* Whether the thread's worker has an actor to run. A worker that was woken plans here, as it would
+ * on a real thread, and goes back to sleep if it finds nothing. */
 static bool has_work(belay__seeded *d, belay__sim_thread *t)
 {
     belay__worker *worker = t->thread.worker;
@@ -208,6 +216,7 @@ static bool has_work(belay__seeded *d, belay__sim_thread *t)
     return false;
 }
 
+/* Offers each actor that the worker could run, but for one that lags. */
 static void offer_cells(belay__seeded *d, belay__sim_thread *t, belay__candidates *candidates)
 {
     belay__run_queue *queue = &t->thread.runner.queue;
@@ -215,47 +224,74 @@ static void offer_cells(belay__seeded *d, belay__sim_thread *t, belay__candidate
     belay__local_queue_spill(queue);
     belay__spawned_spill(queue, 0);
     belay__cell **link = &queue->head;
-    for (size_t i = 0; i < queue->count && i < BELAY__CANDIDATES_MAX; i++, link = &(*link)->next)
-        belay__candidate_offer(&d->chooser, candidates,
-                               (belay__candidate){&t->thread, link, belay__cell_ref(*link)});
+    for (size_t i = 0; i < queue->count && i < BELAY__CANDIDATES_MAX; i++, link = &(*link)->next) {
+        belay_ref actor = belay__cell_ref(*link);
+        if (actor.id != d->lag.actor.id)
+            belay__candidate_offer(&d->chooser, candidates,
+                                   (belay__candidate){&t->thread, link, actor});
+    }
 }
 
-static bool is_any_notified(const belay__seeded *d)
+/* Whether a worker has been woken or notified since it was asked for its work. */
+static bool has_news(const belay__seeded *d)
 {
-    for (unsigned i = 0; i < d->system->config.workers; i++)
-        if (belay__load_relaxed(d->system->workers[i].notified) != BELAY__ASLEEP &&
-            !d->holders[i]->is_running)
+    for (unsigned i = 0; i < d->system->config.workers; i++) {
+        const belay__sim_thread *t = d->holders[i];
+        uint32_t notified = belay__load_relaxed(t->thread.worker->notified);
+        if (!t->is_running && notified != BELAY__ASLEEP &&
+            (notified != BELAY__NO_CELL || !belay__run_queue_size(&t->thread.runner.queue)))
             return true;
+    }
     return false;
 }
 
-bool belay__seeded_step(belay__seeded *d)
+static void offer_workers(belay__seeded *d, belay__candidates *candidates)
 {
-    belay__candidates candidates;
-    candidates.count = candidates.seen = 0;
-    bool defers = belay__chooser_defers(&d->chooser);
+    /* In a slice, the worker would run the actor that lags. */
+    bool is_slice = !d->lag.actor.id && belay__choose_slice(&d->chooser);
     do { /* one worker's planning may give work to another that has been asked already */
         for (unsigned i = 0; i < d->system->config.workers; i++) {
             belay__sim_thread *t = d->holders[i];
             if (!has_work(d, t))
                 continue;
-            if (defers)
-                belay__candidate_offer(&d->chooser, &candidates,
+            if (is_slice)
+                belay__candidate_offer(&d->chooser, candidates,
                                        (belay__candidate){.thread = &t->thread});
             else
-                offer_cells(d, t, &candidates);
+                offer_cells(d, t, candidates);
         }
-    } while (!candidates.count && is_any_notified(d));
+    } while (!candidates->count && has_news(d));
+}
 
+static void offer_own_threads(belay__seeded *d, belay__candidates *candidates)
+{
     belay__node *node = d->awake.first;
     for (size_t i = 0; node && i < BELAY__CANDIDATES_MAX; i++, node = node->next) {
         belay__sim_thread *t = belay__container(node, belay__sim_thread, state_node);
+        /* A dismissed thread has no actor, and needs one last step to end. */
         belay_ref actor =
             t->waker.dismissed ? d->system->root : belay__cell_ref(t->thread.runner.cell);
-        belay__candidate_offer(&d->chooser, &candidates,
-                               (belay__candidate){.thread = &t->thread, .actor = actor});
+        if (actor.id != d->lag.actor.id)
+            belay__candidate_offer(&d->chooser, candidates,
+                                   (belay__candidate){.thread = &t->thread, .actor = actor});
     }
-    if (candidates.count)
-        step(d, belay__candidate_choose(&d->chooser, &candidates));
-    return candidates.count;
+}
+
+bool belay__seeded_step(belay__seeded *d)
+{
+    belay__candidates candidates;
+    belay__candidate choice;
+    do {
+        candidates.count = candidates.offered = 0;
+        offer_workers(d, &candidates);
+        offer_own_threads(d, &candidates);
+        if (!candidates.count)
+            return false;
+        choice = belay__candidate_choose(&d->chooser, &candidates);
+    } while (belay__seeded_begin_lag(d, choice.actor, candidates.count > 1));
+
+    if (d->lag.actor.id && --d->lag.steps_left == 0)
+        d->lag = (belay__lag){0};
+    step(d, choice);
+    return true;
 }

@@ -94,19 +94,11 @@ static bool compare(belay_kit *kit, const char *actors, comparison *c)
     return belay__finding_take(kit, &finding);
 }
 
-static bool has_seen(const belay_kit *kit, const char *actors)
-{
-    for (const belay__role *role = kit->youngest; role; role = role->older)
-        if (belay__matches(actors, role->path))
-            return true;
-    return false;
-}
-
 bool belay_expect_trace_lines(belay_kit *kit, const char *actors, ...)
 {
     if (!belay__kit_settle(kit))
         return false;
-    if (!has_seen(kit, actors))
+    if (!belay__has_seen(kit, actors))
         return belay__finding(kit, "no actor has been at %s", actors);
 
     belay__text lines = {0}, pointers = {0};

@@ -20,6 +20,8 @@ typedef struct search {
     uint64_t horizon; /* of the latest run without faults */
     bool is_broken;   /* a kit could not be made */
     uint64_t *seed;   /* the caller's */
+    belay__pattern *patterns;
+    belay__fd_set descriptors; /* that were open after the latest run */
 
     uint64_t culprit; /* the failing run with the fewest faults so far, or 0 */
     uint32_t faults;
@@ -32,14 +34,14 @@ static belay__lottery draw(uint64_t seed)
     for (unsigned i = 0; i < BELAY__FAULTS_MAX && horizon; i++) {
         uint64_t chance = belay__random(&random);
         if (seed >> (LOTS_SHIFT + i) & 1)
-            lottery.lots[lottery.count++] =
-                (struct belay__lot){(chance >> 1) % horizon, chance & 1};
+            lottery.lots[lottery.count++] = (struct belay__lot){(chance >> 1) % horizon, chance};
     }
     return lottery;
 }
 
 /* Returns whether it had a finding. Its report goes to `story`, unless that is NULL. */
-static bool fails(search *s, uint64_t seed, belay__lottery *lottery, belay__text *story)
+static bool fails(search *s, uint64_t seed, belay__lottery *lottery, belay__text *story,
+                  bool watches_descriptors)
 {
     *s->seed = seed;
     *lottery = draw(seed);
@@ -51,6 +53,8 @@ static bool fails(search *s, uint64_t seed, belay__lottery *lottery, belay__text
     kit->seed = seed;
     kit->lottery = lottery;
     kit->story = story;
+    kit->patterns = &s->patterns;
+    kit->descriptors.is_watching = watches_descriptors;
     s->scenario(kit, s->settings.options.user);
     return !belay_kit_destroy(kit);
 }
@@ -58,7 +62,13 @@ static bool fails(search *s, uint64_t seed, belay__lottery *lottery, belay__text
 static void try(search *s, uint64_t seed)
 {
     belay__lottery lottery;
-    bool failed = fails(s, seed, &lottery, NULL);
+    bool failed = fails(s, seed, &lottery, NULL, false);
+    /* Watching each callback is slow, so only a run that left a descriptor open is repeated in that
+     * way. A descriptor that a library opens once, and keeps, does not appear again. */
+    if (belay__fd_set_update(&s->descriptors) && !failed) {
+        failed = fails(s, seed, &lottery, NULL, true);
+        belay__fd_set_update(&s->descriptors);
+    }
     if (!lottery.count)
         s->horizon = lottery.points < UINT32_MAX ? lottery.points : UINT32_MAX;
     if (failed && (!s->culprit || lottery.hits < s->faults)) {
@@ -96,7 +106,7 @@ static bool replay(search *s, uint64_t seed)
 {
     belay__lottery lottery;
     belay__text story = {0};
-    bool failed = fails(s, seed, &lottery, &story);
+    bool failed = fails(s, seed, &lottery, &story, true);
     if (!failed && s->culprit && !s->is_broken)
         belay__text_print(&story,
                           "seed %" PRIu64
@@ -108,6 +118,20 @@ static bool replay(search *s, uint64_t seed)
                           story.is_cut ? "finding: out of memory\n" : story.buffer.block);
     belay__text_free(&story);
     return !failed && !s->culprit && !s->is_broken;
+}
+
+/* After a search without a finding. Returns whether each pattern has matched in some run. */
+static bool check_patterns(const search *s)
+{
+    belay__text report = {0};
+    belay__text_print(&report, "finding: ");
+    bool has_finding = belay__patterns_explain(s->patterns, &report);
+    belay__text_print(&report, "\n");
+    if (has_finding)
+        belay__kit_report(&s->settings.options,
+                          report.is_cut ? "finding: out of memory\n" : report.buffer.block);
+    belay__text_free(&report);
+    return !has_finding;
 }
 
 bool belay_explore_sized(uint64_t layout, uint64_t kit_layout, belay_scenario_fn *scenario,
@@ -124,6 +148,7 @@ bool belay_explore_sized(uint64_t layout, uint64_t kit_layout, belay_scenario_fn
     }
     uint64_t chosen = s.settings.options.seed;
     if (!chosen) {
+        belay__fd_set_update(&s.descriptors);
         for (uint32_t max = s.settings.options.max_faults; roam(&s, max); max = s.faults - 1) {
             prune(&s);
             if (!s.faults)
@@ -131,7 +156,8 @@ bool belay_explore_sized(uint64_t layout, uint64_t kit_layout, belay_scenario_fn
         }
         chosen = s.culprit;
     }
-    bool passed = chosen ? replay(&s, chosen) : !s.is_broken;
+    bool passed = chosen ? replay(&s, chosen) : !s.is_broken && check_patterns(&s);
+    belay__patterns_free(s.patterns);
     *s.seed = passed ? 0 : chosen;
     return passed;
 }

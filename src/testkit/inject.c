@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 #include "base/layout.h"
+#include "mailbox/retry.h"
 #include "rules/failure.h"
+#include "sched/seeded.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -26,6 +28,7 @@ typedef struct belay__scene {
     const belay__cell *cell; /* NULL for an entity */
     belay__role *actor;
     bool is_start;
+    bool is_drawn; /* its fault comes from an exploration, and was not planned */
     uint32_t calls;
     belay__script *due[BELAY_AT_START + 1]; /* by moment */
 } belay__scene;
@@ -68,6 +71,8 @@ bool belay_kit_inject(belay_kit *kit, const belay_fault *given)
     fault.kind = memcpy(strings + actor_size, fault.kind, kind_size);
     *script = (belay__script){.next = kit->scripts, .fault = fault};
     kit->scripts = script;
+    if (kit->lottery) /* there a fault need not happen, but it must be able to */
+        belay__pattern_require(kit, "belay_kit_inject()", fault.actor);
     return true;
 }
 
@@ -123,13 +128,6 @@ static const char *planned_kind(const belay__scene *scene, belay_moment moment)
     return script->fault.kind;
 }
 
-static const char *loss_kind(const belay_props *props, uint64_t point)
-{
-    if (props->placement == BELAY_OTHER_NODE)
-        return "node.lost";
-    return props->turn_timeout_ms && point % 2 ? "timeout" : "crash.segv";
-}
-
 /* Passes a point where an exploration may make `actor` fail, and returns the lot that hits it. */
 static const struct belay__lot *draw(belay_kit *kit, const belay__role *actor)
 {
@@ -153,9 +151,7 @@ static const char *drawn_kind(belay_kit *kit, const belay__scene *scene)
         scene->is_start && !options->fault_starts ? NULL : draw(kit, scene->actor);
     if (!lot || options->fault_kind)
         return lot ? options->fault_kind : NULL;
-    return lot->is_loss && scene->cell && belay__is_placed(scene->cell)
-               ? loss_kind(&scene->cell->spec->props, lot->point)
-               : "injected";
+    return scene->cell ? belay__draw_kind(kit, scene->cell, lot->kind_random) : "injected";
 }
 
 static void describe(const belay_kit *kit, const belay__scene *scene, belay_moment moment,
@@ -174,12 +170,13 @@ static void describe(const belay_kit *kit, const belay__scene *scene, belay_mome
 }
 
 /* Passes a point where a fault may happen, and returns whether one did. */
-static bool strikes(belay_kit *kit, const belay__scene *scene, belay_moment moment)
+static bool strikes(belay_kit *kit, belay__scene *scene, belay_moment moment)
 {
     belay_ctx *ctx = scene->ctx;
     if (ctx->alerts & BELAY__ALERT_FAILED)
         return false;
     const char *kind = planned_kind(scene, moment);
+    scene->is_drawn = !kind;
     if (!kind)
         kind = drawn_kind(kit, scene);
     if (!kind)
@@ -188,10 +185,11 @@ static bool strikes(belay_kit *kit, const belay__scene *scene, belay_moment mome
     char where[128];
     describe(kit, scene, moment, where, sizeof where);
     belay__fail(ctx, kind, "%s", where);
-    belay_failure *failure = &ctx->failure;
-    failure->state_lost = scene->actor->is_lost = belay_failure_is(failure, "crash") ||
-                                                  belay_failure_is(failure, "timeout") ||
-                                                  belay_failure_is(failure, "node.lost");
+    /* A rule for "timeout" in the host is about a failure that the actor raises itself. */
+    bool is_from_rule = scene->is_drawn && !kit->settings.options.fault_kind;
+    ctx->failure.state_lost = scene->actor->is_lost =
+        belay__kind_loses_state(kind) &&
+        (!is_from_rule || (scene->cell && belay__is_placed(scene->cell)));
     if (kit->faults.buffer.size < FAULTS_BYTES_MAX)
         belay__text_print(&kit->faults, "fault: %s fails %s (%s)\n", scene->actor->path, where,
                           kind);
@@ -210,15 +208,21 @@ static void play_start(belay_kit *kit, belay__scene *scene, const belay__call *c
 static void play_turn(belay_kit *kit, belay__scene *scene, const belay__call *call)
 {
     scene->actor->turns++;
-    belay__trace_turn(kit, scene->actor, &scene->ctx->msg);
+    const belay__runner *r = scene->cell ? (belay__runner *)scene->ctx : NULL;
+    belay__trace_turn(kit, scene->actor, &scene->ctx->msg,
+                      r ? belay__retry_count(r->cell, r->envelope) : 0);
     if (strikes(kit, scene, BELAY_BEFORE_MESSAGE))
         return;
     if (scene->cell)
         belay__audit_before(kit, scene->actor, scene->cell);
     belay__turn_run(scene->ctx, call);
-    strikes(kit, scene, BELAY_AFTER_MESSAGE);
-    if (scene->cell)
-        belay__audit_after(kit, scene->actor, (belay__runner *)scene->ctx);
+    bool fails_at_end = strikes(kit, scene, BELAY_AFTER_MESSAGE);
+    if (r)
+        belay__audit_after(kit, scene->actor, r);
+    /* A handler that has run to its end has left nothing half written, so the audit reports it only
+     * if the test asked for that very fault. */
+    if (fails_at_end && scene->is_drawn)
+        scene->actor->damage = NULL;
 }
 
 static belay__role *running_role(belay_kit *kit, const belay_ctx *ctx)
@@ -228,6 +232,10 @@ static belay__role *running_role(belay_kit *kit, const belay_ctx *ctx)
 
 static void play(belay_kit *kit, belay__scene *scene, const belay__call *call)
 {
+    belay__opener opener = {.actor = scene->actor};
+    if (call->hook == BELAY__HOOK_RECEIVE)
+        opener = (belay__opener){scene->actor, scene->actor->turns + 1, scene->ctx->msg.type};
+    belay__opener outer = belay__descriptors_switch(kit, opener);
     scene->is_start = call->hook == BELAY__HOOK_START;
     if (scene->is_start || call->hook == BELAY__HOOK_RECEIVE) {
         scene->actor->scene = scene;
@@ -237,6 +245,9 @@ static void play(belay_kit *kit, belay__scene *scene, const belay__call *call)
     } else if (call->hook != BELAY__HOOK_STOP || !scene->actor->is_lost) {
         belay__turn_run(scene->ctx, call);
     }
+    if (scene->actor->is_lost)
+        belay__descriptors_forget(kit, scene->actor);
+    belay__descriptors_switch(kit, outer);
 }
 
 static void around_callback(belay_ctx *ctx, const belay__call *call)
@@ -269,6 +280,27 @@ static belay_err pass_call(belay_kit *kit, const belay__role *actor, belay_ctx *
             return belay__error(BELAY_EFAILED, "the test kit has failed the turn");
     }
     return BELAY_OK;
+}
+
+/* An exploration's fault here is that the actor is slow, so that a timeout overtakes it. */
+static void before_step(const belay__tap *tap, belay_ref ref)
+{
+    belay_kit *kit = belay__container(tap, belay_kit, tap);
+    if (!kit->lottery || kit->is_calm || kit->settings.options.fault_kind)
+        return;
+    const belay__role *actor = belay__role_of(kit, ref);
+    if (actor->is_hidden || !draw(kit, actor))
+        return;
+    uint64_t delay_ns = belay__seeded_lag_past_deadline(kit->system, ref);
+    if (!delay_ns) {
+        kit->lottery->hits--;
+        return;
+    }
+    char what[64];
+    snprintf(what, sizeof what, "does not get to run for %" PRIu64 " ms",
+             delay_ns / BELAY__NS_PER_MS);
+    belay__trace_note(kit, actor, "is slow", what);
+    belay__text_print(&kit->faults, "fault: %s is slow: it %s\n", actor->path, what);
 }
 
 static uint64_t draw_for_network(belay_ctx *ctx)
@@ -346,5 +378,5 @@ static bool draws_sleep(const belay__tap *tap)
     return kit->lottery && belay__random(&chance) % 3 < schedule % 4;
 }
 
-const belay__tap belay__kit_tap = {around_callback, before_call, draw_for_network, strikes_network,
-                                   around_entity,   draws_fault, draws_sleep};
+const belay__tap belay__kit_tap = {around_callback, before_call,   before_step, draw_for_network,
+                                   strikes_network, around_entity, draws_fault, draws_sleep};

@@ -164,6 +164,8 @@ static bool close_kit(belay_kit *kit)
 {
     kit->is_calm = kit->is_closing = true;
     belay_system_destroy(kit->system);
+    belay__descriptors_check(kit);
+    belay__patterns_free(kit->own_patterns);
     bool passed = !kit->has_finding;
     belay__offers_free(kit);
     belay__roles_free(kit);
@@ -181,6 +183,7 @@ belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule)
                            .factory = belay__kit_factory,
                            .settings = *settings,
                            .nameless = (belay__role *)(kit + 1),
+                           .patterns = &kit->own_patterns,
                            .seed = schedule};
     }
     if ((kit ? start_system(kit) : belay__no_memory()) == BELAY_OK)
@@ -197,7 +200,22 @@ belay_kit *belay_kit_create_sized(uint64_t layout, uint64_t kit_layout,
     belay__settings settings;
     if (!belay__settings_read(layout, kit_layout, options, &settings))
         return NULL;
-    return belay__kit_open(&settings, settings.options.seed ? settings.options.seed : 1);
+    belay_kit *kit = belay__kit_open(&settings, settings.options.seed ? settings.options.seed : 1);
+    if (kit)
+        kit->descriptors.is_watching = true;
+    return kit;
+}
+
+/* An exploration judges the patterns itself, after its last run. */
+static void check_patterns(belay_kit *kit)
+{
+    if (kit->lottery)
+        belay__pattern_require(kit, "fault_at", kit->settings.options.fault_at);
+    belay__pattern_require(kit, "unaudited", kit->settings.options.unaudited);
+    belay__patterns_match(kit);
+    belay__text finding = {0};
+    if (!kit->has_finding && belay__patterns_explain(kit->own_patterns, &finding))
+        belay__finding_take(kit, &finding);
 }
 
 bool belay_kit_destroy(belay_kit *kit)
@@ -207,6 +225,7 @@ bool belay_kit_destroy(belay_kit *kit)
     if (!kit->has_finding)
         belay__kit_settle(kit);
     belay__scripts_close(kit);
+    check_patterns(kit);
     return close_kit(kit);
 }
 
@@ -247,6 +266,7 @@ bool belay__kit_settle(belay_kit *kit)
     if (!kit || (r && r->system == kit->system))
         return kit;
     belay_err err = belay_system_settle(kit->system, kit->settings.options.patience_ms);
+    belay__descriptors_update(kit);
     return belay_kit_check(kit, !err, "the actors never come to rest");
 }
 

@@ -12,6 +12,7 @@
 #include <belay/testkit.h>
 
 enum { BELAY__FAULTS_MAX = 8, BELAY__TYPE_NAME_BYTES = 16 };
+enum { BELAY__BYTES_SHOWN = 32 }; /* of a message */
 
 /* What the kit knows of an actor or probe. It outlives it, for the trace. */
 typedef struct belay__role {
@@ -39,7 +40,12 @@ typedef struct belay__entry {
     const belay__role *actor;
     const belay__role *sender; /* only a turn has one */
     uint32_t type;             /* of a turn's message */
-    bool is_unchecked;         /* a lifecycle event that no expectation has seen */
+    uint32_t size;             /* likewise */
+    uint32_t retry;            /* how often that message had failed before */
+    /* The message's first bytes; or, if `has_cause`, the failure or error that it tells of. */
+    char data[BELAY__BYTES_SHOWN];
+    bool has_cause;
+    bool is_unchecked; /* a lifecycle event that no expectation has seen */
     /* Of all but a turn: in the trace's words, a line and then, from `detail`, more about it. */
     size_t line, detail, end;
 } belay__entry;
@@ -60,9 +66,34 @@ typedef struct belay__lottery {
     uint32_t hits; /* how many have happened */
     struct belay__lot {
         uint64_t point;
-        bool is_loss; /* if the actor is in another process or node */
+        uint64_t kind_random; /* picks the kind of the failure */
     } lots[BELAY__FAULTS_MAX];
 } belay__lottery;
+
+typedef struct belay__pattern belay__pattern;
+
+enum { BELAY__FD_BLOCKS = 64 };
+
+/* The open descriptors of the process, up to the 4,096th. Zero is a set that knows of none. */
+typedef struct belay__fd_set {
+    size_t blocks;
+    uint64_t open[BELAY__FD_BLOCKS]; /* a bit for each */
+} belay__fd_set;
+
+/* The callback that is held responsible for new descriptors. Zero is the test itself. */
+typedef struct belay__opener {
+    const belay__role *actor;
+    uint32_t turn; /* 0 in a callback that is no turn */
+    uint32_t type; /* of that turn's message */
+} belay__opener;
+
+typedef struct belay__descriptors {
+    bool is_watching;
+    uint32_t lists; /* how often `open` has been renewed */
+    belay__fd_set open;
+    belay__opener opener;
+    belay__text openings; /* see descriptors.c */
+} belay__descriptors;
 
 typedef struct belay__settings {
     belay_kit_options options; /* with defaults filled in */
@@ -86,6 +117,9 @@ struct belay_kit {
     struct belay__offer *offers;
     belay__lottery *lottery; /* in an exploration */
     uint64_t sleep_points;
+    belay__pattern **patterns; /* `own_patterns`, or in an exploration those of all its runs */
+    belay__pattern *own_patterns;
+    belay__descriptors descriptors;
     bool is_calm;
     bool is_closing;
 
@@ -136,9 +170,64 @@ bool belay__matches(const char *pattern, const char *text);
 const char *belay__type_name(const belay_kit *kit, uint32_t type,
                              char spare[static BELAY__TYPE_NAME_BYTES]);
 
+/* -- patterns.c -- */
+
+/* Whether any actor or probe so far has matched. */
+bool belay__has_seen(const belay_kit *kit, const char *pattern);
+
+/* Notes that `text`, unless it is NULL, must match some actor. `source` is a string literal. */
+void belay__pattern_require(belay_kit *kit, const char *source, const char *text);
+
+/* At the end of a run: marks the patterns that any of its actors matched. */
+void belay__patterns_match(const belay_kit *kit);
+
+/* Writes a finding for the first pattern that is not marked. False if all are. */
+bool belay__patterns_explain(const belay__pattern *patterns, belay__text *out);
+void belay__patterns_free(belay__pattern *patterns);
+
+/* -- message.c -- */
+
+/* Shows the size and the first BELAY__BYTES_SHOWN bytes, which are all that it reads. Their type is
+ * not known, so it adds the likeliest reading: as text, or as a number. */
+void belay__print_data(belay__text *out, const void *data, size_t size);
+
+/* The failure in one of the runtime's messages, or NULL. */
+const belay_failure *belay__cause_in(const belay_msg *msg);
+
+/* -- kinds.c -- */
+
+/* A kind for an explored fault of the actor: "injected", its loss if it is in another process or
+ * node, or one that a rule of its wrapper or of an ancestor names. */
+const char *belay__draw_kind(const belay_kit *kit, const belay__cell *cell, uint64_t random);
+
+/* Whether a real failure of this kind means that the actor's process or node is gone. */
+bool belay__kind_loses_state(const char *kind);
+
+/* -- descriptors.c -- */
+
+/* Lists the open descriptors anew, and returns whether there is one that the set did not have. */
+bool belay__fd_set_update(belay__fd_set *set);
+
+/* Puts the descriptors that have been opened since the last call down to the opener so far, which
+ * it returns, and makes `next` the opener. */
+belay__opener belay__descriptors_switch(belay_kit *kit, belay__opener next);
+
+/* The same with no change of opener. After a wait, it sees what deferred cleanups have closed. */
+static inline void belay__descriptors_update(belay_kit *kit)
+{
+    belay__descriptors_switch(kit, kit->descriptors.opener);
+}
+
+/* The actor's simulated process has died, which would have closed its descriptors. */
+void belay__descriptors_forget(belay_kit *kit, const belay__role *actor);
+
+/* When all actors have stopped: makes a finding of a descriptor that one of them left open. */
+void belay__descriptors_check(belay_kit *kit);
+
 /* -- trace.c -- */
 
-void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg *msg);
+void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg *msg,
+                       uint32_t retry);
 void belay__trace_event(belay_kit *kit, const belay__role *actor, const belay_event *event);
 void belay__trace_note(belay_kit *kit, const belay__role *actor, const char *what,
                        const char *text);

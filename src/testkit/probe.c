@@ -5,58 +5,14 @@
 
 #include <inttypes.h>
 
-enum { BYTES_SHOWN = 32 };
-
-static bool is_text(const unsigned char *bytes, size_t size)
-{
-    size_t printable = 0;
-    while (printable < size && bytes[printable] >= ' ' && bytes[printable] < 0x7f)
-        printable++;
-    return printable && printable + 1 >= size && (printable == size || !bytes[printable]);
-}
-
-/* The type is not known, so it shows the likeliest reading beside the bytes. */
-static void print_data(belay__text *out, const unsigned char *bytes, size_t size)
-{
-    size = bytes ? size : 0;
-    size_t shown = size < BYTES_SHOWN ? size : BYTES_SHOWN;
-    belay__text_print(out, " with %zu bytes%s", size, size ? ":" : "");
-    for (size_t i = 0; i < shown; i++)
-        belay__text_print(out, " %02x", bytes[i]);
-    if (shown < size)
-        belay__text_print(out, " ...");
-
-    int32_t narrow;
-    int64_t wide;
-    if (is_text(bytes, size))
-        belay__text_print(out, " (\"%.*s\")", (int)shown, (const char *)bytes);
-    else if (size == sizeof narrow)
-        belay__text_print(out, " (%" PRId32 ")", *(int32_t *)memcpy(&narrow, bytes, size));
-    else if (size == sizeof wide)
-        belay__text_print(out, " (%" PRId64 ")", *(int64_t *)memcpy(&wide, bytes, size));
-}
-
-/* The failure in one of the runtime's messages, or NULL. */
-static const belay_failure *cause_in(const belay_msg *msg)
-{
-    bool is_notice = msg->type == BELAY_TERMINATED || msg->type == BELAY_RESTARTED;
-    if (is_notice && msg->size == sizeof(belay_failure))
-        return msg->data;
-    if (msg->type == BELAY_NO_REPLY && msg->size == sizeof(belay_no_reply))
-        return &((const belay_no_reply *)msg->data)->cause;
-    if (msg->type == BELAY_QUARANTINED && msg->size >= sizeof(belay_quarantined))
-        return &((const belay_quarantined *)msg->data)->cause;
-    return NULL;
-}
-
 static void print_arrival(belay_kit *kit, const belay_msg *msg, belay__text *out)
 {
     char spare[BELAY__TYPE_NAME_BYTES];
     belay__text_print(out, ", but got %s from %s", belay__type_name(kit, msg->type, spare),
                       belay__role_of(kit, msg->sender)->path);
-    const belay_failure *cause = cause_in(msg);
+    const belay_failure *cause = belay__cause_in(msg);
     if (!cause)
-        print_data(out, msg->data, msg->size);
+        belay__print_data(out, msg->data, msg->size);
     else if (cause->kind[0])
         belay__text_print(out, " (%.63s: %.255s)", cause->kind, cause->text);
     else if (msg->type == BELAY_NO_REPLY)
@@ -81,8 +37,9 @@ static const belay_msg *take(belay_kit *kit, belay_ctx *probe, uint64_t time_ms,
 {
     const belay_msg *msg = NULL;
     *err = belay_receive(probe, time_ms, &msg);
+    belay__descriptors_update(kit);
     if (msg)
-        belay__trace_turn(kit, role_of(kit, probe), msg);
+        belay__trace_turn(kit, role_of(kit, probe), msg, 0);
     return msg;
 }
 
@@ -103,7 +60,7 @@ const belay_msg *belay_expect(belay_ctx *probe, uint32_t type, const void *data,
     belay__text_print(&finding, "%s expected %s", role_of(kit, probe)->path,
                       belay__type_name(kit, type, spare));
     if (data)
-        print_data(&finding, data, size);
+        belay__print_data(&finding, data, size);
     if (msg)
         print_arrival(kit, msg, &finding);
     else if (err == BELAY_ETIMEOUT)

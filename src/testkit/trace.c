@@ -34,12 +34,25 @@ static void drop_old_turns(belay__trace *trace)
     trace->entries.buffer.size = kept * sizeof *entries;
 }
 
-void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg *msg)
+void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg *msg,
+                       uint32_t retry)
 {
     drop_old_turns(&kit->trace);
     kit->trace.turns++;
     const belay__role *sender = belay__role_of(kit, msg->sender);
-    add(kit, (belay__entry){.actor = actor, .sender = sender, .type = msg->type});
+    belay__entry entry = {
+        .actor = actor, .sender = sender, .type = msg->type, .size = msg->size, .retry = retry};
+    const belay_failure *cause = belay__cause_in(msg);
+    entry.has_cause = cause;
+    if (cause) {
+        bool is_bare = !cause->kind[0] && msg->type == BELAY_NO_REPLY;
+        const char *text =
+            is_bare ? belay_strerror(((const belay_no_reply *)msg->data)->error) : cause->kind;
+        memcpy(entry.data, text, strnlen(text, sizeof entry.data - 1));
+    } else if (msg->size) {
+        memcpy(entry.data, msg->data, belay__min(msg->size, sizeof entry.data));
+    }
+    add(kit, entry);
 }
 
 void belay__trace_note(belay_kit *kit, const belay__role *actor, const char *what, const char *text)
@@ -111,20 +124,33 @@ void belay__trace_event(belay_kit *kit, const belay__role *actor, const belay_ev
     add(kit, entry);
 }
 
+static void print_turn(const belay_kit *kit, const belay__entry *entry, belay__text *out)
+{
+    char spare[BELAY__TYPE_NAME_BYTES];
+    belay__text_print(out, "gets %s", belay__type_name(kit, entry->type, spare));
+    if (entry->sender->node.key) {
+        belay__text_quote(out, " from ");
+        belay__text_quote(out, entry->sender->path);
+    }
+    if (entry->retry)
+        belay__text_print(out, " (retry %" PRIu32 ")", entry->retry);
+    if (entry->has_cause && entry->data[0]) {
+        belay__text_quote(out, ": ");
+        belay__text_quote(out, entry->data);
+    } else if (!entry->has_cause && entry->size) {
+        belay__print_data(out, entry->data, entry->size);
+    }
+}
+
 static void print_entry(const belay_kit *kit, const belay__entry *entry, size_t column,
                         belay__text *out)
 {
-    char spare[BELAY__TYPE_NAME_BYTES];
     size_t size = strlen(entry->actor->path);
     belay__text_print(out, "%8" PRIu64 " ms  ", entry->time_ns / BELAY__NS_PER_MS);
     belay__text_quote(out, entry->actor->path);
     belay__text_print(out, "%*s  ", (int)(size < column ? column - size : 0), "");
     if (entry->sender) {
-        belay__text_print(out, "gets %s", belay__type_name(kit, entry->type, spare));
-        if (entry->sender->node.key) {
-            belay__text_quote(out, " from ");
-            belay__text_quote(out, entry->sender->path);
-        }
+        print_turn(kit, entry, out);
     } else {
         belay__text_add(out, belay__text_string(&kit->trace.words) + entry->line,
                         entry->end - entry->line);

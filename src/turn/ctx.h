@@ -157,11 +157,12 @@ struct belay__tap {
     /* Sees a public call before it has taken or changed anything, and may refuse it or throw.
      * `effect` is NULL if the call is none. */
     belay_err (*check)(belay_ctx *ctx, const belay__effect *effect);
+    /* The seeded driver is about to run `actor` while a timer or timeout is pending. */
+    void (*before_step)(const belay__tap *tap, belay_ref actor);
     /* For a simulated network: a random number while the kit explores, and otherwise 0. */
     uint64_t (*draw)(belay_ctx *ctx);
     /* Passes a point where `what` may happen to the running actor, and says whether it does. */
     bool (*strikes)(belay_ctx *ctx, const char *what);
-
 
     /* For the store. The first takes the place of belay__turn_run for an entity. The second passes
      * a point where `what` may happen, and the third one where entities may be put to sleep. */

@@ -5,7 +5,8 @@ endif()
 belay_test(testkit-counter test_counter.c)
 target_link_libraries(test-testkit-counter PRIVATE Belay::testkit)
 
-belay_test(testkit main.c rig.c audit.c exploration.c injection.c inspection.c placement.c probes.c)
+belay_test(testkit main.c rig.c audit.c descriptors.c exploration.c injection.c inspection.c
+  placement.c probes.c slowness.c)
 target_link_libraries(test-testkit PRIVATE Belay::testkit)
 
 add_test(NAME example-explore

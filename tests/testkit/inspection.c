@@ -89,7 +89,7 @@ static void the_trace_has_turns_events_and_log_entries(void **state)
                         "       0 ms  /clerk  decided restart, by / (rule 0)\n"
                         "       0 ms  /clerk  restarting\n"
                         "       0 ms  /clerk  started (instance 2)\n"
-                        "       0 ms  /clerk  gets type 10 from probe\n"
+                        "       0 ms  /clerk  gets type 10 from probe (retry 1)\n"
                         "   60000 ms  /clerk  gets BELAY_TICK\n"
                         "   60000 ms  /clerk  logs: tick\\x0atock\n");
     rig_assert_passes(kit);

@@ -6,7 +6,7 @@ int main(void)
     failed += injection_tests();
     failed += placement_tests();
     failed += inspection_tests();
-    failed += audit_tests();
+    failed += audit_tests() + descriptor_tests() + slowness_tests();
     failed += exploration_tests();
     return failed != 0;
 }

@@ -109,6 +109,13 @@ belay_kit *rig_kit(belay_kit_options options)
     return belay_kit_create(&options);
 }
 
+bool rig_explore(belay_scenario_fn *scenario, belay_kit_options options)
+{
+    options.runs = options.runs ? options.runs : 300;
+    options = rig_options(options);
+    return belay_explore(scenario, &options, NULL);
+}
+
 belay_ref rig_clerk(belay_kit *kit, const belay_props *props)
 {
     belay_ref ref = belay_kit_spawn(kit, props, "clerk", NULL, 0);

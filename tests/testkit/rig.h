@@ -43,6 +43,9 @@ belay_kit_options rig_options(belay_kit_options options);
 /* A kit with such options. */
 belay_kit *rig_kit(belay_kit_options options);
 
+/* Explores with such options, by default for 300 runs. */
+bool rig_explore(belay_scenario_fn *scenario, belay_kit_options options);
+
 /* Spawns "/clerk", and lets it start. */
 belay_ref rig_clerk(belay_kit *kit, const belay_props *props);
 
@@ -57,10 +60,12 @@ void rig_assert_passes(belay_kit *kit);
 void rig_assert_finds(belay_kit *kit, const char *text);
 
 int audit_tests(void);
+int descriptor_tests(void);
 int exploration_tests(void);
 int injection_tests(void);
 int inspection_tests(void);
 int placement_tests(void);
 int probe_tests(void);
+int slowness_tests(void);
 
 #endif
