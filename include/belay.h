@@ -6,6 +6,8 @@
  * - A call that fails takes nothing, leaves its outputs untouched, and explains itself through
  *   belay_last_error(). Any call may return BELAY_EINVAL for a bad argument, BELAY_ENOMEM, or
  *   BELAY_EPLACEMENT where it cannot work.
+ * - A system does not survive fork(). In the child, calls that use it give BELAY_EPLACEMENT, and
+ *   those that close or destroy it do nothing. The child may create a system of its own.
  * - Running out of memory inside a callback also fails the turn with kind "memory", so a handler
  *   need only return.
  * - In option structs zero means the default, so fill them in with an initializer. They grow at the
@@ -83,7 +85,7 @@ typedef struct belay_msg {
     belay_ref sender;           /* where a reply goes; may be kept and used in a later turn */
     const void *data;           /* copied when sent; aligned to 8 bytes when received */
     const belay_buffer *buffer; /* shared, not copied; or NULL */
-    uint64_t tag;               /* of the request that this answers, or a timer's key; else 0 */
+    uint64_t tag;               /* of the request that this answers, a timer or a watch; else 0 */
 } belay_msg;
 
 #define BELAY_SIZE_MAX (UINT32_C(1) << 30)
@@ -386,7 +388,16 @@ typedef struct belay_config {
 
     /* As realloc(), but frees and returns NULL when `size` is 0. Default: the C library. */
     void *(*allocate)(void *user, void *block, size_t size);
+
+    /* The names of your message types, by number, for the log, the history, the monitor and the
+     * crash handler. They must outlive the system. A type whose name is NULL shows as a number. */
+    const char *const *type_names;
+    size_t type_name_count;
 } belay_config;
+
+/* In the initializer of a belay_config or a belay_kit_options: takes the names from an array. */
+#define BELAY_TYPE_NAMES(array)                                                                    \
+    .type_names = (array), .type_name_count = sizeof(array) / sizeof((array)[0])
 
 /* The sizes of the option structs, which the inline calls pass so that the structs can grow. */
 #define BELAY_LAYOUT                                                                               \
@@ -507,6 +518,10 @@ BELAY_API belay_ref belay_parent(belay_ctx *ctx);
 /* How many children the caller has, counting those that are still stopping. */
 BELAY_API size_t belay_child_count(belay_ctx *ctx);
 
+/* Those children, the oldest first, and then a zero ref. The list belongs to the turn, and is empty
+ * if memory has run out. In a transactional turn, a spawn counts only once the turn commits. */
+BELAY_API const belay_ref *belay_children(belay_ctx *ctx);
+
 /* Finds a named actor: "/a/b" from the root; "b" or "../c" from the caller.
  * Errors: BELAY_ENOTFOUND. */
 BELAY_API belay_err belay_lookup(belay_ctx *ctx, const char *path, belay_ref *ref);
@@ -523,6 +538,12 @@ enum {
  * A BELAY_RESTARTED that finds the mailbox at `mailbox_max_bytes` is refused and reported, as a
  * message is; the other notices always get in. */
 BELAY_API belay_err belay_watch(belay_ctx *ctx, belay_ref actor, unsigned flags);
+
+/* The same, and the watch's notices have `tag`, which plain watches leave 0. A tag other than 0
+ * replaces the earlier one, in notices that are queued too. It outlives the instance, as the watch
+ * does, so it should not be a pointer. */
+BELAY_API belay_err belay_watch_tagged(belay_ctx *ctx, belay_ref actor, unsigned flags,
+                                       uint64_t tag);
 
 /* Ends a watch, and withdraws its notices that are already queued. */
 BELAY_API belay_err belay_unwatch(belay_ctx *ctx, belay_ref actor);
@@ -601,7 +622,7 @@ BELAY_API belay_err belay_unstash(belay_ctx *ctx);
 BELAY_API belay_err belay_hold(belay_ctx *ctx, bool hold);
 
 /* == Time, descriptors and signals == */
-/* All of these end with the instance, even if their message is already queued. */
+/* These end with the instance, even if their message is already queued; but see signals. */
 
 /* Monotonic or virtual time, from an arbitrary origin. */
 BELAY_API uint64_t belay_now_ns(belay_ctx *ctx);
@@ -628,7 +649,9 @@ typedef struct belay_ready {
 BELAY_API belay_err belay_fd_watch(belay_ctx *ctx, int fd, unsigned events);
 
 /* Turns BELAY_SIGNAL messages for `signo` on or off; arrivals may coalesce. The signal's earlier
- * disposition returns when the last watch in the process ends.
+ * disposition returns when the last watch in the process ends. Through a restart and its backoff
+ * the signal stays caught: the watch ends only once a fresh instance has started without asking for
+ * it, and one that does ask in its `start` hears of what arrived meanwhile.
  * Errors: BELAY_ESYSTEM. */
 BELAY_API belay_err belay_signal_watch(belay_ctx *ctx, int signo, bool on);
 

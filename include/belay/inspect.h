@@ -162,6 +162,7 @@ typedef struct belay_incident {
     const belay_step *steps; /* from the actor upwards */
     uint32_t steps_omitted;  /* before the last one, on a way of more than 12 */
     const char *ending;      /* why it went no further, if the last step does not say; or NULL */
+    const char *msg_name;    /* of `msg_type`, see belay_config.type_names; or NULL */
 } belay_incident;
 
 /* Counts that never go down, for a kind or an actor. */

@@ -35,7 +35,7 @@ typedef struct belay_kit_options {
     const belay_strategy *strategy; /* for top-level actors */
     uint64_t patience_ms; /* how long an expectation waits, in virtual time; default 10 seconds */
 
-    /* The names of your message types, by number, for traces and findings. */
+    /* As in belay_config, and also for traces and findings. */
     const char *const *type_names;
     size_t type_name_count;
 
@@ -64,10 +64,6 @@ typedef struct belay_kit_options {
 } belay_kit_options;
 
 #define BELAY_NO_FAULTS UINT32_MAX /* as max_faults: only schedules are explored */
-
-/* In a belay_kit_options' initializer: takes the names from an array. */
-#define BELAY_TYPE_NAMES(array)                                                                    \
-    .type_names = (array), .type_name_count = sizeof(array) / sizeof((array)[0])
 
 typedef struct belay_fault belay_fault;
 typedef void belay_scenario_fn(belay_kit *kit, void *user);

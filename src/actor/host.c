@@ -3,6 +3,7 @@
 #include "cell/table.h"
 #include "mailbox/deliver.h"
 #include "mailbox/local_queue.h"
+#include "supervise/children.h"
 
 static uint64_t query(belay_ctx *ctx, belay__query what)
 {
@@ -32,9 +33,16 @@ belay__runner *belay__runner_of(belay_ctx *ctx)
     return ctx->host->perform == belay__perform ? (belay__runner *)ctx : NULL;
 }
 
+static void list_children(belay_ctx *ctx, belay_ref *refs)
+{
+    const belay__runner *r = (belay__runner *)ctx;
+    for (belay__cell *child = belay__oldest_child(r); child; child = belay__next_child(r, child))
+        *refs++ = belay__cell_ref(child);
+}
+
 void belay__runner_init(belay__runner *r, belay_system *system)
 {
-    static const belay__host host = {belay__perform, query, instance};
+    static const belay__host host = {belay__perform, query, instance, list_children};
     memset(r, 0, sizeof *r);
     r->ctx.host = &host;
     r->ctx.has_msg = true;

@@ -143,6 +143,9 @@ static void follow_up_outside(belay__runner *r, belay__op op)
 belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect)
 {
     belay__runner *r = (belay__runner *)ctx;
+    belay_err err = belay__system_check(r->system);
+    if (err)
+        return err;
     switch (effect->op) {
     case BELAY__OP_ASK:
         return belay__ask_blocking(r, effect);
@@ -167,7 +170,7 @@ belay_err belay__perform(belay_ctx *ctx, const belay__effect *effect)
     }
 
     belay__prepared prepared;
-    belay_err err = belay__effect_prepare(r, effect, &prepared);
+    err = belay__effect_prepare(r, effect, &prepared);
     if (!err && effect->op == BELAY__OP_REQUEST && effect->result)
         *(belay__source **)effect->result = prepared.object;
     if (!err)

@@ -1,5 +1,6 @@
 /* belay_signal_watch(). A signal's descriptor reports every arrival, and arrivals coalesce while
- * the message is on its way. */
+ * the message is on its way. The watch outlives its instance on a lease, so that the signal stays
+ * caught during a restart, and its message waits in the mailbox like any other. */
 #include "actor/descriptor.h"
 
 #include "mailbox/deliver.h"
@@ -11,6 +12,7 @@ enum { FREE, QUEUED, QUEUED_AND_DUE };
 typedef struct watch {
     belay__source source;
     belay__poll poll;
+    belay__lease lease;
     int signo; /* 0 until the signal is caught */
     unsigned arrivals;
     _Atomic unsigned state; /* of its message */
@@ -46,6 +48,7 @@ static void view(const belay__source *source, belay_msg *msg)
 static void disarm(belay__runner *r, belay__source *source)
 {
     watch *self = (watch *)source;
+    belay__list_remove(&self->lease.node);
     if (!self->signo)
         return;
     belay__poll_remove(r->system, &self->poll);
@@ -54,7 +57,7 @@ static void disarm(belay__runner *r, belay__source *source)
 
 static const belay__source_ops source_ops = {.size = sizeof(watch),
                                              .urgent = true,
-                                             .polls = true,
+                                             .outlives_instance = true,
                                              .view = view,
                                              .disarm = disarm,
                                              .spent = spent};
@@ -67,7 +70,9 @@ static void abort_on(belay__runner *r, const belay__prepared *prepared)
 static void commit_on(belay__runner *r, const belay__prepared *prepared)
 {
     watch *self = prepared->object;
-    if (belay__source_find(r, &source_ops, prepared->key)) {
+    watch *earlier = belay__source_find(r, &source_ops, prepared->key);
+    belay__lease_renew(r, earlier ? &earlier->lease : &self->lease);
+    if (earlier) {
         abort_on(r, prepared);
         return;
     }
@@ -93,6 +98,7 @@ belay_err belay__signal_prepare(belay__runner *r, const belay__effect *effect,
     if (!self)
         return BELAY_ENOMEM;
     self->poll.fire = on_signal;
+    self->lease.source = &self->source;
     belay_err err = belay__signal_open((int)effect->key, &self->poll.fd, &self->arrivals);
     if (!err) {
         self->signo = (int)effect->key;

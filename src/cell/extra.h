@@ -65,6 +65,7 @@ typedef struct belay__waiter {
 struct belay__extra {
     belay_ref self;     /* fixed */
     belay__map watches; /* sources, by the ref that they watch; they outlive an instance */
+    belay__list leases; /* of belay__lease; see mailbox/source.h */
     belay__placing placing;
     belay__deferred_mail mail;
     belay__supervision supervision;

@@ -75,6 +75,7 @@ struct belay_system {
     struct belay__simulated_port *simulated_ports; /* of libbelay-net, under a tap */
     belay_ref root;
     unsigned light_workers; /* light work gains nothing from more workers than there are cores */
+    unsigned fork_depth;    /* of the process that created it; see belay__system_check */
     _Atomic uint64_t virtual_ns; /* the time, in a seeded system */
     belay__table table;
 
@@ -102,6 +103,13 @@ struct belay_system {
     _Atomic bool ended;
     belay__incident *end_cause; /* if a failure escalated past the root */
 };
+
+/* Notes that the system belongs to the calling process. Errors: BELAY_ENOMEM. */
+belay_err belay__system_claim(belay_system *system);
+
+/* Checks a caller's system. Errors: BELAY_EINVAL if it is NULL; BELAY_EPLACEMENT if it came through
+ * fork(), which leaves it without threads, and perhaps with locks that are held for ever. */
+BELAY_API belay_err belay__system_check(const belay_system *system);
 
 /* The last holder frees the system. */
 void belay__system_release(belay_system *system);

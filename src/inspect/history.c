@@ -19,6 +19,7 @@ typedef struct sorted_entry {
 /* Scratch space. Both lists are sorted oldest first, and then linked from the back. */
 typedef struct copier {
     belay_history *result;
+    const belay_config *config;
     size_t group_count, entry_count;
     const belay__group *groups[BELAY__GROUPS_MAX];
     sorted_entry entries[BELAY__GROUPS_MAX * BELAY__ENTRIES];
@@ -78,14 +79,14 @@ static const belay_step *copy_steps(belay_history *result, const belay_step *fro
     return list;
 }
 
-static void push_incident(belay_history *result, sorted_entry sorted)
+static void push_incident(belay_history *result, const belay_config *config, sorted_entry sorted)
 {
     belay_incident *incident = belay__result_add(result, sizeof *incident);
     belay_failure *failure = belay__result_add(result, sizeof *failure);
     if (!incident || !failure)
         return;
     belay__incident_view view;
-    belay__incident_view_fill(&view, &sorted.entry->incident, sorted.entry->ending);
+    belay__incident_view_fill(&view, config, &sorted.entry->incident, sorted.entry->ending);
     *failure = *view.incident.failure;
     *incident = view.incident;
     incident->next = result->incidents;
@@ -93,6 +94,8 @@ static void push_incident(belay_history *result, sorted_entry sorted)
     incident->id = sorted.entry->id;
     incident->path = copy_text(result, view.incident.path);
     incident->failure = failure;
+    if (incident->msg_name)
+        incident->msg_name = copy_text(result, incident->msg_name);
     incident->steps = copy_steps(result, view.incident.steps);
     result->incidents = incident;
 }
@@ -157,14 +160,17 @@ static void copy_groups(copier *c, belay_system *system, const belay__failure_ta
     qsort(c->entries, c->entry_count, sizeof *c->entries, compare_entries);
     size_t first = c->entry_count > max_incidents ? c->entry_count - max_incidents : 0;
     for (size_t i = first; i < c->entry_count; i++)
-        push_incident(c->result, c->entries[i]);
+        push_incident(c->result, c->config, c->entries[i]);
 }
 
 belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
                                 const belay_history **history)
 {
-    if (!system || !history)
-        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "history" : "system");
+    belay_err err = belay__system_check(system);
+    if (err)
+        return err;
+    if (!history)
+        return belay__error(BELAY_EINVAL, "history: is NULL");
     belay__history *from = &system->history;
     belay__lock_take(&from->lock);
     const belay__failure_table *table = from->table;
@@ -176,6 +182,7 @@ belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
     belay_history *result = c ? belay__result_create(allocator, sizeof *result) : NULL;
     if (result) {
         c->result = result;
+        c->config = &system->config;
         c->group_count = group_count;
         c->entry_count = 0;
         copy_groups(c, system, table, max_incidents);
@@ -185,7 +192,7 @@ belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
                                           &from->other_actors);
     }
     belay__free(allocator, c);
-    belay_err err = result ? belay__result_check(result) : belay__no_memory();
+    err = result ? belay__result_check(result) : belay__no_memory();
     if (!err)
         *history = result;
     return err;
@@ -194,8 +201,11 @@ belay_err belay_inspect_history(belay_system *system, size_t max_incidents,
 belay_err belay_inspect_counters_sized(size_t counters_size, belay_system *system,
                                        belay_counters *counters)
 {
-    if (!system || !counters)
-        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "counters" : "system");
+    belay_err err = belay__system_check(system);
+    if (err)
+        return err;
+    if (!counters)
+        return belay__error(BELAY_EINVAL, "counters: is NULL");
     belay__history *from = &system->history;
     belay_counters ours = {
         .restarts = belay__load_relaxed(from->restarts),

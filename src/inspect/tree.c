@@ -118,8 +118,11 @@ static belay_err build(builder *b, const belay_tree_options *options)
 belay_err belay_inspect_tree_sized(size_t options_size, belay_system *system,
                                    const belay_tree_options *options, const belay_tree **tree)
 {
-    if (!system || !tree)
-        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "tree" : "system");
+    belay_err err = belay__system_check(system);
+    if (err)
+        return err;
+    if (!tree)
+        return belay__error(BELAY_EINVAL, "tree: is NULL");
     belay_tree_options ours = {0};
     if (options && belay__layout_read(&ours, sizeof ours, options, options_size, "options"))
         return BELAY_EINVAL;
@@ -132,7 +135,7 @@ belay_err belay_inspect_tree_sized(size_t options_size, belay_system *system,
     if (!b.tree)
         return belay__no_memory();
 
-    belay_err err = build(&b, &ours);
+    err = build(&b, &ours);
     belay__scan_free(&b.scan);
     if (err)
         belay_inspect_free(b.tree);

@@ -79,6 +79,23 @@ void belay__sources_cancel(belay__runner *r, belay__map *map, bool only_polls)
     }
 }
 
+void belay__lease_renew(belay__runner *r, belay__lease *lease)
+{
+    lease->instance = belay__load_relaxed(r->cell->starts);
+    if (!lease->node.link)
+        belay__list_add(&r->cell->extra->leases, &lease->node);
+}
+
+void belay__leases_expire(belay__runner *r)
+{
+    for (belay__node *node = r->cell->extra->leases.first, *next; node; node = next) {
+        next = node->next;
+        const belay__lease *lease = belay__container(node, belay__lease, node);
+        if (lease->instance != belay__load_relaxed(r->cell->starts))
+            belay__source_cancel(r, lease->source);
+    }
+}
+
 void belay__source_release(belay__runner *r, belay__source *source)
 {
     /* Acquire and release: the last holder sees all that the others did. Pairs with itself. */

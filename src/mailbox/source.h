@@ -80,6 +80,20 @@ BELAY_API void belay__source_cancel(belay__runner *r, belay__source *source);
 /* Cancels all that are in the map, or only those that poll. */
 void belay__sources_cancel(belay__runner *r, belay__map *map, bool only_polls);
 
+/* Keeps a source that outlives its instance for only as long as each fresh instance asks for it
+ * again while it starts. The source's `disarm` takes `node` out of its list. */
+typedef struct belay__lease {
+    belay__node node;
+    belay__source *source;
+    uint32_t instance; /* the number of the latest one that asked */
+} belay__lease;
+
+/* The running instance asks for the lease's source. */
+void belay__lease_renew(belay__runner *r, belay__lease *lease);
+
+/* Cancels the sources that the running instance, which has an extra, did not ask for. */
+void belay__leases_expire(belay__runner *r);
+
 BELAY_API void belay__source_release(belay__runner *r, belay__source *source);
 
 static inline belay__source *belay__source_retain(belay__source *source)

@@ -169,6 +169,7 @@ static void put_incident(document *doc, json_object *list, const belay_incident 
     put_flag(doc, to, "at_start", incident->failure->at_start);
     put_count(doc, to, "attempts", incident->attempts);
     put_count_if(doc, to, "msg_type", incident->attempts > 0, incident->msg_type);
+    put_text(doc, to, "msg_name", incident->msg_name);
     json_object *steps = put(doc, to, "steps", json_object_new_array());
     for (const belay_step *step = incident->steps; step; step = step->next)
         put_step(doc, steps, step);

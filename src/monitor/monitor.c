@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/layout.h"
+#include "cell/system.h"
 #include "os/thread.h"
 
 #include <errno.h>
@@ -184,10 +185,12 @@ static void free_monitor(belay_monitor *monitor)
 belay_err belay_monitor_start_sized(uint64_t layout, belay_system *system,
                                     const belay_monitor_options *options, belay_monitor **monitor)
 {
-    if (!system || !monitor)
-        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "monitor" : "system");
+    belay_err err = belay__system_check(system);
+    if (err)
+        return err;
+    if (!monitor)
+        return belay__error(BELAY_EINVAL, "monitor: is NULL");
     belay_monitor_options ours = {0};
-    belay_err err = BELAY_OK;
     if (options)
         err = belay__layout_read(&ours, sizeof ours, options, layout & 0xffff, "options");
     if (err)
@@ -217,7 +220,7 @@ const char *belay_monitor_url(const belay_monitor *monitor)
 
 void belay_monitor_stop(belay_monitor *monitor)
 {
-    if (!monitor)
+    if (!monitor || belay__system_check(monitor->system))
         return;
     eventfd_write(monitor->stop_fd, 1);
     pthread_join(monitor->thread, NULL);

@@ -175,8 +175,9 @@ static belay_err start(belay_nats *node, const belay_nats_options *options)
 belay_err belay_nats_attach_sized(size_t options_size, belay_system *system,
                                   const belay_nats_options *given, belay_nats **nats)
 {
-    if (!system)
-        return belay__error(BELAY_EINVAL, "system: is NULL");
+    belay_err refusal = belay__system_check(system);
+    if (refusal)
+        return refusal;
     if (system->config.seed)
         return belay__error(BELAY_EPLACEMENT, "a seeded system cannot be attached to NATS");
     if (system->factories[BELAY_OTHER_NODE])

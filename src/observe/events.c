@@ -2,6 +2,7 @@
 
 #include "cell/names.h"
 #include "observe/incident.h"
+#include "observe/type_names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -36,8 +37,10 @@ static void log_message(belay__runner *r, belay_level level, const char *what,
     if (!admits(r, level, event))
         return;
     char text[256];
-    (void)snprintf(text, sizeof text, "%s of type %" PRIu32 " and %" PRIu32 " bytes: %s", what,
-                   event->msg->type, event->msg->size, event->reason);
+    belay__type_digits digits;
+    (void)snprintf(text, sizeof text, "%s of type %.64s and %" PRIu32 " bytes: %s", what,
+                   belay__type_text(&r->system->config, event->msg->type, &digits),
+                   event->msg->size, event->reason);
     log_about(r, level, event->actor, text);
 }
 
@@ -45,10 +48,12 @@ static void log_stuck(belay__runner *r, const belay_event *event)
 {
     if (!admits(r, BELAY_WARN, event))
         return;
-    char text[96];
+    char text[128];
+    belay__type_digits digits;
     if (event->msg)
-        (void)snprintf(text, sizeof text, "stuck on message %" PRIu32 " for %" PRIu64 " ms",
-                       event->msg->type, event->delay_ms);
+        (void)snprintf(text, sizeof text, "stuck on message %.64s for %" PRIu64 " ms",
+                       belay__type_text(&r->system->config, event->msg->type, &digits),
+                       event->delay_ms);
     else
         (void)snprintf(text, sizeof text, "stuck in a hook for %" PRIu64 " ms", event->delay_ms);
     log_about(r, BELAY_WARN, event->actor, text);

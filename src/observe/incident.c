@@ -113,7 +113,7 @@ static void log_incident(belay_system *system, belay_level level, belay__inciden
     const char *path = belay__incident_path(system, incident);
     belay__incident_view view;
     char text[BELAY__INCIDENT_TEXT_BYTES];
-    belay__incident_view_fill(&view, incident, ending);
+    belay__incident_view_fill(&view, &system->config, incident, ending);
     belay__incident_format(&view.incident, " ", text, sizeof text);
     belay__log_write(system, level, path, text);
 }

@@ -2,6 +2,7 @@
 #include "observe/incident_view.h"
 
 #include "base/escape.h"
+#include "observe/type_names.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -37,8 +38,8 @@ static const char *rule_kind(char *to, const char *failure_kind, const belay__st
                                                  : copy_prefix(to, failure_kind, step->matched);
 }
 
-void belay__incident_view_fill(belay__incident_view *view, const belay__incident *incident,
-                               const char *ending)
+void belay__incident_view_fill(belay__incident_view *view, const belay_config *config,
+                               const belay__incident *incident, const char *ending)
 {
     size_t kept = belay__incident_steps_kept(incident);
     for (size_t i = 0; i < kept; i++) {
@@ -68,6 +69,7 @@ void belay__incident_view_fill(belay__incident_view *view, const belay__incident
         .steps = kept ? view->steps : NULL,
         .steps_omitted = incident->step_count - (uint32_t)kept,
         .ending = ending,
+        .msg_name = incident->attempts ? belay__type_name_in(config, incident->msg_type) : NULL,
     };
 }
 
@@ -127,6 +129,8 @@ static void add_failure(cursor *out, const belay_incident *incident)
     add(out, "failed");
     if (failure->at_start)
         add(out, " to start");
+    else if (incident->msg_name)
+        add_escaped(out, " on message ", incident->msg_name);
     else if (incident->attempts)
         add(out, " on message %" PRIu32, incident->msg_type);
     if (incident->attempts > 1)

@@ -19,8 +19,8 @@ typedef struct belay__incident_view {
 } belay__incident_view;
 
 /* The view points into `incident`, whose path must be filled in. It has no id and no group. */
-void belay__incident_view_fill(belay__incident_view *view, const belay__incident *incident,
-                               const char *ending);
+void belay__incident_view_fill(belay__incident_view *view, const belay_config *config,
+                               const belay__incident *incident, const char *ending);
 
 /* Writes what failed and what each supervisor decided, with `separator` before each decision. The
  * user's strings are escaped. What does not fit in `room` bytes is cut off. */

@@ -264,7 +264,7 @@ static belay_err dispatch(guest *g, const belay__arrival *arrival)
 
 belay_err belay__guest_run(belay__guest_link *link, const belay_props *props)
 {
-    static const belay__host host = {perform, query, instance_of};
+    static const belay__host host = {perform, query, instance_of, NULL};
     guest g = {.ctx = {.host = &host, .cache.heap = &g.heap}, .link = link, .props = props};
     g.heap.mode = belay__memory_is_checked() ? BELAY__HEAP_CHECKED : BELAY__HEAP_CACHED;
     g.plain_done.head.kind = BELAY__WIRE_DONE;

@@ -20,6 +20,8 @@ static void on_started(belay__runner *r)
     belay__cell *cell = r->cell;
     belay__incident *cause = belay__cause_of(cell);
     uint32_t starts = belay__load_relaxed(cell->starts);
+    if (cell->extra && cell->extra->leases.first)
+        belay__leases_expire(r);
     belay__emit_life(r, BELAY_EVENT_STARTED, NULL, starts);
     if (starts > 1 && cell->child_count)
         belay__children_restart_kept(r, cause, cell->restart ? cell->restart->replacement : NULL);

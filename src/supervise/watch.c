@@ -8,7 +8,7 @@
 typedef struct notice {
     belay__source source;
     belay__incident *cause;
-    belay__source *watch; /* whose end withdraws this notice too; or NULL */
+    belay__source *watch; /* whose end withdraws this notice too; NULL in a watcher's own */
 } notice;
 
 /* The target's list holds one count, which becomes that of the posted notice. */
@@ -16,13 +16,16 @@ typedef struct watcher {
     notice death;
     belay__watch entry;
     belay_ref target;
+    _Atomic uint64_t tag; /* relaxed: only the owner writes it, and it publishes nothing */
     bool listed;
     notice *started; /* made in advance; under the target's lock once listed */
 } watcher;
 
 static void view(const belay__source *source, belay_msg *msg)
 {
-    msg->data = belay__failure_of(((const notice *)source)->cause);
+    const notice *self = (const notice *)source;
+    msg->tag = belay__load_relaxed(((const watcher *)(self->watch ? self->watch : source))->tag);
+    msg->data = belay__failure_of(self->cause);
     msg->size = msg->data ? sizeof(belay_failure) : 0;
 }
 
@@ -112,6 +115,9 @@ static void commit_watch(belay__runner *r, const belay__prepared *prepared)
         belay__source_cancel(r, &earlier->death.source);
         earlier = NULL;
     }
+    uint64_t tag = belay__load_relaxed(self->tag);
+    if (earlier && tag)
+        belay__store_relaxed(earlier->tag, tag);
     if (earlier)
         add_flags(r, earlier, self);
     if (earlier || self->target.id == source->owner.id) {
@@ -144,6 +150,7 @@ belay_err belay__watch_prepare(belay__runner *r, const belay__effect *effect,
     if (!self)
         return BELAY_ENOMEM;
     self->target = target;
+    belay__store_relaxed(self->tag, effect->key);
     /* An ask's address is nobody: as a sender, it would make the notice look like that ask. */
     if (!belay__ref_is_ask(target))
         self->death.source.envelope.sender = target;

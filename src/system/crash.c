@@ -3,6 +3,7 @@
 #include "cell/names.h"
 #include "observe/incident.h"
 #include "observe/log_writer.h"
+#include "observe/type_names.h"
 #include "os/fault.h"
 
 #include <poll.h>
@@ -47,7 +48,12 @@ static void add_culprit(line *l, const belay__runner *r)
                                          : ", in its stop");
         return;
     }
-    add_number(l, ", on a message of type ", r->ctx.msg.type, 10);
+    const char *name = belay__type_name_in(&r->system->config, r->ctx.msg.type);
+    add(l, ", on a message of type ");
+    if (name)
+        add(l, name);
+    else
+        add_number(l, "", r->ctx.msg.type, 10);
     add_number(l, " and size ", r->ctx.msg.size, 10);
 }
 

@@ -51,15 +51,18 @@ static belay_err open_cell(outsider *self)
 
 belay_err belay_ctx_open(belay_system *system, belay_ctx **ctx)
 {
-    if (!system || !ctx)
-        return belay__error(BELAY_EINVAL, "%s: is NULL", system ? "ctx" : "system");
+    belay_err err = belay__system_check(system);
+    if (err)
+        return err;
+    if (!ctx)
+        return belay__error(BELAY_EINVAL, "ctx: is NULL");
     outsider *self = belay__malloc(belay__allocator_of(system), sizeof *self);
     if (!self)
         return belay__no_memory();
     belay__runner_init(&self->runner, system);
     self->runner.ctx.outside = true;
     self->waker = (belay__waker){.fd = -1};
-    belay_err err = open_cell(self);
+    err = open_cell(self);
     if (err) {
         belay__runner_close(&self->runner);
         belay__free(belay__allocator_of(system), self);
@@ -79,7 +82,7 @@ static void end_turn(belay__runner *r)
 
 void belay_ctx_close(belay_ctx *ctx)
 {
-    if (!ctx || !ctx->outside)
+    if (!ctx || !ctx->outside || belay__system_check(((belay__runner *)ctx)->system))
         return;
     outsider *self = (outsider *)ctx;
     belay__runner *r = &self->runner;
@@ -104,7 +107,7 @@ static belay_err check_outside(const belay_ctx *ctx, const void *result)
 {
     if (!ctx || !result)
         return belay__error(BELAY_EINVAL, "%s: is NULL", ctx ? "the result" : "ctx");
-    return ctx->outside ? BELAY_OK
+    return ctx->outside ? belay__system_check(((const belay__runner *)ctx)->system)
                         : belay__error(BELAY_EPLACEMENT, "ctx: is not an outside context");
 }
 

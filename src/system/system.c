@@ -27,6 +27,8 @@ static belay_err read_config(uint64_t layout, const belay_config *given, belay_c
         return belay__error(BELAY_EINVAL, "workers: is above %d", BELAY__WORKERS_MAX);
     if ((unsigned)config->log_level > BELAY_SILENT)
         return belay__error(BELAY_EINVAL, "log_level: is not a level");
+    if (config->type_name_count && !config->type_names)
+        return belay__error(BELAY_EINVAL, "type_names: is NULL, but type_name_count is not 0");
     uint64_t random = config->seed;
     if (!config->workers && config->seed)
         config->workers = 1 + (uint32_t)(belay__random(&random) % SEEDED_WORKERS_MAX);
@@ -124,7 +126,9 @@ belay_err belay_system_create_sized(uint64_t layout, const belay_config *given, 
     belay__table_init(&system->table);
     belay__callback_mask(&system->callback_mask);
 
-    err = belay__log_open(system);
+    err = belay__system_claim(system);
+    if (!err)
+        err = belay__log_open(system);
     if (!err)
         err = start(system);
     if (!err) {
@@ -156,8 +160,9 @@ static belay_err await_end(belay__runner *r, uint64_t timeout_ms)
 
 static belay_err check_caller(const belay_system *system)
 {
-    if (!system)
-        return belay__error(BELAY_EINVAL, "system: is NULL");
+    belay_err err = belay__system_check(system);
+    if (err)
+        return err;
     const belay__runner *current = belay__runner_current();
     if (current && current->system == system)
         return belay__error(BELAY_EPLACEMENT, "a callback cannot wait for its own system");

@@ -1,6 +1,8 @@
 /* The names of things: the kit's record of each ref that it has seen, patterns, message types. */
 #include "testkit/kit.h"
 
+#include "observe/type_names.h"
+
 #include "cell/names.h"
 #include "observe/incident.h"
 
@@ -104,20 +106,10 @@ void belay__roles_free(belay_kit *kit)
 const char *belay__type_name(const belay_kit *kit, uint32_t type,
                              char spare[static BELAY__TYPE_NAME_BYTES])
 {
-    static const char *const reserved[] = {
-        "BELAY_RESERVED",  "BELAY_POISON",       "BELAY_KILL",        "BELAY_TERMINATED",
-        "BELAY_RESTARTED", "BELAY_STARTED",      "BELAY_TICK",        "BELAY_READY",
-        "BELAY_SIGNAL",    "BELAY_NO_REPLY",     "BELAY_QUARANTINED", "BELAY_ACCEPTED",
-        "BELAY_CONNECTED", "BELAY_FRAME",        "BELAY_STDERR",      "BELAY_EOF",
-        "BELAY_EXITED",    "BELAY_DISCONNECTED",
-    };
-    _Static_assert(sizeof reserved / sizeof *reserved == BELAY_DISCONNECTED - BELAY_RESERVED + 1,
-                   "each of the runtime's types has a name");
     const belay_kit_options *options = &kit->settings.options;
-    if (type >= BELAY_RESERVED && type <= BELAY_DISCONNECTED)
-        return reserved[type - BELAY_RESERVED];
-    if (type < options->type_name_count && options->type_names[type])
-        return options->type_names[type];
+    const char *name = belay__name_of_type(options->type_names, options->type_name_count, type);
+    if (name)
+        return name;
     snprintf(spare, BELAY__TYPE_NAME_BYTES, "type %" PRIu32, type);
     return spare;
 }

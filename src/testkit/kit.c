@@ -146,7 +146,9 @@ static belay_err start_system(belay_kit *kit)
                            .user = kit,
                            .on_event = on_event,
                            .on_log = on_log,
-                           .log_level = BELAY_ERROR};
+                           .log_level = BELAY_ERROR,
+                           .type_names = kit->settings.options.type_names,
+                           .type_name_count = kit->settings.options.type_name_count};
     /* The strategy is in the caller's layout, but the config is in ours. */
     uint64_t layout = kit->settings.layout & ~(UINT64_C(0xffff) << BELAY__CONFIG);
     layout |= (uint64_t)sizeof config << BELAY__CONFIG;

@@ -127,6 +127,19 @@ size_t belay_child_count(belay_ctx *ctx)
     return query(ctx, BELAY__CHILD_COUNT);
 }
 
+const belay_ref *belay_children(belay_ctx *ctx)
+{
+    static const belay_ref none;
+    size_t count = belay_child_count(ctx);
+    belay_ref *refs = count ? belay_alloc(ctx, BELAY_TURN, (count + 1) * sizeof *refs) : NULL;
+    if (!refs)
+        return &none;
+    if (belay__ctx_enter(ctx, false))
+        ctx->host->list_children(ctx, refs);
+    belay__ctx_leave(ctx);
+    return refs;
+}
+
 uint64_t belay_now_ns(belay_ctx *ctx)
 {
     return query(ctx, BELAY__NOW_NS);
@@ -196,7 +209,13 @@ belay_err belay_lookup(belay_ctx *ctx, const char *path, belay_ref *ref)
 
 belay_err belay_watch(belay_ctx *ctx, belay_ref actor, unsigned flags)
 {
-    return perform(ctx, &(belay__effect){.op = BELAY__OP_WATCH, .ref = actor, .flags = flags});
+    return belay_watch_tagged(ctx, actor, flags, 0);
+}
+
+belay_err belay_watch_tagged(belay_ctx *ctx, belay_ref actor, unsigned flags, uint64_t tag)
+{
+    return perform(
+        ctx, &(belay__effect){.op = BELAY__OP_WATCH, .ref = actor, .flags = flags, .key = tag});
 }
 
 belay_err belay_unwatch(belay_ctx *ctx, belay_ref actor)

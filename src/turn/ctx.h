@@ -24,6 +24,8 @@ typedef struct belay__host {
     uint64_t (*query)(belay_ctx *ctx, belay__query query);
     /* The running instance; NULL if there is no memory for it. An entity's host lacks this. */
     belay__instance *(*instance)(belay_ctx *ctx);
+    /* Writes BELAY__CHILD_COUNT refs. NULL where actors have no children. */
+    void (*list_children)(belay_ctx *ctx, belay_ref *refs);
 } belay__host;
 
 typedef struct belay__tap belay__tap;

@@ -15,7 +15,7 @@ typedef enum belay__op {
     BELAY__OP_STOP,         /* ref */
     BELAY__OP_DRAIN,        /* ref, time_ms */
     BELAY__OP_LOOKUP,       /* text; result: belay_ref */
-    BELAY__OP_WATCH,        /* ref, flags */
+    BELAY__OP_WATCH,        /* ref, flags, key (the tag) */
     BELAY__OP_UNWATCH,      /* ref */
     BELAY__OP_STASH,        /* */
     BELAY__OP_UNSTASH,      /* */

@@ -10,7 +10,7 @@
     _Static_assert(offsetof(type, last) + sizeof(__typeof__(((type *)0)->last)) == sizeof(type),   \
                    #type " must end with " #last ", and with no padding")
 
-ENDS_WITH(belay_config, allocate);
+ENDS_WITH(belay_config, type_name_count);
 ENDS_WITH(belay_props, remote_name);
 ENDS_WITH(belay_strategy, within_ms);
 ENDS_WITH(belay_rule, args_size);

@@ -104,12 +104,35 @@ TEST(state_begins_as_the_arguments_and_a_rollback_undoes_growth)
     }
 }
 
+static void watch_and_tell(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    if (msg->type == BELAY_TERMINATED) {
+        belay_send(ctx, *(belay_ref *)state, (uint32_t)msg->tag, NULL, 0);
+        return;
+    }
+    *(belay_ref *)state = msg->sender;
+    if (!belay_children(ctx)->id)
+        belay_watch_tagged(ctx, *(const belay_ref *)msg->data, 0, 77);
+}
+
+TEST(a_leaf_lists_no_children_and_its_watch_has_a_tag)
+{
+    belay_props props = {.receive = watch_and_tell, .state_size = sizeof(belay_ref)};
+    for (belay_placement where = BELAY_SHARED; where <= BELAY_OWN_PROCESS; where++) {
+        belay_ref other = spawn_in(t, BELAY_SHARED, (belay_props){0}, NULL);
+        assert_ok(belay_send(t->ctx, spawn_in(t, where, props, NULL), 0, &other, sizeof other));
+        assert_ok(belay_stop(t->ctx, other));
+        rig_expect(t, 77);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         THREADED(a_signal_ends_a_subprocess_that_a_handler_started),
         cmocka_unit_test(what_the_host_blocked_stays_blocked_and_so_does_a_fatal_sigpipe),
         THREADED(state_begins_as_the_arguments_and_a_rollback_undoes_growth),
+        THREADED(a_leaf_lists_no_children_and_its_watch_has_a_tag),
     };
     return belay_isolation_start() ? 1 : cmocka_run_group_tests(tests, NULL, NULL);
 }

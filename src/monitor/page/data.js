@@ -10,7 +10,8 @@
  * @typedef {{path: string, wrapper: boolean, decider: boolean, rule: number | null,
  *   rule_kind: string | null, decision: string, spent: boolean, retry: boolean, delay_ms: number}} Step
  * @typedef {{id: number, group: number, time_ms: number, path: string, text: string,
- *   at_start: boolean, attempts: number, msg_type: number | null, steps: Step[],
+ *   at_start: boolean, attempts: number, msg_type: number | null, msg_name: string | null,
+ *   steps: Step[],
  *   steps_omitted: number, ending: string | null}} Failure
  * @typedef {{id: number, path: string, kind: string, file: string, line: number, count: number,
  *   restarts: number, looping: boolean, first_ms: number, last_ms: number}} Group

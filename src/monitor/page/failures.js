@@ -1,8 +1,5 @@
 // The groups of failures, and the failures that the open group keeps.
 
-const RESERVED = 0x7fffff00; // The runtime's message types count from here, as in belay.h.
-const RUNTIME_TYPES = ["", "POISON", "KILL", "TERMINATED", "RESTARTED", "STARTED", "TICK", "READY", "SIGNAL", "NO_REPLY", "QUARANTINED"];
-
 /** @param {Failure} failure */
 const isSevere = failure => failure.steps.some(step => step.spent || step.decision === "escalate");
 
@@ -61,8 +58,7 @@ function drawSteps(failure) {
   /** @type {(tone: string, mark: string | number, verb: string, path: string, note: string) => Element} */
   const item = (tone, mark, verb, path, note) =>
     h("li", { class: tone, "data-mark": mark }, h("b", {}, verb), " ", h("code", {}, path), h("small", {}, note));
-  const type = RUNTIME_TYPES[(failure.msg_type ?? 0) - RESERVED];
-  const during = failure.at_start ? "while starting" : failure.attempts && `on ${type ? `BELAY_${type}` : `message type ${failure.msg_type}`}`;
+  const during = failure.at_start ? "while starting" : failure.attempts && `on ${failure.msg_name ?? `message type ${failure.msg_type}`}`;
   return h("ol", { class: "steps" },
     item("origin", "!", "failed", failure.path, words(during, failure.attempts > 1 && `attempt ${failure.attempts}`)),
     failure.steps.map((step, i, all) => item(step.decision, i + 1, step.decision, `by ${step.path}`,
