@@ -31,6 +31,7 @@ struct belay__reader {
     bool is_queued;  /* or being handled */
     bool is_ahead;   /* it went to the front of the mailbox, for frames that were read already */
     bool is_starved; /* the transport had nothing */
+    bool is_drained; /* it has made its last read */
     bool is_cut_off; /* the input has failed, so no further frame counts */
 };
 
@@ -73,6 +74,12 @@ const belay__ip_address *belay__reader_peer(const belay__reader *self)
 }
 
 /* == Finding the next message == */
+
+/* Whether its frames are requests, which are held and drained like other mail. */
+static bool is_mail(const belay__net_stream *stream)
+{
+    return stream->settings.role == BELAY__ACCEPTED || stream->settings.role == BELAY__BOUND;
+}
 
 static bool show(belay__reader *self, uint32_t type, const void *data, size_t size)
 {
@@ -129,6 +136,8 @@ BELAY__NOINLINE static bool fetch(belay__runner *r, belay__reader *self)
     belay__transport *transport = self->stream->transport;
     char bytes[BELAY__READ_BYTES];
     ssize_t size = transport->ops->read(r, transport, bytes, sizeof bytes);
+    /* A drain reads once more, for the requests that were sent before it began. */
+    self->is_drained = is_mail(self->stream) && belay__owner_is_draining(r);
     if (size == 0) {
         self->progress = AT_END;
     } else if (size == BELAY__IO_FAILED) {
@@ -193,12 +202,9 @@ static bool must_wait(const belay__net_stream *stream)
            (stream->endpoint.table->client_congested && stream->settings.role != BELAY__ACCEPTED);
 }
 
-static bool takes_input(const belay__runner *r, const belay__reader *self)
+static bool takes_input(const belay__reader *self)
 {
-    belay__stream_role role = self->stream->settings.role;
-    bool serves = role == BELAY__ACCEPTED || role == BELAY__BOUND;
-    return self->progress == READING && !self->is_cut_off &&
-           !(serves && belay__owner_is_draining(r));
+    return self->progress == READING && !self->is_cut_off && !self->is_drained;
 }
 
 static bool find_message(belay__runner *r, belay__reader *self, bool may_read)
@@ -214,7 +220,7 @@ static bool find_message(belay__runner *r, belay__reader *self, bool may_read)
         return false;
     if (show_frame(r, self))
         return true;
-    if (takes_input(r, self)) {
+    if (takes_input(self)) {
         /* Other mail gets its turn before each read. */
         bool has_news = !may_read || fetch(r, self);
         if (has_news && may_read && show_frame(r, self)) {
@@ -296,16 +302,14 @@ belay__reader *belay__reader_create(belay__runner *r, belay_ref owner, belay__ne
     }
     static const belay__source_ops as_mail = READER_OPS(false), as_answer = READER_OPS(true);
 #undef READER_OPS
-    belay__stream_role role = stream->settings.role;
-    belay__reader *self = belay__source_create_for(
-        r, role == BELAY__ACCEPTED || role == BELAY__BOUND ? &as_mail : &as_answer, BELAY_FRAME,
-        owner);
+    belay__reader *self =
+        belay__source_create_for(r, is_mail(stream) ? &as_mail : &as_answer, BELAY_FRAME, owner);
     if (!self)
         return NULL;
     self->filter.admit = admit;
     self->source.filter = &self->filter;
     self->stream = stream;
-    self->progress = role == BELAY__DIALED ? UNANNOUNCED : READING;
+    self->progress = stream->settings.role == BELAY__DIALED ? UNANNOUNCED : READING;
     return self;
 }
 

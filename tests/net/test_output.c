@@ -192,12 +192,14 @@ TEST_BOTH(a_drain_sends_what_waits_and_leaves_idle_clients)
     dial(2, &raw);
     say(2, "note here\n");
     expect(observer, NOTE, "here");
-    say(1, "note there\nbulk 12000000\n");
+    say(1, "note there\nbulk 11500000\n");
     expect(observer, NOTE, "there");
+    expect_nothing(observer);
+    say(1, "bulk 23\n"); /* which is still unread when the drain begins */
     assert_ok(belay_drain(observer, rig_server, BELAY_FOREVER));
     expect(observer, STOPPED, "");
     assert_ok(belay_net_close(peer, 2));
-    expect_bulk(12000000);
+    expect_bulk(11500000 + 23);
     expect(peer, BELAY_EOF, "");
     expect(observer, STOPPED, "");
 }
