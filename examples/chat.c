@@ -36,22 +36,16 @@ static const belay_props member_props = {
 
 typedef struct room {
     belay_ref *members;
-    size_t count, capacity;
+    size_t count;
 } room;
 
 static void admit(belay_ctx *ctx, room *self, belay_ref member)
 {
-    if (self->count == self->capacity) {
-        belay_ref *members =
-            belay_alloc(ctx, BELAY_INSTANCE, (2 * self->count + 16) * sizeof member);
-        if (!members)
-            return;
-        if (self->count)
-            memcpy(members, self->members, self->count * sizeof member);
-        belay_free(ctx, self->members);
-        self->members = members;
-        self->capacity = 2 * self->count + 16;
-    }
+    belay_ref *members =
+        belay_realloc(ctx, BELAY_INSTANCE, self->members, (self->count + 1) * sizeof member);
+    if (!members)
+        return;
+    self->members = members;
     self->members[self->count++] = member;
     belay_watch(ctx, member, 0);
 }

@@ -29,7 +29,7 @@ typedef struct settings {
 
 static void sampler_start(belay_ctx *ctx, void *state, const void *args)
 {
-    *(settings *)state = *(const settings *)args;
+    belay_copy_args(ctx, state, args);
     belay_timer_start(ctx, 0, 0, 0);
 }
 
@@ -63,7 +63,7 @@ static belay_err connect_to_server(belay_ctx *ctx, const settings *s)
 
 static void uplink_start(belay_ctx *ctx, void *state, const void *args)
 {
-    *(settings *)state = *(const settings *)args;
+    belay_copy_args(ctx, state, args);
     connect_to_server(ctx, args);
 }
 
