@@ -7,25 +7,8 @@
 #include "os/pages.h"
 #include "os/thread.h"
 #include "remote/op.h"
-#include "turn/ctx.h"
 
-typedef struct guest {
-    belay_ctx ctx;
-    belay__guest_link *link;
-    const belay_props *props;
-    belay__heap heap;
-    belay__instance instance;
-    void *state;
-    belay_ref self, parent;
-    void *args;
-    bool is_alive; /* there is an instance */
-    bool is_virtual;
-    bool is_halted;
-    bool is_stashing;
-    belay__hook hook;
-    belay__wire plain_done; /* a DONE; kept, since making one would cost as much as a light turn */
-    _Alignas(max_align_t) char small_data[BELAY__CACHED_BYTES]; /* of the running message */
-} guest;
+typedef belay__guest guest;
 
 /* == Effects == */
 
@@ -244,7 +227,7 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
     return report(g, head->turn, failed);
 }
 
-static belay_err dispatch(guest *g, const belay__arrival *arrival)
+belay_err belay__guest_step(belay__guest *g, const belay__arrival *arrival)
 {
     const belay__wire_head *head = &arrival->wire.head;
     if (head->flags & BELAY__WIRE_ROLL_BACK)
@@ -262,16 +245,27 @@ static belay_err dispatch(guest *g, const belay__arrival *arrival)
         g->link, &(belay__wire){.head = {.kind = BELAY__WIRE_HALTED, .turn = head->turn}});
 }
 
-belay_err belay__guest_run(belay__guest_link *link, const belay_props *props)
+void belay__guest_open(belay__guest *g, belay__guest_link *link, const belay_props *props)
 {
     static const belay__host host = {perform, query, instance_of, NULL};
-    guest g = {.ctx = {.host = &host, .cache.heap = &g.heap}, .link = link, .props = props};
-    g.heap.mode = belay__memory_is_checked() ? BELAY__HEAP_CHECKED : BELAY__HEAP_CACHED;
-    g.plain_done.head.kind = BELAY__WIRE_DONE;
+    *g = (guest){.ctx = {.host = &host, .cache.heap = &g->heap}, .link = link, .props = props};
+    g->heap.mode = belay__memory_is_checked() ? BELAY__HEAP_CHECKED : BELAY__HEAP_CACHED;
+    g->plain_done.head.kind = BELAY__WIRE_DONE;
+}
+
+void belay__guest_close(belay__guest *g)
+{
+    end_instance(g);
+    belay__ctx_close(&g->ctx);
+}
+
+belay_err belay__guest_run(belay__guest_link *link, const belay_props *props)
+{
+    guest g;
+    belay__guest_open(&g, link, props);
     belay_err err = BELAY_OK;
     for (belay__arrival arrival; !err && link->ops->next(link, &arrival);)
-        err = dispatch(&g, &arrival);
-    end_instance(&g);
-    belay__ctx_close(&g.ctx);
+        err = belay__guest_step(&g, &arrival);
+    belay__guest_close(&g);
     return err == BELAY_ESTOPPED ? BELAY_OK : err;
 }

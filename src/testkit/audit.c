@@ -3,8 +3,6 @@
  * Resume follows. Each turn of a transactional actor is, with the journal played back. */
 #include "testkit/kit.h"
 
-#include "actor/turn.h"
-
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -22,9 +20,9 @@ static const belay__resource *block_from(const belay__resource *resource)
     return resource;
 }
 
-static const belay__resource *first_block(const belay__cell *cell)
+static const belay__resource *first_block(const belay__instance_view *view)
 {
-    return block_from(cell->instance ? cell->instance->newest : NULL);
+    return block_from(view->instance ? view->instance->newest : NULL);
 }
 
 static void add_region(belay__text *image, const void *memory, size_t size)
@@ -47,13 +45,11 @@ void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *
     belay__text *image = &actor->image;
     if (!actor->is_audited)
         return;
-    size_t state_size;
-    const void *state = belay__state_of(cell, &state_size);
-    belay_receive_fn *behaviour = belay__behaviour_of(cell);
+    belay__instance_view view = belay__instance_view_of(cell);
     image->buffer.size = 0;
-    belay__text_add(image, &behaviour, sizeof behaviour);
-    add_region(image, state, state_size);
-    for (const belay__resource *block = first_block(cell); block; block = block_from(block->older))
+    belay__text_add(image, &view.behaviour, sizeof view.behaviour);
+    add_region(image, view.state, view.state_size);
+    for (const belay__resource *block = first_block(&view); block; block = block_from(block->older))
         add_region(image, block + 1, block->size);
     if (image->is_cut) {
         actor->is_audited = false;
@@ -65,6 +61,7 @@ void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *
  * instance has now are read. */
 static const char *find_damage(const belay__text *image, const belay__cell *cell)
 {
+    belay__instance_view view = belay__instance_view_of(cell);
     belay_receive_fn *behaviour;
     memcpy(&behaviour, image->buffer.block, sizeof behaviour);
     const char *at = image->buffer.block + sizeof behaviour,
@@ -73,7 +70,7 @@ static const char *find_damage(const belay__text *image, const belay__cell *cell
     const char *bytes = next_region(&at, &was);
     if (was.size && memcmp(was.memory, bytes, was.size) != 0)
         return "state";
-    const belay__resource *block = first_block(cell);
+    const belay__resource *block = first_block(&view);
     for (; block && at < end; block = block_from(block->older)) {
         bytes = next_region(&at, &was);
         if (was.memory != (const char *)(block + 1) || was.size != block->size ||
@@ -82,7 +79,7 @@ static const char *find_damage(const belay__text *image, const belay__cell *cell
     }
     if (block || at < end)
         return "heap memory";
-    return behaviour == belay__behaviour_of(cell) ? NULL : "behaviour";
+    return behaviour == view.behaviour ? NULL : "behaviour";
 }
 
 /* Turns a copy of the region into what Resume would make of it. */
@@ -140,15 +137,16 @@ static void check_journal(belay_kit *kit, belay__role *actor, const belay_ctx *c
     }
 }
 
-void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__runner *r)
+void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__cell *cell,
+                        const belay_ctx *ctx)
 {
     if (!actor->is_audited)
         return;
-    if (r->ctx.transaction) {
-        check_journal(kit, actor, &r->ctx);
-    } else if (r->ctx.alerts & BELAY__ALERT_FAILED) {
-        actor->damage = find_damage(&actor->image, r->cell);
-        actor->damaged_by = r->ctx.msg.type;
+    if (ctx->transaction) {
+        check_journal(kit, actor, ctx);
+    } else if (ctx->alerts & BELAY__ALERT_FAILED) {
+        actor->damage = find_damage(&actor->image, cell);
+        actor->damaged_by = ctx->msg.type;
     }
 }
 

@@ -208,17 +208,17 @@ static void play_start(belay_kit *kit, belay__scene *scene, const belay__call *c
 static void play_turn(belay_kit *kit, belay__scene *scene, const belay__call *call)
 {
     scene->actor->turns++;
-    const belay__runner *r = scene->cell ? (belay__runner *)scene->ctx : NULL;
-    belay__trace_turn(kit, scene->actor, &scene->ctx->msg,
-                      r ? belay__retry_count(r->cell, r->envelope) : 0);
+    const belay__cell *cell = scene->cell;
+    uint32_t retry = cell ? belay__retry_count(cell, belay__running_envelope(cell)) : 0;
+    belay__trace_turn(kit, scene->actor, &scene->ctx->msg, retry);
     if (strikes(kit, scene, BELAY_BEFORE_MESSAGE))
         return;
-    if (scene->cell)
-        belay__audit_before(kit, scene->actor, scene->cell);
+    if (cell)
+        belay__audit_before(kit, scene->actor, cell);
     belay__turn_run(scene->ctx, call);
     bool fails_at_end = strikes(kit, scene, BELAY_AFTER_MESSAGE);
-    if (r)
-        belay__audit_after(kit, scene->actor, r);
+    if (cell)
+        belay__audit_after(kit, scene->actor, cell, scene->ctx);
     /* A handler that has run to its end has left nothing half written, so the audit reports it only
      * if the test asked for that very fault. */
     if (fails_at_end && scene->is_drawn)
@@ -324,38 +324,42 @@ static bool strikes_network(belay_ctx *ctx, const char *what)
 static belay_err before_call(belay_ctx *ctx, const belay__effect *effect)
 {
     belay_kit *kit = belay__kit_of(ctx);
-    belay_err err = pass_call(kit, running_role(kit, ctx), ctx, effect);
-    bool is_checked = !err && effect && effect->op != BELAY__OP_LOG &&
-                      belay__is_placed(((belay__runner *)ctx)->cell);
-    return is_checked ? belay__placed_check(effect) : err;
+    return pass_call(kit, running_role(kit, ctx), ctx, effect);
 }
 
-/* == Entities == */
+/* == Guests and entities == */
 
-/* An entity's context is no runner, so each of its callbacks gets a tap that knows the rest. */
-typedef struct entity_tap {
-    belay__tap tap;
-    belay_kit *kit;
-    belay__role *entity;
-} entity_tap;
-
-static belay_err before_entity_call(belay_ctx *ctx, const belay__effect *effect)
+static void around_inner_callback(belay_ctx *ctx, const belay__call *call)
 {
-    const entity_tap *tap = (const entity_tap *)ctx->tap;
-    return pass_call(tap->kit, tap->entity, ctx, effect);
+    const belay__inner_tap *inner = (const belay__inner_tap *)ctx->tap;
+    play(inner->kit, &(belay__scene){.ctx = ctx, .cell = inner->cell, .actor = inner->actor}, call);
+}
+
+static belay_err before_inner_call(belay_ctx *ctx, const belay__effect *effect)
+{
+    const belay__inner_tap *inner = (const belay__inner_tap *)ctx->tap;
+    return pass_call(inner->kit, inner->actor, ctx, effect);
+}
+
+belay__inner_tap belay__inner_tap_for(belay_kit *kit, belay_ref actor, const belay__cell *cell)
+{
+    return (belay__inner_tap){{.call = around_inner_callback, .check = before_inner_call},
+                              kit,
+                              belay__role_of(kit, actor),
+                              cell};
 }
 
 static void around_entity(const belay__tap *tap, belay_ctx *ctx, belay_ref entity,
                           const belay__call *call, size_t state_size)
 {
     belay_kit *kit = belay__container(tap, belay_kit, tap);
-    entity_tap own = {{.check = before_entity_call}, kit, belay__role_of(kit, entity)};
-    own.entity->is_lost = false;
+    belay__inner_tap own = belay__inner_tap_for(kit, entity, NULL);
+    own.actor->is_lost = false;
     ctx->tap = &own.tap;
-    play(kit, &(belay__scene){.ctx = ctx, .actor = own.entity}, call);
+    around_inner_callback(ctx, call);
     ctx->tap = NULL;
     if (!(ctx->alerts & BELAY__ALERT_FAILED))
-        belay__audit_entity(kit, own.entity, call->state, state_size);
+        belay__audit_entity(kit, own.actor, call->state, state_size);
 }
 
 static bool draws_fault(const belay__tap *tap, belay_ref store, const char *what)

@@ -28,13 +28,12 @@ bool belay_kit_state(belay_kit *kit, const char *path, void *state, size_t size)
         return false;
     if (!belay__cell_life(cell).started)
         return belay__finding(kit, "%s is between instances, so it has no state", path);
-    size_t its_size;
-    const void *its_state = belay__state_of(cell, &its_size);
-    if (size != its_size || (size && !state))
-        return belay__finding(kit, "the state of %s has %zu bytes, not %zu", path, its_size,
+    belay__instance_view view = belay__instance_view_of(cell);
+    if (size != view.state_size || (size && !state))
+        return belay__finding(kit, "the state of %s has %zu bytes, not %zu", path, view.state_size,
                               state ? size : 0);
     if (size)
-        memcpy(state, its_state, size);
+        memcpy(state, view.state, size);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #ifndef BELAY_TESTKIT_KIT_H
 #define BELAY_TESTKIT_KIT_H
 
+#include "remote/link.h"
 #include "supervise/executor.h"
 #include "testkit/text.h"
 
@@ -244,6 +245,17 @@ static inline belay__entry *belay__trace_entries(const belay__trace *trace, size
 
 extern const belay__tap belay__kit_tap;
 
+/* The tap for the context of a guest or an entity. Such a context is no runner, so it does not lead
+ * to the kit or to the actor. */
+typedef struct belay__inner_tap {
+    belay__tap tap;
+    belay_kit *kit;
+    belay__role *actor;
+    const belay__cell *cell; /* NULL for an entity */
+} belay__inner_tap;
+
+belay__inner_tap belay__inner_tap_for(belay_kit *kit, belay_ref actor, const belay__cell *cell);
+
 /* Frees the planned faults, with a finding for each that should have happened. */
 void belay__scripts_close(belay_kit *kit);
 
@@ -251,7 +263,8 @@ void belay__scripts_close(belay_kit *kit);
 
 /* Around a handler, before its turn is closed. */
 void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *cell);
-void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__runner *r);
+void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__cell *cell,
+                        const belay_ctx *ctx);
 void belay__audit_event(belay_kit *kit, belay__role *actor, const belay_event *event);
 
 /* After a callback of an entity: makes a finding of a pointer or an entity's ref in its state. */
@@ -261,8 +274,6 @@ void belay__audit_entity(belay_kit *kit, belay__role *entity, const void *state,
 
 extern const belay__executor_factory belay__kit_factory;
 
-/* Refuses what an actor cannot do in another process or node. */
-belay_err belay__placed_check(const belay__effect *effect);
 void belay__offers_free(belay_kit *kit);
 
 static inline bool belay__is_placed(const belay__cell *cell)
@@ -270,7 +281,23 @@ static inline bool belay__is_placed(const belay__cell *cell)
     return cell->spec->props.placement >= BELAY_OWN_PROCESS;
 }
 
-/* The actor's state, wherever it is placed. */
-const void *belay__state_of(const belay__cell *cell, size_t *size);
+/* -- link.c -- */
+
+/* A link to a fresh guest that runs `props` for the cell. NULL if memory has run out. */
+belay__link *belay__memory_link_open(belay_kit *kit, const belay__cell *cell,
+                                     const belay_props *props);
+
+/* An actor's instance, wherever it is placed. */
+typedef struct belay__instance_view {
+    const void *state;
+    size_t state_size;
+    const belay__instance *instance; /* may be NULL */
+    belay_receive_fn *behaviour;
+} belay__instance_view;
+
+belay__instance_view belay__instance_view_of(const belay__cell *cell);
+
+/* The envelope of the turn that the cell is running, wherever it is placed. */
+const belay__envelope *belay__running_envelope(const belay__cell *cell);
 
 #endif

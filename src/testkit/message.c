@@ -2,6 +2,7 @@
 #include "testkit/kit.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static bool is_text(const unsigned char *bytes, size_t size)
 {
@@ -9,6 +10,23 @@ static bool is_text(const unsigned char *bytes, size_t size)
     while (printable < size && bytes[printable] >= ' ' && bytes[printable] < 0x7f)
         printable++;
     return printable && printable + 1 >= size && (printable == size || !bytes[printable]);
+}
+
+/* Eight bytes are more likely two numbers than one if both halves are small, and neither is a mere
+ * sign extension. */
+static void print_numbers(belay__text *out, const unsigned char *bytes, size_t size)
+{
+    enum { SMALL = 1 << 20 };
+    int32_t halves[2] = {0};
+    memcpy(halves, bytes, size);
+    int64_t whole = halves[0];
+    if (size == sizeof whole)
+        memcpy(&whole, bytes, size);
+    if ((whole < INT32_MIN || whole > INT32_MAX) && llabs(halves[0]) < SMALL &&
+        llabs(halves[1]) < SMALL)
+        belay__text_print(out, " (%" PRId32 ", %" PRId32 ")", halves[0], halves[1]);
+    else
+        belay__text_print(out, " (%" PRId64 ")", whole);
 }
 
 void belay__print_data(belay__text *out, const void *data, size_t size)
@@ -22,14 +40,10 @@ void belay__print_data(belay__text *out, const void *data, size_t size)
     if (shown < size)
         belay__text_print(out, " ...");
 
-    int32_t narrow;
-    int64_t wide;
     if (is_text(bytes, shown))
         belay__text_print(out, " (\"%.*s\")", (int)shown, (const char *)bytes);
-    else if (size == sizeof narrow)
-        belay__text_print(out, " (%" PRId32 ")", *(int32_t *)memcpy(&narrow, bytes, size));
-    else if (size == sizeof wide)
-        belay__text_print(out, " (%" PRId64 ")", *(int64_t *)memcpy(&wide, bytes, size));
+    else if (size == sizeof(int32_t) || size == sizeof(int64_t))
+        print_numbers(out, bytes, size);
 }
 
 const belay_failure *belay__cause_in(const belay_msg *msg)

@@ -111,6 +111,73 @@ static void a_pool_outlives_a_crash_in_each_placement(void **state)
     }
 }
 
+/* Each of its calls but the last waits for an answer from the host. */
+static void inquire(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    clerk *self = state;
+    belay_ref target;
+    if (msg->type == COUNT && !belay_lookup(ctx, "/echo", &target)) {
+        self->first = (int)(belay_now_ns(ctx) / 1000000);
+        self->spawned = belay_lookup(ctx, "/nobody", &(belay_ref){0});
+        belay_request(ctx, target, &(belay_msg){.type = ECHO}, 1000);
+    }
+    self->second += msg->type == ECHO;
+}
+
+static void inquire_twice(belay_kit *kit, void *placement)
+{
+    belay_props props = placed(*(belay_placement *)placement);
+    props.receive = inquire;
+    props.transactional = true;
+    belay_kit_spawn(kit, &clerk_props, "echo", NULL, 0);
+    belay_ref actor = belay_kit_spawn(kit, &props, "clerk", NULL, 0);
+    belay_kit_advance(kit, 7);
+    rig_tell(kit, actor, COUNT);
+    belay_kit_advance(kit, 0);
+    belay_kit_calm(kit);
+    int before = rig_state(kit).second;
+    rig_tell(kit, actor, COUNT);
+    clerk after = rig_state(kit);
+    belay_kit_check(kit, after.first == 7, "the time was %d", after.first);
+    belay_kit_check(kit, after.spawned == BELAY_ENOTFOUND, "it found nobody");
+    belay_kit_check(kit, after.second == before + 1, "no reply came");
+}
+
+static void a_guest_gets_answers_from_the_host_whatever_has_failed(void **state)
+{
+    (void)state;
+    for (belay_placement where = BELAY_OWN_PROCESS; where <= BELAY_OTHER_NODE; where++) {
+        belay_kit_options options = {.strategy = &retry_all, .user = &where};
+        assert_true(rig_explore(inquire_twice, options));
+        options.no_throw = true;
+        assert_true(rig_explore(inquire_twice, options));
+    }
+}
+
+static void send_twice(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    static const char large[600];
+    for (int i = 0; i < 2; i++)
+        ((clerk *)state)->spawned =
+            belay_send(ctx, *(const belay_ref *)msg->data, IGNORE, large, sizeof large);
+}
+
+/* In the host, the second send would return BELAY_EFULL. */
+static void a_guests_send_past_a_ceiling_is_a_dead_letter_as_in_production(void **state)
+{
+    (void)state;
+    belay_kit *kit = rig_kit((belay_kit_options){0});
+    belay_props full = clerk_props, props = placed(BELAY_OWN_PROCESS);
+    full.mailbox_max_bytes = 1000;
+    props.receive = send_twice;
+    belay_ref target = belay_kit_spawn(kit, &full, "full", NULL, 0);
+    rig_tell(kit, target, HOLD);
+    belay_kit_send(kit, rig_clerk(kit, &props), ECHO, &target, sizeof target);
+    assert_int_equal(rig_state(kit).spawned, BELAY_OK);
+    belay_expect_trace(kit, "/full", "started", "refused IGNORE", "dead letter IGNORE");
+    rig_assert_passes(kit);
+}
+
 static void relay(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     (void)state;
@@ -151,6 +218,8 @@ int placement_tests(void)
         cmocka_unit_test(an_isolated_actor_cannot_spawn_and_is_recycled),
         cmocka_unit_test(an_offer_stands_in_for_a_node),
         cmocka_unit_test(a_pool_outlives_a_crash_in_each_placement),
+        cmocka_unit_test(a_guest_gets_answers_from_the_host_whatever_has_failed),
+        cmocka_unit_test(a_guests_send_past_a_ceiling_is_a_dead_letter_as_in_production),
         cmocka_unit_test(calls_are_counted_apart_while_actors_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
