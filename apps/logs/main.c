@@ -97,8 +97,6 @@ int main(int argc, char **argv)
     const belay_config config = {
         .workers = 1, /* The stages that do the work have threads and processes of their own. */
         .strategy = &(belay_strategy){BELAY_RULES(give_up)},
-        .user = &t,
-        .on_event = report_event,
         .on_log = report_entry,
         .log_level = o.quiet ? BELAY_WARN : BELAY_INFO,
     };

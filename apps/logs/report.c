@@ -20,12 +20,6 @@ void report_entry(void *user, belay_level level, const char *path, const char *t
     fprintf(stderr, "%sbelay-logs: %s: %s: %s\n", erase_bar(), name, path, text);
 }
 
-void report_event(void *user, const belay_event *event)
-{
-    if (event->type == BELAY_EVENT_FAILED && belay_failure_is(event->failure, "file"))
-        ((counters *)user)->failed_files++;
-}
-
 static uint64_t bytes_in_flight(const counters *t)
 {
     uint64_t settled = t->settled_bytes;

@@ -4,9 +4,8 @@
 
 #include "pipeline.h"
 
-/* For belay_config, with the counters as `user`. */
+/* For belay_config. */
 void report_entry(void *user, belay_level level, const char *path, const char *text);
-void report_event(void *user, const belay_event *event);
 
 /* Draws the bar over the last one. For a terminal only. */
 void report_progress(const counters *t);

@@ -60,6 +60,24 @@ test_a_damaged_archive_gives_no_row_until_it_is_restored() {
     done
 }
 
+damage_was_reported() { (($(grep -c 'damaged gzip' said) >= $1)); }
+
+test_a_damaged_archive_counts_once_however_often_it_is_tried() {
+    mkdir in
+    lines 1 2000 | gzip >whole
+    head -c -20 whole >in/a.gz
+    touch -d '2 hours ago' in/a.gz
+    follow in
+    eventually damage_was_reported 1
+    touch -d '1 hour ago' in/a.gz
+    eventually damage_was_reported 2
+    mv in/a.gz in/b.gz
+    eventually said b.gz
+    kill -TERM "$pid"
+    ends 1
+    said '1 file not read'
+}
+
 test_other_bytes_after_an_archive_are_reported_once_and_cost_no_line() {
     { printf 'one\ntwo' | gzip && echo garbage; } >a.gz
     exits 1 a.gz

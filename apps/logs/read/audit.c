@@ -51,11 +51,13 @@ static audit_outcome give_up(belay_ctx *ctx, reader *r, family *f, file *live, s
     reader_save_mark(ctx, r, s);
     if (explained)
         return AUDIT_AGAIN;
-    if (!s->caught_up)
+    if (!s->caught_up) {
+        r->args.counters->failed_files++;
         THROW(ctx, "file.lost",
               "%s was emptied or replaced, and any lines past its byte %" PRIu64
               " are missing; if it was rotated to another folder, name that too",
               s->real_path, s->mark.position);
+    }
     belay_log(ctx, BELAY_WARN,
               "%s was emptied or replaced, and no copy can be found; lines written just before "
               "that may be missing",

@@ -82,6 +82,7 @@ struct file {
     file_version padded; /* the latest that had nothing but NULs after its text, or all zero */
     uint64_t gap;        /* the position of the latest hole that a writer was given time to fill */
     bool counted;
+    bool counted_as_failed;
     uint64_t unread; /* its share of `unread_bytes` */
 };
 

@@ -25,6 +25,13 @@ static void count_unread(scheduler *in, file *f)
     f->unread = unread;
 }
 
+/* A file is tried again whenever it changes or is renamed, but it counts once. */
+static void count_failed(scheduler *in, file *f)
+{
+    in->reader.args.counters->failed_files += !f->counted_as_failed;
+    f->counted_as_failed = true;
+}
+
 static bool has_other_holder(const catalog *c, const file *f)
 {
     for (size_t i = 0; i < HOLDERS_MAX; i++) {
@@ -77,6 +84,8 @@ void scheduler_put_away(belay_ctx *ctx, scheduler *in)
     if (!f)
         return;
     count_unread(in, f);
+    if (f->state == FILE_FAILED)
+        count_failed(in, f);
     if (f->content.stream) {
         if (f->state == FILE_FAILED || (f->state == FILE_IDLE && f->content.input_ended)) {
             catalog_close(ctx, c, f);
@@ -146,6 +155,7 @@ static void pass_over(belay_ctx *ctx, scheduler *in, file *f)
     if (in->reader.catalog.has_all_marks || f->family->warned)
         return;
     f->family->warned = true;
+    count_failed(in, f);
     THROW(ctx, "file.deferred",
           "%s may have lines that are not stored; rotated files that were there when this run "
           "began are read once the first database answers",
@@ -249,8 +259,10 @@ void scheduler_add_standard_input(belay_ctx *ctx, scheduler *in)
 {
     catalog *c = &in->reader.catalog;
     int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (fd < 0)
+    if (fd < 0) {
+        in->reader.args.counters->failed_files++;
         THROW(ctx, "file.open", "standard input: %s", strerror(errno));
+    }
     file *f = catalog_add_file(ctx, c, 0, catalog_family(ctx, c, 0));
     content_open(ctx, &f->content, fd, true, &c->spare_decompressor);
     c->open_count++;

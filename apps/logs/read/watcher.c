@@ -202,6 +202,7 @@ static void receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         step(ctx, w);
         return;
     case UNREADABLE:
+        w->scheduler.reader.args.counters->failed_files++;
         THROW(ctx, "file.open", "%s", (const char *)msg->data);
     case TAKEN:
         scheduler_take_answer(ctx, &w->scheduler, msg->data);
