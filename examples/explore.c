@@ -42,12 +42,6 @@ static void gateway_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 static const belay_props gateway_props = {.receive = gateway_receive,
                                           .state_size = sizeof(gateway)};
 
-static void till_start(belay_ctx *ctx, void *state, const void *args)
-{
-    (void)ctx;
-    *(belay_ref *)state = *(const belay_ref *)args;
-}
-
 static void till_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     const belay_ref *payments = state;
@@ -59,7 +53,7 @@ static const belay_rule till_rules[] = {{.decision = BELAY_RESTART, .retries = 3
 static const belay_strategy till_strategy = {BELAY_RULES(till_rules)};
 
 static belay_props till_props = {
-    .start = till_start,
+    .start = belay_copy_args,
     .receive = till_receive,
     .state_size = sizeof(belay_ref),
     .wrapper = &till_strategy,

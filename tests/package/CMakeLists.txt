@@ -3,7 +3,7 @@ if(BELAY_SANITIZE OR NOT BELAY_INSTALL)
   return()
 endif()
 
-set(checks symbols pkg-config find-package fetch-content optional growth)
+set(checks symbols pkg-config find-package fetch-content optional growth memory-tools)
 if(TARGET belay-logs)
   list(APPEND checks deb)
 endif()
