@@ -18,8 +18,8 @@ void belay__path_choose(belay__runner *r)
         BUSY = BELAY__IS_POSTPONING | BELAY__IS_DEFERRING | BELAY__IS_DRAINING | BELAY__IS_WORKER
     };
     const belay__extra *extra = cell->extra;
-    bool plain =
-        belay__life_is_active(belay__cell_life(cell)) && !(cell->flags & BUSY) && !r->ctx.tap;
+    bool plain = belay__life_is_active(belay__cell_life(cell)) && !(cell->flags & BUSY) &&
+                 !r->ctx.interceptor;
     cell->direct = plain ? belay__behaviour_of(cell) : NULL;
     if (extra && (cell->spec->props.placement != BELAY_SHARED || extra->mail.holding ||
                   extra->mail.held.last || extra->mail.retried || extra->mail.turns_owed ||

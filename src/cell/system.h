@@ -71,8 +71,8 @@ struct belay_system {
     uint64_t layout;
     belay__executor_factory *factories[BELAY_OTHER_NODE + 1];
     _Atomic(belay__router *) router;               /* or NULL */
-    const belay__tap *tap;                         /* for the seeded driver's runners; or NULL */
-    struct belay__simulated_port *simulated_ports; /* of libbelay-net, under a tap */
+    const belay__interceptor *interceptor;         /* for the seeded driver's runners; or NULL */
+    struct belay__simulated_port *simulated_ports; /* of libbelay-net, under an interceptor */
     belay_ref root;
     unsigned light_workers; /* light work gains nothing from more workers than there are cores */
     unsigned fork_depth;    /* of the process that created it; see belay__system_check */
@@ -183,7 +183,7 @@ static inline void belay__fast_path_open(belay__runner *r)
     /* Acquire: as in belay__cell_find and belay__cell_at. */
     uint32_t size = atomic_load_explicit(&r->system->table.size, memory_order_acquire);
     r->chunks = atomic_load_explicit(&r->system->table.chunks, memory_order_acquire);
-    belay__store_relaxed(r->ctx.cell_limit, r->ctx.tap ? 0 : size);
+    belay__store_relaxed(r->ctx.cell_limit, r->ctx.interceptor ? 0 : size);
     belay__store_relaxed(r->outbox_hint, 0);
 }
 

@@ -32,7 +32,7 @@ belay_err belay__net_enter(belay_ctx *ctx)
         (r != belay__runner_current() || r->cell->spec->props.placement >= BELAY_OWN_PROCESS))
         return belay__error(BELAY_EPLACEMENT,
                             "an actor in another process or node has no endpoints");
-    belay_err err = belay__tap_check(ctx, NULL);
+    belay_err err = belay__intercept_call(ctx, NULL);
     if (err || belay__ctx_enter(ctx, false))
         return err;
     belay__ctx_leave(ctx);

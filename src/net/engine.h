@@ -175,7 +175,7 @@ static inline bool belay__net_is_transaction(const belay__runner *r)
 
 static inline bool belay__net_is_simulated(const belay__runner *r)
 {
-    return r->system->tap;
+    return r->system->interceptor;
 }
 
 static inline bool belay__owner_is_draining(const belay__runner *r)
@@ -228,13 +228,13 @@ void belay__owner_warn(belay__runner *r, const char *what, const char *why);
 /* In the test kit: a random number while it explores, and otherwise 0. */
 static inline uint64_t belay__owner_draw(belay__runner *r)
 {
-    return r->system->tap->draw(&r->ctx);
+    return r->system->interceptor->draw(&r->ctx);
 }
 
 /* In the test kit: passes a point where `what` may happen to it, and says whether that does. */
 static inline bool belay__owner_is_struck(belay__runner *r, const char *what)
 {
-    return r->system->tap->strikes(&r->ctx, what);
+    return r->system->interceptor->draws_network_fault(&r->ctx, what);
 }
 
 /* -- A listener's children -- */

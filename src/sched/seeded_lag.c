@@ -54,9 +54,9 @@ bool belay__seeded_begin_lag(belay__seeded *d, belay_ref actor, bool has_rivals)
 {
     if (d->lag.actor.id || !actor.id)
         return false;
-    const belay__tap *tap = d->system->tap;
-    if (tap && has_deadline(d))
-        tap->before_step(tap, actor);
+    const belay__interceptor *interceptor = d->system->interceptor;
+    if (interceptor && has_deadline(d))
+        interceptor->before_step(interceptor, actor);
     uint32_t steps = has_rivals && !d->lag.actor.id ? belay__choose_lag(&d->chooser) : 0;
     if (steps)
         d->lag = (belay__lag){.actor = actor, .steps_left = steps};

@@ -120,7 +120,7 @@ static void step_worker(belay__seeded *d, belay__sim_thread *t, belay__cell **li
     slice->began_ns = d->work_ns;
     /* The test kit tests the user's actors, which cannot observe a take-over, so it saves the time.
      */
-    if (!r->ctx.tap && belay__choose_one_in(&d->chooser, TAKEOVER_ONE_IN)) {
+    if (!r->ctx.interceptor && belay__choose_one_in(&d->chooser, TAKEOVER_ONE_IN)) {
         t->calls_until_takeover = 1 + belay__choose_below(&d->chooser, TAKEOVER_CALLS_MAX);
         set_attention(r, BELAY__REVOKED);
     }
@@ -177,7 +177,7 @@ static void step(belay__seeded *d, belay__candidate choice)
     belay__sim_thread *t = (belay__sim_thread *)choice.thread;
     belay__runner *outer = belay__runner_current();
     bool is_own = t->is_own;
-    t->thread.runner.ctx.tap = d->system->tap;
+    t->thread.runner.ctx.interceptor = d->system->interceptor;
     if (is_own && d->depth && belay__fiber_open(&t->fiber, step_on_fiber)) {
         belay__fiber_resume(&t->fiber);
     } else {

@@ -253,8 +253,8 @@ void belay__engine_call(belay_system *system, belay_ctx *inner, belay_ref entity
                         const belay__call *call, size_t state_size, _Atomic int *signo)
 {
     belay__faults_witness(signo);
-    if (system->tap)
-        system->tap->call_entity(system->tap, inner, entity, call, state_size);
+    if (system->interceptor)
+        system->interceptor->call_entity(system->interceptor, inner, entity, call, state_size);
     else
         belay__turn_run(inner, call);
     belay__faults_witness(NULL);
@@ -370,12 +370,12 @@ const char *belay__engine_rule_fault(const belay_rule *rule)
 
 bool belay__engine_draws_fault(const belay__store *store, const char *what)
 {
-    const belay__tap *tap = store->system->tap;
-    return tap && tap->draws_fault(tap, store->ref, what);
+    const belay__interceptor *interceptor = store->system->interceptor;
+    return interceptor && interceptor->draws_fault(interceptor, store->ref, what);
 }
 
 bool belay__engine_draws_sleep(const belay__store *store)
 {
-    const belay__tap *tap = store->system->tap;
-    return tap && tap->draws_sleep(tap);
+    const belay__interceptor *interceptor = store->system->interceptor;
+    return interceptor && interceptor->draws_sleep(interceptor);
 }

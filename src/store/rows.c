@@ -10,7 +10,7 @@ static belay_err check(belay_ctx *ctx, const void *key, size_t key_size)
         return belay__error(BELAY_EPLACEMENT, "ctx: is not an entity's");
     if (key_size > BELAY_KEY_MAX)
         return belay__error(BELAY_EINVAL, "key_size: is above BELAY_KEY_MAX");
-    return belay__tap_check(ctx, NULL);
+    return belay__intercept_call(ctx, NULL);
 }
 
 static belay_err give(const belay__item *item, belay_row *row)

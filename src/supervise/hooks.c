@@ -62,7 +62,7 @@ belay__life_event belay__hook_start(belay__runner *r)
         return submit_start(r) ? BELAY__ON_NOTHING : finish(r);
     if (props->pool_size) {
         belay__pool_start(r);
-    } else if (props->start || r->ctx.tap) {
+    } else if (props->start || r->ctx.interceptor) {
         belay__call call = {BELAY__HOOK_START, cell->state,
                             .start = {.fn = props->start, .state_size = props->state_size}};
         call.start.args = belay__cell_args(cell, &call.start.args_size);

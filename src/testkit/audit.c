@@ -1,12 +1,12 @@
-/* The audit of Resume. Before each turn it takes an image of the instance: its behaviour, its state
- * and each block that it owns. A plain actor's failed turn is compared with that, and counts if
- * Resume follows. Each turn of a transactional actor is, with the journal played back. */
+/* The audit of Resume. Before each turn it takes an snapshot of the instance: its behaviour, its
+ * state and each block that it owns. A plain actor's failed turn is compared with that, and counts
+ * if Resume follows. Each turn of a transactional actor is, with the journal played back. */
 #include "testkit/kit.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* In an image, it precedes its bytes. */
+/* In an snapshot, it precedes its bytes. */
 typedef struct region {
     const char *memory;
     size_t size;
@@ -25,10 +25,10 @@ static const belay__resource *first_block(const belay__instance_view *view)
     return block_from(view->instance ? view->instance->newest : NULL);
 }
 
-static void add_region(belay__text *image, const void *memory, size_t size)
+static void add_region(belay__text *snapshot, const void *memory, size_t size)
 {
-    belay__text_add(image, &(region){memory, size}, sizeof(region));
-    belay__text_add(image, memory, size);
+    belay__text_add(snapshot, &(region){memory, size}, sizeof(region));
+    belay__text_add(snapshot, memory, size);
 }
 
 /* Reads the region at `*at`, moves past it, and returns its bytes as they were. */
@@ -40,32 +40,32 @@ static const char *next_region(const char **at, region *out)
     return bytes;
 }
 
-void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *cell)
+void belay__audit_before(belay_kit *kit, belay__actor_info *actor, const belay__cell *cell)
 {
-    belay__text *image = &actor->image;
+    belay__text *snapshot = &actor->snapshot;
     if (!actor->is_audited)
         return;
     belay__instance_view view = belay__instance_view_of(cell);
-    image->buffer.size = 0;
-    belay__text_add(image, &view.behaviour, sizeof view.behaviour);
-    add_region(image, view.state, view.state_size);
+    snapshot->buffer.size = 0;
+    belay__text_add(snapshot, &view.behaviour, sizeof view.behaviour);
+    add_region(snapshot, view.state, view.state_size);
     for (const belay__resource *block = first_block(&view); block; block = block_from(block->older))
-        add_region(image, block + 1, block->size);
-    if (image->is_cut) {
+        add_region(snapshot, block + 1, block->size);
+    if (snapshot->is_cut) {
         actor->is_audited = false;
         belay__finding_no_memory(kit);
     }
 }
 
-/* What differs from the image, or NULL. A block may have been freed, so only those that the
+/* What differs from the snapshot, or NULL. A block may have been freed, so only those that the
  * instance has now are read. */
-static const char *find_damage(const belay__text *image, const belay__cell *cell)
+static const char *find_change(const belay__text *snapshot, const belay__cell *cell)
 {
     belay__instance_view view = belay__instance_view_of(cell);
     belay_receive_fn *behaviour;
-    memcpy(&behaviour, image->buffer.block, sizeof behaviour);
-    const char *at = image->buffer.block + sizeof behaviour,
-               *end = image->buffer.block + image->buffer.size;
+    memcpy(&behaviour, snapshot->buffer.block, sizeof behaviour);
+    const char *at = snapshot->buffer.block + sizeof behaviour,
+               *end = snapshot->buffer.block + snapshot->buffer.size;
     region was;
     const char *bytes = next_region(&at, &was);
     if (was.size && memcmp(was.memory, bytes, was.size) != 0)
@@ -83,7 +83,7 @@ static const char *find_damage(const belay__text *image, const belay__cell *cell
 }
 
 /* Turns a copy of the region into what Resume would make of it. */
-static void play_back(const belay__journal *undo, region where, char *copy)
+static void undo_copy(const belay__journal *undo, region where, char *copy)
 {
     uintptr_t begin = (uintptr_t)where.memory, end = begin + where.size;
     for (; undo; undo = undo->earlier) {
@@ -96,8 +96,8 @@ static void play_back(const belay__journal *undo, region where, char *copy)
 }
 
 /* The first offset at which Resume would not restore `bytes`; the region's size if it would. */
-static size_t find_skip(belay_kit *kit, const belay__journal *journal, region was,
-                        const char *bytes)
+static size_t find_unjournaled(belay_kit *kit, const belay__journal *journal, region was,
+                               const char *bytes)
 {
     if (memcmp(was.memory, bytes, was.size) == 0)
         return was.size;
@@ -107,7 +107,7 @@ static size_t find_skip(belay_kit *kit, const belay__journal *journal, region wa
         belay__finding_no_memory(kit);
         return was.size;
     }
-    play_back(journal, was, copy.buffer.block);
+    undo_copy(journal, was, copy.buffer.block);
     size_t offset = 0;
     while (offset < was.size && copy.buffer.block[offset] == bytes[offset])
         offset++;
@@ -115,16 +115,16 @@ static size_t find_skip(belay_kit *kit, const belay__journal *journal, region wa
     return offset;
 }
 
-/* A transaction frees nothing before it ends, so each block of the image is still there. */
-static void check_journal(belay_kit *kit, belay__role *actor, const belay_ctx *ctx)
+/* A transaction frees nothing before it ends, so each block of the snapshot is still there. */
+static void check_journal(belay_kit *kit, belay__actor_info *actor, const belay_ctx *ctx)
 {
-    const char *at = actor->image.buffer.block + sizeof(belay_receive_fn *);
-    const char *end = actor->image.buffer.block + actor->image.buffer.size;
+    const char *at = actor->snapshot.buffer.block + sizeof(belay_receive_fn *);
+    const char *end = actor->snapshot.buffer.block + actor->snapshot.buffer.size;
     region was;
     next_region(&at, &was); /* the state needs no journal */
     while (at < end && !actor->has_skipped_journal) {
         const char *bytes = next_region(&at, &was);
-        size_t offset = find_skip(
+        size_t offset = find_unjournaled(
             kit, ctx->transaction->undo ? ctx->transaction->undo->journal : NULL, was, bytes);
         char spare[BELAY__TYPE_NAME_BYTES];
         actor->has_skipped_journal = offset < was.size;
@@ -137,7 +137,7 @@ static void check_journal(belay_kit *kit, belay__role *actor, const belay_ctx *c
     }
 }
 
-void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__cell *cell,
+void belay__audit_after(belay_kit *kit, belay__actor_info *actor, const belay__cell *cell,
                         const belay_ctx *ctx)
 {
     if (!actor->is_audited)
@@ -145,8 +145,8 @@ void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__cell *c
     if (ctx->transaction) {
         check_journal(kit, actor, ctx);
     } else if (ctx->alerts & BELAY__ALERT_FAILED) {
-        actor->damage = find_damage(&actor->image, cell);
-        actor->damaged_by = ctx->msg.type;
+        actor->change = find_change(&actor->snapshot, cell);
+        actor->changed_by = ctx->msg.type;
     }
 }
 
@@ -160,13 +160,13 @@ static bool is_pointer(uint64_t word)
     return word >> 46 == 1 && mincore(page, 1, &is_resident) == 0;
 }
 
-void belay__audit_entity(belay_kit *kit, belay__role *entity, const void *state, size_t size)
+void belay__audit_entity(belay_kit *kit, belay__actor_info *entity, const void *state, size_t size)
 {
     for (size_t at = 0; entity->is_audited && at + sizeof(uint64_t) <= size;
          at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, (const char *)state + at, sizeof word);
-        bool is_ref = word & BELAY__ROUTED_BIT && belay__map_find(&kit->roles, word);
+        bool is_ref = word & BELAY__ROUTED_BIT && belay__map_find(&kit->actors, word);
         entity->is_audited = !is_ref && !is_pointer(word);
         if (!entity->is_audited)
             belay__finding(
@@ -176,16 +176,16 @@ void belay__audit_entity(belay_kit *kit, belay__role *entity, const void *state,
     }
 }
 
-void belay__audit_event(belay_kit *kit, belay__role *actor, const belay_event *event)
+void belay__audit_event(belay_kit *kit, belay__actor_info *actor, const belay_event *event)
 {
     char spare[BELAY__TYPE_NAME_BYTES];
-    if (event->type == BELAY_EVENT_RESUMED && actor->damage)
+    if (event->type == BELAY_EVENT_RESUMED && actor->change)
         belay__finding(
             kit,
             "%s was resumed with %s that it changed while failing on %s (%s); restart it, "
             "or make it transactional",
-            actor->path, actor->damage, belay__type_name(kit, actor->damaged_by, spare),
+            actor->path, actor->change, belay__type_name(kit, actor->changed_by, spare),
             event->failure->kind);
     if (event->type == BELAY_EVENT_RESUMED || event->type == BELAY_EVENT_STARTED)
-        actor->damage = NULL;
+        actor->change = NULL;
 }

@@ -13,7 +13,8 @@ enum { CALLBACKS_MAX = 50000, BLOCK = 64 };
 
 typedef struct opening {
     int fd;
-    dev_t device; /* this and the next tell the file from a later one with the same number */
+    /* These two tell the file from a later one with the same number. */
+    dev_t device;
     ino_t inode;
     belay__opener by;
 } opening;
@@ -105,7 +106,7 @@ belay__opener belay__descriptors_switch(belay_kit *kit, belay__opener next)
     return previous;
 }
 
-void belay__descriptors_forget(belay_kit *kit, const belay__role *actor)
+void belay__descriptors_forget(belay_kit *kit, const belay__actor_info *actor)
 {
     belay__descriptors_update(kit);
     size_t count;

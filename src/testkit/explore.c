@@ -1,58 +1,59 @@
 /* The search. A seed says all about a run, so a replay is one run and needs no earlier one:
  *
- *     bits 0-23   the schedule, which also draws eight lots: points at which a fault may happen
- *     bits 24-31  which of the lots are in play
- *     bits 32-63  the horizon: how many points the lots are drawn from
+ *     bits 0-23   the schedule, which also draws the points of eight faults
+ *     bits 24-31  which of those faults are injected
+ *     bits 32-63  how many points they are drawn from
  *
- * So a small seed is the same run as under belay_kit_create(), and a fault is taken out of a run,
- * leaving all before it as it was, by clearing a bit. */
+ * So a small seed is the same run as under belay_kit_create(), and clearing a bit takes one fault
+ * out of a run and leaves all before that fault as it was. */
 #include "testkit/kit.h"
 
 #include <inttypes.h>
 
-enum { LOTS_SHIFT = 24, HORIZON_SHIFT = 32 };
-#define SCHEDULES (UINT64_C(1) << LOTS_SHIFT)
+enum { FAULTS_SHIFT = 24, POINT_COUNT_SHIFT = 32 };
+#define SCHEDULES (UINT64_C(1) << FAULTS_SHIFT)
 
 typedef struct search {
     belay__settings settings;
     belay_scenario_fn *scenario;
-    uint64_t runs;    /* that have had a schedule of their own */
-    uint64_t horizon; /* of the latest run without faults */
-    bool is_broken;   /* a kit could not be made */
-    uint64_t *seed;   /* the caller's */
+    uint64_t runs;        /* that have had a schedule of their own */
+    uint64_t point_count; /* of the latest run without faults */
+    bool is_broken;       /* a kit could not be made */
+    uint64_t *seed;       /* the caller's */
     belay__pattern *patterns;
     belay__fd_set descriptors; /* that were open after the latest run */
 
-    uint64_t culprit; /* the failing run with the fewest faults so far, or 0 */
+    uint64_t failing_seed; /* the failing run with the fewest faults so far, or 0 */
     uint32_t faults;
 } search;
 
-static belay__lottery draw(uint64_t seed)
+static belay__explored_run draw(uint64_t seed)
 {
-    belay__lottery lottery = {.network_random = seed % SCHEDULES};
-    uint64_t random = ~(seed % SCHEDULES), horizon = seed >> HORIZON_SHIFT;
-    for (unsigned i = 0; i < BELAY__FAULTS_MAX && horizon; i++) {
+    belay__explored_run explored = {.network_random = seed % SCHEDULES};
+    uint64_t random = ~(seed % SCHEDULES), point_count = seed >> POINT_COUNT_SHIFT;
+    for (unsigned i = 0; i < BELAY__FAULTS_MAX && point_count; i++) {
         uint64_t chance = belay__random(&random);
-        if (seed >> (LOTS_SHIFT + i) & 1)
-            lottery.lots[lottery.count++] = (struct belay__lot){(chance >> 1) % horizon, chance};
+        if (seed >> (FAULTS_SHIFT + i) & 1)
+            explored.faults[explored.count++] =
+                (struct belay__drawn_fault){(chance >> 1) % point_count, chance};
     }
-    return lottery;
+    return explored;
 }
 
-/* Returns whether it had a finding. Its report goes to `story`, unless that is NULL. */
-static bool fails(search *s, uint64_t seed, belay__lottery *lottery, belay__text *story,
+/* Returns whether it had a finding. Its report goes to `report_text`, unless that is NULL. */
+static bool fails(search *s, uint64_t seed, belay__explored_run *explored, belay__text *report_text,
                   bool watches_descriptors)
 {
     *s->seed = seed;
-    *lottery = draw(seed);
+    *explored = draw(seed);
     belay_kit *kit = belay__kit_open(&s->settings, seed % SCHEDULES ? seed % SCHEDULES : SCHEDULES);
     if (!kit) {
         s->is_broken = true;
         return false;
     }
     kit->seed = seed;
-    kit->lottery = lottery;
-    kit->story = story;
+    kit->explored = explored;
+    kit->report_text = report_text;
     kit->patterns = &s->patterns;
     kit->descriptors.is_watching = watches_descriptors;
     s->scenario(kit, s->settings.options.user);
@@ -61,63 +62,65 @@ static bool fails(search *s, uint64_t seed, belay__lottery *lottery, belay__text
 
 static void try(search *s, uint64_t seed)
 {
-    belay__lottery lottery;
-    bool failed = fails(s, seed, &lottery, NULL, false);
+    belay__explored_run explored;
+    bool failed = fails(s, seed, &explored, NULL, false);
     /* Watching each callback is slow, so only a run that left a descriptor open is repeated in that
      * way. A descriptor that a library opens once, and keeps, does not appear again. */
     if (belay__fd_set_update(&s->descriptors) && !failed) {
-        failed = fails(s, seed, &lottery, NULL, true);
+        failed = fails(s, seed, &explored, NULL, true);
         belay__fd_set_update(&s->descriptors);
     }
-    if (!lottery.count)
-        s->horizon = lottery.points < UINT32_MAX ? lottery.points : UINT32_MAX;
-    if (failed && (!s->culprit || lottery.hits < s->faults)) {
-        s->culprit = seed;
-        s->faults = lottery.hits;
+    if (!explored.count)
+        s->point_count = explored.points < UINT32_MAX ? explored.points : UINT32_MAX;
+    if (failed && (!s->failing_seed || explored.injected < s->faults)) {
+        s->failing_seed = seed;
+        s->faults = explored.injected;
     }
 }
 
-/* Tries fresh schedules with up to `max_faults` each, until one is a better culprit. */
-static bool roam(search *s, uint32_t max_faults)
+/* Tries fresh schedules with up to `max_faults` each, until one fails with fewer faults than any
+ * before it. */
+static bool try_schedules(search *s, uint32_t max_faults)
 {
-    uint64_t before = s->culprit;
+    uint64_t before = s->failing_seed;
     for (uint32_t i = 0; i < s->settings.options.runs && !s->is_broken; i++) {
         uint64_t seed = s->runs++ % (SCHEDULES - 1) + 1;
-        uint64_t lots = (UINT64_C(1) << i % (max_faults + 1)) - 1;
-        try(s, lots ? seed | lots << LOTS_SHIFT | s->horizon << HORIZON_SHIFT : seed);
-        if (s->culprit != before)
+        uint64_t faults = (UINT64_C(1) << i % (max_faults + 1)) - 1;
+        try(s, faults ? seed | faults << FAULTS_SHIFT | s->point_count << POINT_COUNT_SHIFT : seed);
+        if (s->failing_seed != before)
             return true;
     }
     return false;
 }
 
-/* Tries the culprit's schedule with each subset of its faults. */
-static void prune(search *s)
+/* Tries the failing run's schedule with each subset of its faults. */
+static void try_fewer_faults(search *s)
 {
-    uint64_t lots = s->culprit >> LOTS_SHIFT & 0xff, rest = s->culprit ^ lots << LOTS_SHIFT;
-    for (uint64_t subset = lots; subset && !s->is_broken;) {
-        subset = (subset - 1) & lots;
-        try(s, subset ? rest | subset << LOTS_SHIFT : rest % SCHEDULES);
+    uint64_t faults = s->failing_seed >> FAULTS_SHIFT & 0xff,
+             rest = s->failing_seed ^ faults << FAULTS_SHIFT;
+    for (uint64_t subset = faults; subset && !s->is_broken;) {
+        subset = (subset - 1) & faults;
+        try(s, subset ? rest | subset << FAULTS_SHIFT : rest % SCHEDULES);
     }
 }
 
 /* Runs the seed once more, for its report. Returns whether it passed. */
 static bool replay(search *s, uint64_t seed)
 {
-    belay__lottery lottery;
-    belay__text story = {0};
-    bool failed = fails(s, seed, &lottery, &story, true);
-    if (!failed && s->culprit && !s->is_broken)
-        belay__text_print(&story,
+    belay__explored_run explored;
+    belay__text report_text = {0};
+    bool failed = fails(s, seed, &explored, &report_text, true);
+    if (!failed && s->failing_seed && !s->is_broken)
+        belay__text_print(&report_text,
                           "seed %" PRIu64
                           "\nfinding: it failed once but not again, so the scenario "
                           "depends on something besides the seed\n",
                           seed);
-    if (story.buffer.size || story.is_cut)
-        belay__kit_report(&s->settings.options,
-                          story.is_cut ? "finding: out of memory\n" : story.buffer.block);
-    belay__text_free(&story);
-    return !failed && !s->culprit && !s->is_broken;
+    if (report_text.buffer.size || report_text.is_cut)
+        belay__kit_report(&s->settings.options, report_text.is_cut ? "finding: out of memory\n"
+                                                                   : report_text.buffer.block);
+    belay__text_free(&report_text);
+    return !failed && !s->failing_seed && !s->is_broken;
 }
 
 /* After a search without a finding. Returns whether each pattern has matched in some run. */
@@ -149,12 +152,13 @@ bool belay_explore_sized(uint64_t layout, uint64_t kit_layout, belay_scenario_fn
     uint64_t chosen = s.settings.options.seed;
     if (!chosen) {
         belay__fd_set_update(&s.descriptors);
-        for (uint32_t max = s.settings.options.max_faults; roam(&s, max); max = s.faults - 1) {
-            prune(&s);
+        for (uint32_t max = s.settings.options.max_faults; try_schedules(&s, max);
+             max = s.faults - 1) {
+            try_fewer_faults(&s);
             if (!s.faults)
                 break;
         }
-        chosen = s.culprit;
+        chosen = s.failing_seed;
     }
     bool passed = chosen ? replay(&s, chosen) : !s.is_broken && check_patterns(&s);
     belay__patterns_free(s.patterns);

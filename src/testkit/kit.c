@@ -21,7 +21,7 @@ void belay__kit_report(const belay_kit_options *options, const char *text)
         fputs(text, stderr);
 }
 
-static void tell(const belay_kit *kit, const char *finding, belay__text *out)
+static void write_finding(const belay_kit *kit, const char *finding, belay__text *out)
 {
     if (!kit->has_finding)
         belay__text_print(out, "seed %" PRIu64 "\n%s", kit->seed, belay__text_string(&kit->faults));
@@ -32,11 +32,11 @@ static void tell(const belay_kit *kit, const char *finding, belay__text *out)
 
 static bool add_finding(belay_kit *kit, const char *finding)
 {
-    if (kit->story) {
-        tell(kit, finding, kit->story);
-    } else if (!kit->lottery) {
+    if (kit->report_text) {
+        write_finding(kit, finding, kit->report_text);
+    } else if (!kit->explored) {
         belay__text report = {0};
-        tell(kit, finding, &report);
+        write_finding(kit, finding, &report);
         belay__kit_report(&kit->settings.options,
                           report.buffer.size ? report.buffer.block : "finding: out of memory\n");
         belay__text_free(&report);
@@ -119,14 +119,15 @@ static void on_event(void *user, const belay_event *event)
     belay_kit *kit = user;
     if (kit->is_closing)
         return;
-    belay__role *actor = belay__role_of(kit, event->actor);
+    belay__actor_info *actor = belay__actor_info_of(kit, event->actor);
     if (actor->is_hidden)
         return;
     belay__trace_event(kit, actor, event);
     belay__audit_event(kit, actor, event);
 }
 
-/* Lesser entries come through the tap, as the runtime's own would only repeat the events. */
+/* Lesser entries come through the interceptor, as the runtime's own would only repeat the events.
+ */
 static void on_log(void *user, belay_level level, const char *path, const char *text)
 {
     (void)level, (void)path;
@@ -135,7 +136,7 @@ static void on_log(void *user, belay_level level, const char *path, const char *
     bool by_actor = r && r->system == kit->system;
     if (!kit->is_closing)
         belay__trace_note(
-            kit, belay__role_of(kit, by_actor ? belay__cell_ref(r->cell) : kit->system->root),
+            kit, belay__actor_info_of(kit, by_actor ? belay__cell_ref(r->cell) : kit->system->root),
             "logs", text);
 }
 
@@ -155,7 +156,7 @@ static belay_err start_system(belay_kit *kit)
     belay_err err = belay_system_create_sized(layout, &config, &kit->system);
     if (err)
         return err;
-    kit->system->tap = &kit->tap;
+    kit->system->interceptor = &kit->interceptor;
     kit->system->heap.never_packs = true;
     kit->system->factories[BELAY_OWN_PROCESS] = &kit->factory;
     kit->system->factories[BELAY_OTHER_NODE] = &kit->factory;
@@ -170,7 +171,7 @@ static bool close_kit(belay_kit *kit)
     belay__patterns_free(kit->own_patterns);
     bool passed = !kit->has_finding;
     belay__offers_free(kit);
-    belay__roles_free(kit);
+    belay__actor_infos_free(kit);
     belay__trace_free(&kit->trace);
     belay__text_free(&kit->faults);
     free(kit);
@@ -179,12 +180,12 @@ static bool close_kit(belay_kit *kit)
 
 belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule)
 {
-    belay_kit *kit = calloc(1, sizeof *kit + sizeof *kit->nameless + 1);
+    belay_kit *kit = calloc(1, sizeof *kit + sizeof *kit->placeholder + 1);
     if (kit) {
-        *kit = (belay_kit){.tap = belay__kit_tap,
+        *kit = (belay_kit){.interceptor = belay__kit_interceptor,
                            .factory = belay__kit_factory,
                            .settings = *settings,
-                           .nameless = (belay__role *)(kit + 1),
+                           .placeholder = (belay__actor_info *)(kit + 1),
                            .patterns = &kit->own_patterns,
                            .seed = schedule};
     }
@@ -211,7 +212,7 @@ belay_kit *belay_kit_create_sized(uint64_t layout, uint64_t kit_layout,
 /* An exploration judges the patterns itself, after its last run. */
 static void check_patterns(belay_kit *kit)
 {
-    if (kit->lottery)
+    if (kit->explored)
         belay__pattern_require(kit, "fault_at", kit->settings.options.fault_at);
     belay__pattern_require(kit, "unaudited", kit->settings.options.unaudited);
     belay__patterns_match(kit);
@@ -226,7 +227,7 @@ bool belay_kit_destroy(belay_kit *kit)
         return false;
     if (!kit->has_finding)
         belay__kit_settle(kit);
-    belay__scripts_close(kit);
+    belay__planned_faults_close(kit);
     check_patterns(kit);
     return close_kit(kit);
 }

@@ -1,7 +1,7 @@
-/* The kit, as its own files see it. It reaches into the system through three seams: the tap, for
- * callbacks and their calls; the stream of events; and the executor factories. One thread runs at a
- * time, so it reads cells without their locks. Its memory is the C library's, and a lack of it is a
- * finding.
+/* The kit, as its own files see it. It reaches into the system through three seams: the
+ * interceptor, for callbacks and their calls; the stream of events; and the executor factories. One
+ * thread runs at a time, so it reads cells without their locks. Its memory is the C library's, and
+ * a lack of it is a finding.
  */
 #ifndef BELAY_TESTKIT_KIT_H
 #define BELAY_TESTKIT_KIT_H
@@ -16,10 +16,10 @@ enum { BELAY__FAULTS_MAX = 8, BELAY__TYPE_NAME_BYTES = 16 };
 enum { BELAY__BYTES_SHOWN = 32 }; /* of a message */
 
 /* What the kit knows of an actor or probe. It outlives it, for the trace. */
-typedef struct belay__role {
+typedef struct belay__actor_info {
     belay__map_node node; /* by ref */
-    struct belay__role *older;
-    struct belay__scene *scene; /* its running callback, if faults may hit that */
+    struct belay__actor_info *older;
+    struct belay__callback *callback; /* its running callback, if faults may hit that */
     uint32_t turns;
     bool is_audited;
     bool may_fail;  /* in an exploration */
@@ -27,22 +27,22 @@ typedef struct belay__role {
     bool is_lost;   /* its state is, until the next start */
 
     /* The audit's. */
-    belay__text image;   /* of the instance before its latest turn */
-    const char *damage;  /* what that turn changed, if it failed */
-    uint32_t damaged_by; /* its message's type */
+    belay__text snapshot; /* of the instance before its latest turn */
+    const char *change;   /* what that turn changed, if it failed */
+    uint32_t changed_by;  /* its message's type */
     bool has_skipped_journal;
 
     char path[];
-} belay__role;
+} belay__actor_info;
 
 /* One line of the trace. */
 typedef struct belay__entry {
     uint64_t time_ns;
-    const belay__role *actor;
-    const belay__role *sender; /* only a turn has one */
-    uint32_t type;             /* of a turn's message */
-    uint32_t size;             /* likewise */
-    uint32_t retry;            /* how often that message had failed before */
+    const belay__actor_info *actor;
+    const belay__actor_info *sender; /* only a turn has one */
+    uint32_t type;                   /* of a turn's message */
+    uint32_t size;                   /* likewise */
+    uint32_t retry;                  /* how often that message had failed before */
     /* The message's first bytes; or, if `has_cause`, the failure or error that it tells of. */
     char data[BELAY__BYTES_SHOWN];
     bool has_cause;
@@ -60,16 +60,16 @@ typedef struct belay__trace {
 
 /* The faults of an explored run. A point is a place where one could happen; they are numbered as
  * the run passes them. */
-typedef struct belay__lottery {
+typedef struct belay__explored_run {
     uint64_t points;         /* passed so far */
     uint64_t network_random; /* splits and delays the input of simulated connections */
     uint32_t count;
-    uint32_t hits; /* how many have happened */
-    struct belay__lot {
+    uint32_t injected; /* how many have happened */
+    struct belay__drawn_fault {
         uint64_t point;
         uint64_t kind_random; /* picks the kind of the failure */
-    } lots[BELAY__FAULTS_MAX];
-} belay__lottery;
+    } faults[BELAY__FAULTS_MAX];
+} belay__explored_run;
 
 typedef struct belay__pattern belay__pattern;
 
@@ -83,7 +83,7 @@ typedef struct belay__fd_set {
 
 /* The callback that is held responsible for new descriptors. Zero is the test itself. */
 typedef struct belay__opener {
-    const belay__role *actor;
+    const belay__actor_info *actor;
     uint32_t turn; /* 0 in a callback that is no turn */
     uint32_t type; /* of that turn's message */
 } belay__opener;
@@ -103,20 +103,21 @@ typedef struct belay__settings {
 } belay__settings;
 
 struct belay_kit {
-    belay__tap tap;
+    belay__interceptor interceptor;
     belay__executor_factory factory;
     belay__settings settings;
     belay_system *system;
     belay_ctx *probe;
 
-    belay__map roles;
-    belay__role *youngest;
-    belay__role *nameless; /* stands in when there is no memory for a role; follows this struct */
+    belay__map actors;
+    belay__actor_info *youngest;
+    /* Used when there is no memory for an actor's own. It follows this struct. */
+    belay__actor_info *placeholder;
     unsigned probes;
 
-    struct belay__script *scripts;
+    struct belay__planned_fault *planned_faults;
     struct belay__offer *offers;
-    belay__lottery *lottery; /* in an exploration */
+    belay__explored_run *explored; /* in an exploration */
     uint64_t sleep_points;
     belay__pattern **patterns; /* `own_patterns`, or in an exploration those of all its runs */
     belay__pattern *own_patterns;
@@ -125,17 +126,18 @@ struct belay_kit {
     bool is_closing;
 
     belay__trace trace;
-    belay__text faults; /* a line for each that has happened */
-    belay__text *story; /* in an exploration: gets the report, if one is wanted */
-    uint64_t seed;      /* to report */
+    belay__text faults;       /* a line for each that has happened */
+    belay__text *report_text; /* in an exploration: gets the report, if one is wanted */
+    uint64_t seed;            /* to report */
     bool has_finding;
 };
 
 /* The kit of a callback's context or of a probe; NULL if it has none. */
 static inline belay_kit *belay__kit_of(const belay_ctx *ctx)
 {
-    const belay__tap *tap = ctx ? ((const belay__runner *)ctx)->system->tap : NULL;
-    return tap ? belay__container(tap, belay_kit, tap) : NULL;
+    const belay__interceptor *interceptor =
+        ctx ? ((const belay__runner *)ctx)->system->interceptor : NULL;
+    return interceptor ? belay__container(interceptor, belay_kit, interceptor) : NULL;
 }
 
 /* -- kit.c -- */
@@ -155,14 +157,14 @@ bool belay__finding_no_memory(belay_kit *kit);
 /* Runs the actors until none can, unless a callback is running. False for a NULL kit. */
 bool belay__kit_settle(belay_kit *kit);
 
-/* -- cast.c -- */
+/* -- names.c -- */
 
 /* Made if need be. Without memory it is a stand-in, after a finding. */
-belay__role *belay__role_of(belay_kit *kit, belay_ref ref);
+belay__actor_info *belay__actor_info_of(belay_kit *kit, belay_ref ref);
 
 /* The cell of the living actor at `path`, or NULL. */
 belay__cell *belay__cell_at_path(belay_kit *kit, const char *path);
-void belay__roles_free(belay_kit *kit);
+void belay__actor_infos_free(belay_kit *kit);
 
 /* A NULL pattern matches all. */
 bool belay__matches(const char *pattern, const char *text);
@@ -220,17 +222,17 @@ static inline void belay__descriptors_update(belay_kit *kit)
 }
 
 /* The actor's simulated process has died, which would have closed its descriptors. */
-void belay__descriptors_forget(belay_kit *kit, const belay__role *actor);
+void belay__descriptors_forget(belay_kit *kit, const belay__actor_info *actor);
 
 /* When all actors have stopped: makes a finding of a descriptor that one of them left open. */
 void belay__descriptors_check(belay_kit *kit);
 
 /* -- trace.c -- */
 
-void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg *msg,
+void belay__trace_turn(belay_kit *kit, const belay__actor_info *actor, const belay_msg *msg,
                        uint32_t retry);
-void belay__trace_event(belay_kit *kit, const belay__role *actor, const belay_event *event);
-void belay__trace_note(belay_kit *kit, const belay__role *actor, const char *what,
+void belay__trace_event(belay_kit *kit, const belay__actor_info *actor, const belay_event *event);
+void belay__trace_note(belay_kit *kit, const belay__actor_info *actor, const char *what,
                        const char *text);
 void belay__trace_print(const belay_kit *kit, belay__text *out);
 void belay__trace_free(belay__trace *trace);
@@ -243,40 +245,41 @@ static inline belay__entry *belay__trace_entries(const belay__trace *trace, size
 
 /* -- inject.c -- */
 
-extern const belay__tap belay__kit_tap;
+extern const belay__interceptor belay__kit_interceptor;
 
-/* The tap for the context of a guest or an entity. Such a context is no runner, so it does not lead
- * to the kit or to the actor. */
-typedef struct belay__inner_tap {
-    belay__tap tap;
+/* The interceptor for the context of a guest or an entity. Such a context is no runner, so it does
+ * not lead to the kit or to the actor. */
+typedef struct belay__inner_interceptor {
+    belay__interceptor interceptor;
     belay_kit *kit;
-    belay__role *actor;
+    belay__actor_info *actor;
     const belay__cell *cell; /* NULL for an entity */
-} belay__inner_tap;
+} belay__inner_interceptor;
 
-belay__inner_tap belay__inner_tap_for(belay_kit *kit, belay_ref actor, const belay__cell *cell);
+belay__inner_interceptor belay__inner_interceptor_for(belay_kit *kit, belay_ref actor,
+                                                      const belay__cell *cell);
 
 /* Frees the planned faults, with a finding for each that should have happened. */
-void belay__scripts_close(belay_kit *kit);
+void belay__planned_faults_close(belay_kit *kit);
 
 /* -- audit.c -- */
 
 /* Around a handler, before its turn is closed. */
-void belay__audit_before(belay_kit *kit, belay__role *actor, const belay__cell *cell);
-void belay__audit_after(belay_kit *kit, belay__role *actor, const belay__cell *cell,
+void belay__audit_before(belay_kit *kit, belay__actor_info *actor, const belay__cell *cell);
+void belay__audit_after(belay_kit *kit, belay__actor_info *actor, const belay__cell *cell,
                         const belay_ctx *ctx);
-void belay__audit_event(belay_kit *kit, belay__role *actor, const belay_event *event);
+void belay__audit_event(belay_kit *kit, belay__actor_info *actor, const belay_event *event);
 
 /* After a callback of an entity: makes a finding of a pointer or an entity's ref in its state. */
-void belay__audit_entity(belay_kit *kit, belay__role *entity, const void *state, size_t size);
+void belay__audit_entity(belay_kit *kit, belay__actor_info *entity, const void *state, size_t size);
 
-/* -- placed.c -- */
+/* -- placement.c -- */
 
 extern const belay__executor_factory belay__kit_factory;
 
 void belay__offers_free(belay_kit *kit);
 
-static inline bool belay__is_placed(const belay__cell *cell)
+static inline bool belay__is_guest(const belay__cell *cell)
 {
     return cell->spec->props.placement >= BELAY_OWN_PROCESS;
 }

@@ -29,7 +29,7 @@ typedef struct memory_link {
     belay__guest_link guest_end;
     queue to_guest, to_host;
     belay__guest guest;
-    belay__inner_tap tap;
+    belay__inner_interceptor interceptor;
 
     bool is_lost;
     belay__loss loss;
@@ -87,7 +87,7 @@ static void send_or_lose(memory_link *link, queue *q, const belay__wire *wire)
 {
     if (link->is_lost || put(q, wire))
         return;
-    belay__finding_no_memory(link->tap.kit);
+    belay__finding_no_memory(link->interceptor.kit);
     lose(link, &(belay_failure){.kind = "memory"});
 }
 
@@ -95,7 +95,7 @@ static void send_or_lose(memory_link *link, queue *q, const belay__wire *wire)
 static belay_err guest_send(belay__guest_link *end, const belay__wire *wire)
 {
     memory_link *link = link_of(end);
-    if (link->tap.actor->is_lost)
+    if (link->interceptor.actor->is_lost)
         lose(link, &link->guest.ctx.failure);
     send_or_lose(link, &link->to_host, wire);
     return link->is_lost || link->is_closed ? BELAY_ESTOPPED : BELAY_OK;
@@ -105,7 +105,7 @@ static belay_err guest_send(belay__guest_link *end, const belay__wire *wire)
 static bool guest_next(belay__guest_link *end, belay__arrival *arrival)
 {
     memory_link *link = link_of(end);
-    belay__executor *proxy = link->tap.cell->extra->placing.executor;
+    belay__executor *proxy = link->interceptor.cell->extra->placing.executor;
     while (!link->to_guest.first && link->to_host.first && !link->is_closed)
         proxy->ops->pump(proxy, belay__runner_current(), BELAY__HALT);
     return !link->is_closed && take(&link->to_guest, arrival);
@@ -186,9 +186,9 @@ belay__link *belay__memory_link_open(belay_kit *kit, const belay__cell *cell,
      */
     link->host_end = (belay__link){.ops = &host_ops, .window_turns = 1, .window_bytes = SIZE_MAX};
     link->guest_end.ops = &guest_ops;
-    link->tap = belay__inner_tap_for(kit, belay__cell_ref(cell), cell);
+    link->interceptor = belay__inner_interceptor_for(kit, belay__cell_ref(cell), cell);
     belay__guest_open(&link->guest, &link->guest_end, props);
-    link->guest.ctx.tap = &link->tap.tap;
+    link->guest.ctx.interceptor = &link->interceptor.interceptor;
     return &link->host_end;
 }
 

@@ -32,8 +32,8 @@ void belay__pattern_require(belay_kit *kit, const char *source, const char *text
 
 bool belay__has_seen(const belay_kit *kit, const char *pattern)
 {
-    for (const belay__role *role = kit->youngest; role; role = role->older)
-        if (belay__matches(pattern, role->path))
+    for (const belay__actor_info *info = kit->youngest; info; info = info->older)
+        if (belay__matches(pattern, info->path))
             return true;
     return false;
 }

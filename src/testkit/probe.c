@@ -9,7 +9,7 @@ static void print_arrival(belay_kit *kit, const belay_msg *msg, belay__text *out
 {
     char spare[BELAY__TYPE_NAME_BYTES];
     belay__text_print(out, ", but got %s from %s", belay__type_name(kit, msg->type, spare),
-                      belay__role_of(kit, msg->sender)->path);
+                      belay__actor_info_of(kit, msg->sender)->path);
     const belay_failure *cause = belay__cause_in(msg);
     if (!cause)
         belay__print_data(out, msg->data, msg->size);
@@ -27,9 +27,9 @@ static belay_kit *kit_of(belay_ctx *probe)
     return kit;
 }
 
-static const belay__role *role_of(belay_kit *kit, belay_ctx *probe)
+static const belay__actor_info *probe_info(belay_kit *kit, belay_ctx *probe)
 {
-    return belay__role_of(kit, belay_self(probe));
+    return belay__actor_info_of(kit, belay_self(probe));
 }
 
 /* NULL if nothing came. */
@@ -39,7 +39,7 @@ static const belay_msg *take(belay_kit *kit, belay_ctx *probe, uint64_t time_ms,
     *err = belay_receive(probe, time_ms, &msg);
     belay__descriptors_update(kit);
     if (msg)
-        belay__trace_turn(kit, role_of(kit, probe), msg, 0);
+        belay__trace_turn(kit, probe_info(kit, probe), msg, 0);
     return msg;
 }
 
@@ -57,7 +57,7 @@ const belay_msg *belay_expect(belay_ctx *probe, uint32_t type, const void *data,
 
     char spare[BELAY__TYPE_NAME_BYTES];
     belay__text finding = {0};
-    belay__text_print(&finding, "%s expected %s", role_of(kit, probe)->path,
+    belay__text_print(&finding, "%s expected %s", probe_info(kit, probe)->path,
                       belay__type_name(kit, type, spare));
     if (data)
         belay__print_data(&finding, data, size);
@@ -81,8 +81,8 @@ bool belay_expect_silence(belay_ctx *probe, uint64_t time_ms)
     if (!msg)
         return true;
     belay__text finding = {0};
-    belay__text_print(&finding, "%s expected silence for %" PRIu64 " ms", role_of(kit, probe)->path,
-                      time_ms);
+    belay__text_print(&finding, "%s expected silence for %" PRIu64 " ms",
+                      probe_info(kit, probe)->path, time_ms);
     print_arrival(kit, msg, &finding);
     return belay__finding_take(kit, &finding);
 }

@@ -34,12 +34,12 @@ static void drop_old_turns(belay__trace *trace)
     trace->entries.buffer.size = kept * sizeof *entries;
 }
 
-void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg *msg,
+void belay__trace_turn(belay_kit *kit, const belay__actor_info *actor, const belay_msg *msg,
                        uint32_t retry)
 {
     drop_old_turns(&kit->trace);
     kit->trace.turns++;
-    const belay__role *sender = belay__role_of(kit, msg->sender);
+    const belay__actor_info *sender = belay__actor_info_of(kit, msg->sender);
     belay__entry entry = {
         .actor = actor, .sender = sender, .type = msg->type, .size = msg->size, .retry = retry};
     const belay_failure *cause = belay__cause_in(msg);
@@ -55,7 +55,8 @@ void belay__trace_turn(belay_kit *kit, const belay__role *actor, const belay_msg
     add(kit, entry);
 }
 
-void belay__trace_note(belay_kit *kit, const belay__role *actor, const char *what, const char *text)
+void belay__trace_note(belay_kit *kit, const belay__actor_info *actor, const char *what,
+                       const char *text)
 {
     belay__text *words = &kit->trace.words;
     belay__entry entry = {.actor = actor, .line = words->buffer.size, .detail = words->buffer.size};
@@ -80,7 +81,8 @@ static void write_line(const belay_kit *kit, const belay_event *event, const cha
     }
 }
 
-static void write_detail(belay_kit *kit, const belay_event *event, const belay__role *supervisor)
+static void write_detail(belay_kit *kit, const belay_event *event,
+                         const belay__actor_info *supervisor)
 {
     belay__text *words = &kit->trace.words;
     if (event->type == BELAY_EVENT_FAILED) {
@@ -102,7 +104,7 @@ static void write_detail(belay_kit *kit, const belay_event *event, const belay__
     }
 }
 
-void belay__trace_event(belay_kit *kit, const belay__role *actor, const belay_event *event)
+void belay__trace_event(belay_kit *kit, const belay__actor_info *actor, const belay_event *event)
 {
     static const char *const verbs[] = {
         [BELAY_EVENT_STARTED] = "started",          [BELAY_EVENT_FAILED] = "failed ",
@@ -114,8 +116,8 @@ void belay__trace_event(belay_kit *kit, const belay__role *actor, const belay_ev
     bool is_routine = event->type == BELAY_EVENT_STARTED && event->actor.id == kit->system->root.id;
     if (event->type >= sizeof verbs / sizeof *verbs || is_routine)
         return;
-    const belay__role *supervisor =
-        event->supervisor.id ? belay__role_of(kit, event->supervisor) : NULL;
+    const belay__actor_info *supervisor =
+        event->supervisor.id ? belay__actor_info_of(kit, event->supervisor) : NULL;
     belay__text *words = &kit->trace.words;
     belay__entry entry = {.actor = actor, .is_unchecked = true, .line = words->buffer.size};
     write_line(kit, event, verbs[event->type], words);

@@ -89,7 +89,7 @@ static belay_err perform_checked(belay_ctx *ctx, const belay__effect *effect)
 {
     if (!ctx)
         return is_null("ctx");
-    belay_err err = belay__tap_check(ctx, effect);
+    belay_err err = belay__intercept_call(ctx, effect);
     if (err)
         return err;
     err = belay__ctx_enter(ctx, false) ? ctx->host->perform(ctx, effect) : belay__abandoned_error();

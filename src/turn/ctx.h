@@ -28,7 +28,7 @@ typedef struct belay__host {
     void (*list_children)(belay_ctx *ctx, belay_ref *refs);
 } belay__host;
 
-typedef struct belay__tap belay__tap;
+typedef struct belay__interceptor belay__interceptor;
 
 /* Reasons why a turn cannot end on the short path. */
 enum {
@@ -61,12 +61,12 @@ struct belay_ctx {
      * or, when the callback has `returned`, it does not return at all. NULL if no watchdog watches
      * this context. */
     bool (*attend)(belay_ctx *ctx, bool returned);
-    sigjmp_buf *landing;            /* for belay_throw */
-    belay__resource *newest;        /* of those that the turn owns */
-    belay__shared *releases;        /* see belay__ctx_release */
-    belay_failure failure;          /* if BELAY__ALERT_FAILED */
-    const belay__tap *tap;          /* NULL outside the test kit */
-    const struct belay__call *call; /* that belay__turn_run is in, or NULL */
+    sigjmp_buf *landing;                   /* for belay_throw */
+    belay__resource *newest;               /* of those that the turn owns */
+    belay__shared *releases;               /* see belay__ctx_release */
+    belay_failure failure;                 /* if BELAY__ALERT_FAILED */
+    const belay__interceptor *interceptor; /* NULL outside the test kit */
+    const struct belay__call *call;        /* that belay__turn_run is in, or NULL */
 };
 
 /* Goes from the runtime's code to the user's. */
@@ -153,30 +153,31 @@ typedef struct belay__call {
 } belay__call;
 
 /* The test kit's seam. Only the seeded scheduler sets one, so no short path looks for it. */
-struct belay__tap {
+struct belay__interceptor {
     /* Takes the place of belay__turn_run. */
     void (*call)(belay_ctx *ctx, const belay__call *call);
     /* Sees a public call before it has taken or changed anything, and may refuse it or throw.
      * `effect` is NULL if the call is none. */
     belay_err (*check)(belay_ctx *ctx, const belay__effect *effect);
     /* The seeded driver is about to run `actor` while a timer or timeout is pending. */
-    void (*before_step)(const belay__tap *tap, belay_ref actor);
+    void (*before_step)(const belay__interceptor *interceptor, belay_ref actor);
     /* For a simulated network: a random number while the kit explores, and otherwise 0. */
     uint64_t (*draw)(belay_ctx *ctx);
     /* Passes a point where `what` may happen to the running actor, and says whether it does. */
-    bool (*strikes)(belay_ctx *ctx, const char *what);
+    bool (*draws_network_fault)(belay_ctx *ctx, const char *what);
 
     /* For the store. The first takes the place of belay__turn_run for an entity. The second passes
      * a point where `what` may happen, and the third one where entities may be put to sleep. */
-    void (*call_entity)(const belay__tap *tap, belay_ctx *ctx, belay_ref entity,
+    void (*call_entity)(const belay__interceptor *interceptor, belay_ctx *ctx, belay_ref entity,
                         const belay__call *call, size_t state_size);
-    bool (*draws_fault)(const belay__tap *tap, belay_ref store, const char *what);
-    bool (*draws_sleep)(const belay__tap *tap);
+    bool (*draws_fault)(const belay__interceptor *interceptor, belay_ref store, const char *what);
+    bool (*draws_sleep)(const belay__interceptor *interceptor);
 };
 
-static inline belay_err belay__tap_check(belay_ctx *ctx, const belay__effect *effect)
+static inline belay_err belay__intercept_call(belay_ctx *ctx, const belay__effect *effect)
 {
-    return ctx && belay__unlikely(ctx->tap) ? ctx->tap->check(ctx, effect) : BELAY_OK;
+    return ctx && belay__unlikely(ctx->interceptor) ? ctx->interceptor->check(ctx, effect)
+                                                    : BELAY_OK;
 }
 
 BELAY_API bool belay__undo_grow(belay_ctx *ctx, size_t size);
@@ -215,11 +216,11 @@ BELAY__INLINE bool belay__turn_begin(belay_ctx *ctx, belay__instance *instance, 
 /* Runs the callback, and returns when it has returned or thrown. */
 BELAY_API void belay__turn_run(belay_ctx *ctx, const belay__call *call);
 
-/* The same, by way of the tap if there is one. */
+/* The same, by way of the interceptor if there is one. */
 static inline void belay__turn_call(belay_ctx *ctx, const belay__call *call)
 {
-    if (belay__unlikely(ctx->tap))
-        ctx->tap->call(ctx, call);
+    if (belay__unlikely(ctx->interceptor))
+        ctx->interceptor->call(ctx, call);
     else
         belay__turn_run(ctx, call);
 }

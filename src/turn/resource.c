@@ -52,7 +52,7 @@ static void *own(belay_ctx *ctx, belay_owner owner, belay__resource_kind kind, s
 
 void *belay_alloc(belay_ctx *ctx, belay_owner owner, size_t size)
 {
-    if (belay__tap_check(ctx, NULL))
+    if (belay__intercept_call(ctx, NULL))
         return NULL;
     void *memory = own(ctx, owner, BELAY__MEMORY, size);
     return memory ? memset(memory, 0, size) : NULL;
@@ -90,7 +90,7 @@ static belay_buffer *handle_for(belay_ctx *ctx, belay_owner owner, belay__shared
 
 belay_buffer *belay_buffer_create(belay_ctx *ctx, belay_owner owner, size_t size)
 {
-    if (belay__tap_check(ctx, NULL))
+    if (belay__intercept_call(ctx, NULL))
         return NULL;
     return belay_buffer_wrap(ctx, owner, NULL, size, NULL);
 }
@@ -175,7 +175,7 @@ belay_err belay_journal(belay_ctx *ctx, void *memory, size_t size)
 {
     if (!ctx || (!memory && size))
         return belay__error(BELAY_EINVAL, "%s: is NULL", ctx ? "memory" : "ctx");
-    belay_err err = belay__tap_check(ctx, NULL);
+    belay_err err = belay__intercept_call(ctx, NULL);
     if (err || !ctx->transaction || size == 0)
         return err;
     if (!belay__ctx_enter(ctx, false))
@@ -249,7 +249,7 @@ void *belay_realloc(belay_ctx *ctx, belay_owner owner, void *memory, size_t size
         belay__explain("memory: is not a living block from belay_alloc() or belay_realloc()");
         return NULL;
     }
-    if (belay__tap_check(ctx, NULL))
+    if (belay__intercept_call(ctx, NULL))
         return NULL;
     size_t before = resource->size;
     resource = belay__ctx_enter(ctx, false) ? resize(ctx, resource, size) : NULL;
@@ -271,7 +271,7 @@ belay_err belay_become(belay_ctx *ctx, belay_receive_fn *receive)
         return belay__error(BELAY_EPLACEMENT, "an outside context has no behaviour");
     if (!ctx->host->instance)
         return belay__error(BELAY_EPLACEMENT, "sleep would lose an entity's behaviour");
-    belay_err err = belay__tap_check(ctx, NULL);
+    belay_err err = belay__intercept_call(ctx, NULL);
     if (err)
         return err;
     belay__instance *instance = belay__ctx_enter(ctx, false) ? instance_to_change(ctx) : NULL;

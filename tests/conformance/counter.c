@@ -1,5 +1,5 @@
 /* The counter of README.md. It reports through belay_log(), which reaches the host from any
- * placement. A leaf may be in another process, so only a node with children follows `cast`. */
+ * placement. A leaf may be in another process, so only a node with children follows `setup`. */
 #include "counter.h"
 
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define TRACED "traced "
-#define SPOILT "spoilt "
+#define BROKEN "broken "
 
 /* A message of the scenario. This form is small enough for the fast path of belay_send(), but its
  * words stay in the scenario, so it cannot go to another process. */
@@ -26,14 +26,14 @@ typedef struct full_command {
 BELAY_MESSAGE(command, 1, command);
 BELAY_MESSAGE(full_command, 2, full_command);
 
-typedef struct role {
+typedef struct counter_args {
     scenario_node node;
     atomic_uint *starts;
-    const counter_cast *cast;
-} role;
+    const counter_setup *setup;
+} counter_args;
 
 typedef struct counter {
-    const role *role;
+    const counter_args *args;
     uint32_t value;
 } counter;
 
@@ -50,7 +50,7 @@ static command read_command(const belay_msg *msg)
 
 /* == Tracing == */
 
-BELAY_PRINTF(3) static void say(belay_ctx *ctx, belay_ref subject, const char *format, ...)
+BELAY_PRINTF(3) static void trace_event(belay_ctx *ctx, belay_ref subject, const char *format, ...)
 {
     char text[2 * SCENARIO_LINE_MAX];
     va_list values;
@@ -65,7 +65,7 @@ BELAY_PRINTF(3) static void say(belay_ctx *ctx, belay_ref subject, const char *f
 static bool check(belay_ctx *ctx, belay_err err)
 {
     if (err)
-        belay_log(ctx, BELAY_INFO, SPOILT "%s: %s", belay_strerror(err), belay_last_error());
+        belay_log(ctx, BELAY_INFO, BROKEN "%s: %s", belay_strerror(err), belay_last_error());
     return !err;
 }
 
@@ -79,8 +79,8 @@ static const char *after(const char *text, const char *prefix)
 void counter_trace_log(trace *t, const char *text)
 {
     const char *rest;
-    if ((rest = after(text, SPOILT))) {
-        trace_spoil(t, rest);
+    if ((rest = after(text, BROKEN))) {
+        trace_fail(t, rest);
     } else if ((rest = after(text, TRACED))) {
         char *end;
         uint64_t time_ns = strtoull(rest, &end, 10);
@@ -109,12 +109,12 @@ bool counter_is_signal(const char *words)
     return strcmp(words, "poison") == 0 || strcmp(words, "kill") == 0;
 }
 
-belay_err counter_send(belay_ctx *ctx, const counter_cast *cast, belay_ref to, const char *words,
+belay_err counter_send(belay_ctx *ctx, const counter_setup *setup, belay_ref to, const char *words,
                        belay_ref subject)
 {
     if (counter_is_signal(words))
         return belay_send(ctx, to, strcmp(words, "kill") == 0 ? BELAY_KILL : BELAY_POISON, NULL, 0);
-    if (cast->small_messages)
+    if (setup->small_messages)
         return command_send(ctx, to, &(command){subject, words});
     full_command cmd = {.subject = subject};
     snprintf(cmd.words, sizeof cmd.words, "%s", words);
@@ -123,7 +123,7 @@ belay_err counter_send(belay_ctx *ctx, const counter_cast *cast, belay_ref to, c
 
 static void fail(belay_ctx *ctx, const char *kind)
 {
-    say(ctx, nobody, "failed %s", kind);
+    trace_event(ctx, nobody, "failed %s", kind);
     belay_fail(ctx, kind, "as the scenario asks");
 }
 
@@ -138,23 +138,23 @@ static bool need_child(belay_ctx *ctx, const counter *self, const char *words, b
 {
     char name[SCENARIO_LINE_MAX];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(words, " "), words);
-    if (self->role->node.has_children && find_child(ctx, name, child))
+    if (self->args->node.has_children && find_child(ctx, name, child))
         return true;
-    say(ctx, nobody, "nochild %s", name);
+    trace_event(ctx, nobody, "nochild %s", name);
     return false;
 }
 
-static void spawn_unless_present(belay_ctx *ctx, const counter_cast *cast, int index);
+static void spawn_unless_present(belay_ctx *ctx, const counter_setup *setup, int index);
 
-static void obey(belay_ctx *ctx, counter *self, const command *cmd)
+static void run_command(belay_ctx *ctx, counter *self, const command *cmd)
 {
     const char *words = cmd->words, *rest;
     belay_ref child;
     if (strcmp(words, "inc") == 0) {
-        if (++self->value == self->role->node.failat)
+        if (++self->value == self->args->node.failat)
             fail(ctx, "a");
     } else if (strcmp(words, "get") == 0) {
-        say(ctx, nobody, "value %" PRIu32, self->value);
+        trace_event(ctx, nobody, "value %" PRIu32, self->value);
     } else if (strcmp(words, "stop") == 0) {
         check(ctx, belay_stop(ctx, belay_self(ctx)));
     } else if ((rest = after(words, "fail "))) {
@@ -163,12 +163,12 @@ static void obey(belay_ctx *ctx, counter *self, const command *cmd)
     } else if ((rest = after(words, "fwd "))) {
         if (need_child(ctx, self, rest, &child))
             check(ctx,
-                  counter_send(ctx, self->role->cast, child, strchr(rest, ' ') + 1, cmd->subject));
+                  counter_send(ctx, self->args->setup, child, strchr(rest, ' ') + 1, cmd->subject));
     } else if ((rest = after(words, "stopchild "))) {
         if (need_child(ctx, self, rest, &child))
             check(ctx, belay_stop(ctx, child));
     } else if ((rest = after(words, "spawn "))) {
-        spawn_unless_present(ctx, self->role->cast, scenario_find(self->role->cast->scn, rest));
+        spawn_unless_present(ctx, self->args->setup, scenario_find(self->args->setup->scn, rest));
     } else if (after(words, "watch ")) {
         check(ctx, belay_watch(ctx, cmd->subject, 0));
     } else if (after(words, "unwatch ")) {
@@ -180,11 +180,11 @@ static void counter_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     command cmd = read_command(msg);
     if (msg->type == BELAY_TERMINATED)
-        say(ctx, msg->sender, "terminated");
+        trace_event(ctx, msg->sender, "terminated");
     else if (cmd.words)
-        obey(ctx, state, &cmd);
+        run_command(ctx, state, &cmd);
     else
-        belay_log(ctx, BELAY_INFO, SPOILT "unexpected message type %" PRIu32, msg->type);
+        belay_log(ctx, BELAY_INFO, BROKEN "unexpected message type %" PRIu32, msg->type);
 }
 
 /* == Hooks == */
@@ -192,42 +192,42 @@ static void counter_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 static void counter_start(belay_ctx *ctx, void *state, const void *args)
 {
     counter *self = state;
-    self->role = args;
-    const scenario_node *node = &self->role->node;
+    self->args = args;
+    const scenario_node *node = &self->args->node;
 
-    uint32_t attempt = atomic_fetch_add(self->role->starts, 1) + 1;
+    uint32_t attempt = atomic_fetch_add(self->args->starts, 1) + 1;
     for (size_t i = 0; i < node->failstart_count; i++) {
         if (node->failstarts[i] == attempt) {
             fail(ctx, "start");
             return;
         }
     }
-    say(ctx, nobody, "started %zu", belay_child_count(ctx));
+    trace_event(ctx, nobody, "started %zu", belay_child_count(ctx));
     if (node->has_children)
-        counter_spawn_children(ctx, self->role->cast, node->index);
+        counter_spawn_children(ctx, self->args->setup, node->index);
 }
 
-static void poke_children(belay_ctx *ctx, const counter_cast *cast, int parent)
+static void poke_children(belay_ctx *ctx, const counter_setup *setup, int parent)
 {
-    const scenario *scn = cast->scn;
+    const scenario *scn = setup->scn;
     belay_ref child;
     for (int i = 0; i < scn->node_count; i++)
         if (scn->nodes[i].parent == parent && find_child(ctx, scn->nodes[i].name, &child))
-            check(ctx, counter_send(ctx, cast, child, "get", nobody));
+            check(ctx, counter_send(ctx, setup, child, "get", nobody));
 }
 
 static void counter_stop(belay_ctx *ctx, void *state, belay_stop_reason why,
                          const belay_failure *cause)
 {
     const counter *self = state;
-    const scenario_node *node = &self->role->node;
+    const scenario_node *node = &self->args->node;
     if (why == BELAY_STOPPING) {
-        say(ctx, nobody, "stopped %" PRIu32 " %zu", self->value, belay_child_count(ctx));
+        trace_event(ctx, nobody, "stopped %" PRIu32 " %zu", self->value, belay_child_count(ctx));
         return;
     }
-    say(ctx, nobody, "prerestart %s %" PRIu32, cause ? cause->kind : "?", self->value);
+    trace_event(ctx, nobody, "prerestart %s %" PRIu32, cause ? cause->kind : "?", self->value);
     if (node->poke && node->has_children)
-        poke_children(ctx, self->role->cast, node->index);
+        poke_children(ctx, self->args->setup, node->index);
 }
 
 /* == Spawning == */
@@ -244,32 +244,32 @@ static belay_strategy strategy_of(const scenario_node *node, belay_rule rules[SC
     return strategy;
 }
 
-static void spawn_unless_present(belay_ctx *ctx, const counter_cast *cast, int index)
+static void spawn_unless_present(belay_ctx *ctx, const counter_setup *setup, int index)
 {
-    const scenario_node *node = &cast->scn->nodes[index];
+    const scenario_node *node = &setup->scn->nodes[index];
     belay_rule rules[SCENARIO_KINDS];
     belay_strategy strategy = strategy_of(node, rules);
     belay_props props = {.receive = counter_receive,
                          .start = counter_start,
-                         .stop = cast->no_stop_hook && !node->poke ? NULL : counter_stop,
+                         .stop = setup->no_stop_hook && !node->poke ? NULL : counter_stop,
                          .state_size = sizeof(counter)};
-    if (cast->isolate && !node->has_children) {
+    if (setup->isolate && !node->has_children) {
         props.placement = BELAY_OWN_PROCESS;
     } else {
         props.strategy = node->has_strategy ? &strategy : NULL;
         props.keep_children = node->keep;
     }
 
-    role args = {*node, &cast->starts[index], cast};
+    counter_args args = {*node, &setup->starts[index], setup};
     belay_ref ref;
     belay_err err = belay_spawn(ctx, &props, node->name, &args, sizeof args, &ref);
     if (err != BELAY_EEXIST && check(ctx, err))
-        trace_spawned(cast->trace, index, ref);
+        trace_spawned(setup->trace, index, ref);
 }
 
-void counter_spawn_children(belay_ctx *ctx, const counter_cast *cast, int parent)
+void counter_spawn_children(belay_ctx *ctx, const counter_setup *setup, int parent)
 {
-    for (int i = 0; i < cast->scn->node_count; i++)
-        if (cast->scn->nodes[i].parent == parent)
-            spawn_unless_present(ctx, cast, i);
+    for (int i = 0; i < setup->scn->node_count; i++)
+        if (setup->scn->nodes[i].parent == parent)
+            spawn_unless_present(ctx, setup, i);
 }

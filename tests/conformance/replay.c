@@ -19,11 +19,11 @@ typedef struct delivery {
 typedef struct driver {
     const replay_options *options;
     scenario_error *error;
-    counter_cast cast;
+    counter_setup setup;
     belay_system *system;
     belay_ctx *ctx;
     delivery *deliveries; /* one for each of the scenario's sends */
-    unsigned dice;
+    unsigned random;
 } driver;
 
 /* Start attempts are counted over a whole scenario, so for isolated leaves the count must outlive
@@ -48,12 +48,12 @@ bool replay_isolation_start(scenario_error *error)
 static void on_log(void *user, belay_level level, const char *path, const char *text)
 {
     (void)level, (void)path;
-    counter_trace_log(((driver *)user)->cast.trace, text);
+    counter_trace_log(((driver *)user)->setup.trace, text);
 }
 
 static void on_event(void *user, const belay_event *event)
 {
-    counter_trace_event(((driver *)user)->cast.trace, event);
+    counter_trace_event(((driver *)user)->setup.trace, event);
 }
 
 static void *allocate(void *user, void *block, size_t size)
@@ -77,13 +77,13 @@ static bool resolve(driver *d, scenario_target target, unsigned line, belay_ref 
         return true;
     if (target.k == 0) {
         char path[SCENARIO_NODES_MAX * SCENARIO_LINE_MAX + 1];
-        write_path(d->cast.scn, target.node, path);
+        write_path(d->setup.scn, target.node, path);
         belay_err err = belay_lookup(d->ctx, path, ref);
         return err == BELAY_ENOTFOUND || check(d->error, err);
     }
-    *ref = trace_ref(d->cast.trace, target);
+    *ref = trace_ref(d->setup.trace, target);
     return ref->id || scenario_refuse(d->error, "line %u: %s.%" PRIu32 " has not been spawned",
-                                      line, d->cast.scn->nodes[target.node].name, target.k);
+                                      line, d->setup.scn->nodes[target.node].name, target.k);
 }
 
 static bool settle(driver *d)
@@ -94,7 +94,7 @@ static bool settle(driver *d)
 /* A seeded system runs only while the driver waits. Odd seeds let it run between sends too. */
 static bool stall_at_random(driver *d)
 {
-    if (d->cast.scn->atomic || d->options->seed % 2 == 0 || rand_r(&d->dice) % 3 != 0)
+    if (d->setup.scn->atomic || d->options->seed % 2 == 0 || rand_r(&d->random) % 3 != 0)
         return true;
     return settle(d);
 }
@@ -102,15 +102,15 @@ static bool stall_at_random(driver *d)
 static bool deliver(driver *d, const scenario_send *send, delivery refs)
 {
     if (refs.to.id)
-        return check(d->error, counter_send(d->ctx, &d->cast, refs.to, send->words, refs.subject));
+        return check(d->error, counter_send(d->ctx, &d->setup, refs.to, send->words, refs.subject));
     if (!counter_is_signal(send->words))
-        trace_add_unaddressed(d->cast.trace, send->to.node, send->words);
+        trace_add_unaddressed(d->setup.trace, send->to.node, send->words);
     return true;
 }
 
 static bool send_step(driver *d, size_t first, size_t end)
 {
-    const scenario_send *sends = d->cast.scn->sends;
+    const scenario_send *sends = d->setup.scn->sends;
     for (size_t i = first; i < end; i++)
         if (!resolve(d, sends[i].to, sends[i].line, &d->deliveries[i].to) ||
             !resolve(d, sends[i].subject, sends[i].line, &d->deliveries[i].subject))
@@ -121,22 +121,22 @@ static bool send_step(driver *d, size_t first, size_t end)
     return true;
 }
 
-static bool play_steps(driver *d, FILE *out)
+static bool run_steps(driver *d, FILE *out)
 {
-    const scenario *scn = d->cast.scn;
-    counter_spawn_children(d->ctx, &d->cast, SCENARIO_NOBODY);
+    const scenario *scn = d->setup.scn;
+    counter_spawn_children(d->ctx, &d->setup, SCENARIO_NOBODY);
     for (size_t step = 0, end = 0; step <= scn->step_count; step++) {
         size_t first = end;
         while (end < scn->send_count && scn->sends[end].step == step)
             end++;
         if (!send_step(d, first, end) || !settle(d) ||
-            !trace_flush(d->cast.trace, step, out, d->error))
+            !trace_flush(d->setup.trace, step, out, d->error))
             return false;
     }
     return true;
 }
 
-static bool play(driver *d, FILE *out)
+static bool run_system(driver *d, FILE *out)
 {
     belay_config config = {.workers = d->options->threads,
                            .seed = d->options->seed,
@@ -146,7 +146,7 @@ static bool play(driver *d, FILE *out)
                            .log_per_second = UINT32_MAX,
                            .allocate = d->options->allocate ? allocate : NULL};
     bool ok = check(d->error, belay_system_create(&config, &d->system)) &&
-              check(d->error, belay_ctx_open(d->system, &d->ctx)) && play_steps(d, out);
+              check(d->error, belay_ctx_open(d->system, &d->ctx)) && run_steps(d, out);
     belay_system_destroy(d->system);
     return ok;
 }
@@ -168,14 +168,14 @@ bool replay(const scenario *scn, const replay_options *options, FILE *out, scena
 
     driver d = {.options = options,
                 .error = error,
-                .cast = {scn, trace_create(scn), options->isolate, options->small_messages,
-                         options->no_stop_hook, starts},
+                .setup = {scn, trace_create(scn), options->isolate, options->small_messages,
+                          options->no_stop_hook, starts},
                 .deliveries = calloc(scn->send_count + 1, sizeof(delivery)),
-                .dice = (unsigned)options->seed};
-    bool ok =
-        d.cast.trace && d.deliveries ? play(&d, out) : scenario_refuse(error, "out of memory");
+                .random = (unsigned)options->seed};
+    bool ok = d.setup.trace && d.deliveries ? run_system(&d, out)
+                                            : scenario_refuse(error, "out of memory");
     free(d.deliveries);
-    if (d.cast.trace)
-        trace_destroy(d.cast.trace);
+    if (d.setup.trace)
+        trace_destroy(d.setup.trace);
     return ok;
 }

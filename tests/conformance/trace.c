@@ -29,7 +29,7 @@ struct trace {
     size_t actor_count, actor_capacity;
     entry *entries;
     size_t entry_count, entry_capacity;
-    scenario_error spoilt;
+    scenario_error error;
 };
 
 trace *trace_create(const scenario *scn)
@@ -50,16 +50,16 @@ void trace_destroy(trace *t)
     free(t);
 }
 
-static void spoil(trace *t, const char *why)
+static void set_error(trace *t, const char *why)
 {
-    if (!t->spoilt.text[0])
-        scenario_refuse(&t->spoilt, "%s", why);
+    if (!t->error.text[0])
+        scenario_refuse(&t->error, "%s", why);
 }
 
-void trace_spoil(trace *t, const char *why)
+void trace_fail(trace *t, const char *why)
 {
     pthread_mutex_lock(&t->lock);
-    spoil(t, why);
+    set_error(t, why);
     pthread_mutex_unlock(&t->lock);
 }
 
@@ -69,7 +69,7 @@ static void *grow(trace *t, void *array, size_t *capacity, size_t item_size)
     size_t wanted = 2 * *capacity + 32;
     void *grown = realloc(array, wanted * item_size);
     if (!grown) {
-        spoil(t, "out of memory");
+        set_error(t, "out of memory");
         return array;
     }
     *capacity = wanted;
@@ -192,7 +192,7 @@ bool trace_flush(trace *t, size_t step, FILE *out, scenario_error *error)
         print_entry(t, &t->entries[i], out);
     t->entry_count = 0;
 
-    bool ok = !t->spoilt.text[0] || scenario_refuse(error, "step %zu: %s", step, t->spoilt.text);
+    bool ok = !t->error.text[0] || scenario_refuse(error, "step %zu: %s", step, t->error.text);
     pthread_mutex_unlock(&t->lock);
     return ok;
 }

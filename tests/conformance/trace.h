@@ -31,7 +31,7 @@ void trace_add(trace *t, uint64_t time_ns, belay_ref actor, belay_ref subject, c
 void trace_add_unaddressed(trace *t, int node, const char *words);
 
 /* Makes the next trace_flush() fail. The first reason counts. */
-void trace_spoil(trace *t, const char *why);
+void trace_fail(trace *t, const char *why);
 
 /* Prints and forgets the events so far. */
 bool trace_flush(trace *t, size_t step, FILE *out, scenario_error *error);

@@ -43,40 +43,40 @@ static void write_name(belay_kit *kit, belay_ref ref, char out[static BELAY__PAT
 }
 
 /* Nothing acts on what is noted in it: it is not audited, and the test has failed already. */
-static belay__role *stand_in(belay_kit *kit)
+static belay__actor_info *placeholder_info(belay_kit *kit)
 {
     belay__finding_no_memory(kit);
-    return kit->nameless;
+    return kit->placeholder;
 }
 
-belay__role *belay__role_of(belay_kit *kit, belay_ref ref)
+belay__actor_info *belay__actor_info_of(belay_kit *kit, belay_ref ref)
 {
     if (belay__ref_is_ask(ref))
         ref.id = BELAY__ASK_BIT; /* they come and go, so all share one */
-    belay__role *role = (belay__role *)belay__map_find(&kit->roles, ref.id);
-    if (role)
-        return role;
+    belay__actor_info *info = (belay__actor_info *)belay__map_find(&kit->actors, ref.id);
+    if (info)
+        return info;
     char path[BELAY__PATH_BYTES];
     write_name(kit, ref, path);
     size_t size = strlen(path) + 1;
-    role = malloc(sizeof *role + size);
-    if (!role)
-        return stand_in(kit);
+    info = malloc(sizeof *info + size);
+    if (!info)
+        return placeholder_info(kit);
 
     const belay_kit_options *options = &kit->settings.options;
     const belay__router *router = belay__router_of(kit->system);
     const belay__cell *cell = belay__ref_is_ask(ref) ? NULL : living_cell(kit, ref);
-    *role = (belay__role){
+    *info = (belay__actor_info){
         .is_hidden = router && cell && router->is_hidden(cell),
         .node.key = ref.id,
         .older = kit->youngest,
         .is_audited = !options->unaudited || !belay__matches(options->unaudited, path),
         .may_fail = ref.id != kit->system->root.id && belay__matches(options->fault_at, path),
     };
-    memcpy(role->path, path, size);
-    kit->youngest = role;
-    belay__map_add(&kit->roles, &heap, &role->node);
-    return role;
+    memcpy(info->path, path, size);
+    kit->youngest = info;
+    belay__map_add(&kit->actors, &heap, &info->node);
+    return info;
 }
 
 belay__cell *belay__cell_at_path(belay_kit *kit, const char *path)
@@ -87,19 +87,19 @@ belay__cell *belay__cell_at_path(belay_kit *kit, const char *path)
     if (belay_lookup(kit->probe, path, &ref) == BELAY_OK)
         return living_cell(kit, ref);
     /* The runtime finds only named actors. */
-    for (const belay__role *role = kit->youngest; role; role = role->older)
-        if (path[0] == '/' && strcmp(role->path, path) == 0)
-            return living_cell(kit, (belay_ref){role->node.key});
+    for (const belay__actor_info *info = kit->youngest; info; info = info->older)
+        if (path[0] == '/' && strcmp(info->path, path) == 0)
+            return living_cell(kit, (belay_ref){info->node.key});
     return NULL;
 }
 
-void belay__roles_free(belay_kit *kit)
+void belay__actor_infos_free(belay_kit *kit)
 {
-    belay__map_clear(&kit->roles, &heap);
-    for (belay__role *role = kit->youngest, *older; role; role = older) {
-        older = role->older;
-        belay__text_free(&role->image);
-        free(role);
+    belay__map_clear(&kit->actors, &heap);
+    for (belay__actor_info *info = kit->youngest, *older; info; info = older) {
+        older = info->older;
+        belay__text_free(&info->snapshot);
+        free(info);
     }
 }
 
