@@ -27,11 +27,13 @@ belay_err belay__fork_server_start(void (*prepare)(void),
 
 bool belay__fork_server_is_started(void);
 
-/* Asks for a child. Gives the host's end of its lifeline, or -1 and errno. Never write to it. The
- * request's descriptors stay the caller's. */
+/* Asks for a child, without waiting. Returns the host's end of its lifeline, which must never be
+ * written to; or -1 with errno set, to EAGAIN if the server has too many requests to take this one
+ * now. The request's descriptors stay the caller's. */
 int belay__fork_server_request(const belay__spawn_request *request);
 
-/* A packet on a lifeline. If the server that forked the child is gone, only BORN is sure. */
+/* A packet on a lifeline. If the server that forked the child is gone, only STARTED is sure to
+ * come. */
 typedef struct belay__child_status {
     enum {
         BELAY__CHILD_STARTED, /* `number` is the pid; a pidfd comes along if the kernel has them */

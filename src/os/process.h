@@ -19,10 +19,15 @@ int belay__rss_open(int pid);
 /* The process's resident memory, without mapped files and shared memory; 0 if it has ended. */
 size_t belay__rss_read(int rss_fd);
 
-/* A cheap number that changes whenever this process's resident memory has grown. */
+/* A cheap count that changes whenever this process's resident memory has grown. It stays 0 where
+ * the kernel does not keep it, as under gVisor. */
 uint64_t belay__process_page_faults(void);
 
+/* Whether the program has more than one thread. An emulator's own threads do not count. */
 bool belay__process_has_threads(void);
+
+/* Whether a debugger, or another tracer, is attached to this process. */
+bool belay__process_is_traced(void);
 
 /* A number that changes with this process's effective user or group. */
 uint64_t belay__process_identity(void);

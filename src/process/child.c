@@ -61,7 +61,7 @@ static BELAY__NOINLINE void wait_for(child *c, size_t room)
 static BELAY__NOINLINE void check_memory(child *c)
 {
     uint64_t page_faults = belay__process_page_faults();
-    if (page_faults == c->page_faults)
+    if (page_faults && page_faults == c->page_faults)
         return;
     c->page_faults = page_faults;
     size_t size = belay__rss_read(c->rss_fd);

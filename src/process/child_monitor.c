@@ -9,6 +9,7 @@
 #include <errno.h>
 
 enum {
+    RETRY_MAX_MS = 32,
     MEMORY_TICK_MS = 5,
     TICKS_PER_TIMEOUT = 16,
     EXIT_GRACE_MS = 100, /* for a backtrace, and for the fork server's word of a death */
@@ -66,7 +67,7 @@ static void set_timer(belay__child_monitor *m, uint64_t delay_ms)
         m->state = BELAY__CHILD_DEAD;
 }
 
-int belay__child_monitor_open(belay__child_monitor *m, const belay_props *props)
+bool belay__child_monitor_open(belay__child_monitor *m, const belay_props *props)
 {
     m->timeout_ms = props->turn_timeout_ms;
     m->memory_limit = props->memory_limit_bytes;
@@ -76,17 +77,43 @@ int belay__child_monitor_open(belay__child_monitor *m, const belay_props *props)
     m->rss_fd = -1;
     for (int which = 0; which < BELAY__MONITORED_FDS; which++)
         m->fds[which].poll.fd = -1;
-    add_fd(m, WAKEFD, belay__wakefd_open());
-    return m->fds[WAKEFD].poll.fd;
+    return add_fd(m, WAKEFD, belay__wakefd_open());
 }
 
-bool belay__child_monitor_adopt(belay__child_monitor *m, int lifeline)
+static void forget_request(belay__child_monitor *m)
 {
-    return add_fd(m, LIFELINE, lifeline);
+    belay__close(m->request.fds[BELAY__FD_MEMORY]);
+    belay__close(m->request.fds[BELAY__FD_SOCKET]);
+    m->retry_ms = 0;
+}
+
+/* False is explained. */
+static bool send_request(belay__child_monitor *m)
+{
+    int lifeline = belay__fork_server_request(&m->request);
+    if (lifeline < 0 && errno == EAGAIN) {
+        m->retry_ms = (uint32_t)belay__min(m->retry_ms * 2 + 1, RETRY_MAX_MS);
+        set_timer(m, m->retry_ms);
+        return m->is_ticking;
+    }
+    if (lifeline < 0)
+        belay__system_error(errno == EPIPE ? "both fork servers are gone"
+                                           : "cannot ask for a process");
+    forget_request(m);
+    return lifeline >= 0 && add_fd(m, LIFELINE, lifeline);
+}
+
+bool belay__child_monitor_spawn(belay__child_monitor *m, const belay__spawn_request *request)
+{
+    m->request = *request;
+    m->request.fds[BELAY__FD_WAKE] = m->fds[WAKEFD].poll.fd;
+    return send_request(m);
 }
 
 void belay__child_monitor_close(belay__child_monitor *m)
 {
+    if (m->retry_ms)
+        forget_request(m);
     /* If it only seems dead, the closing of its lifeline kills it. */
     if (m->state != BELAY__CHILD_DEAD || *m->cause.kind)
         belay__process_kill(m->fds[HANDLE].poll.fd);
@@ -102,8 +129,9 @@ static void interrupt(belay__child_monitor *m)
     /* No other turn may begin, or it would be blamed. */
     atomic_store(&m->endpoint->own->host.halt, UINT64_MAX);
     belay__process_interrupt(m->fds[HANDLE].poll.fd);
-    m->state = BELAY__CHILD_INTERRUPTED;
-    set_timer(m, EXIT_GRACE_MS);
+    m->state = m->exit_info.pid ? BELAY__CHILD_INTERRUPTED : BELAY__CHILD_DEAD;
+    if (m->exit_info.pid)
+        set_timer(m, EXIT_GRACE_MS);
 }
 
 static void blame_memory(belay__child_monitor *m, uint64_t size)
@@ -113,22 +141,37 @@ static void blame_memory(belay__child_monitor *m, uint64_t size)
                        m->memory_limit);
 }
 
+static uint64_t timeout_tick_ms(const belay__child_monitor *m)
+{
+    return m->timeout_ms ? m->timeout_ms / TICKS_PER_TIMEOUT + 1 : BELAY_FOREVER;
+}
+
+/* A tick that is very late means that the host was frozen, as in a paused container or at a
+ * debugger's breakpoint. The child was then frozen too, or had nobody to answer it. So the time
+ * between two ticks counts for two periods at most. */
+static void count_running_time(belay__child_monitor *m)
+{
+    uint64_t now_ns = belay__clock_ns(), period_ns = belay__ms_to_ns(timeout_tick_ms(m));
+    uint64_t passed_ns = belay__min(now_ns - m->tick_ns, belay__later(period_ns, period_ns));
+    m->running_ns = m->has_progressed ? 0 : m->running_ns + passed_ns;
+    m->tick_ns = now_ns;
+    m->has_progressed = false;
+}
+
 static void check_limits(belay__child_monitor *m)
 {
     /* The host may be behind in reading DONEs. A child cannot stall by lying: this only rises. */
-    uint64_t begun = belay__load_relaxed(m->endpoint->other->begun), now_ns = belay__clock_ns();
+    uint64_t begun = belay__load_relaxed(m->endpoint->other->begun);
     if (begun > m->begun && begun <= m->latest_call) {
         m->begun = begun;
         m->has_progressed = true;
     }
-    if (m->has_progressed)
-        m->progress_ns = now_ns;
-    m->has_progressed = false;
+    count_running_time(m);
 
     size_t size = m->rss_fd < 0 ? 0 : belay__rss_read(m->rss_fd);
     if (size > m->memory_ceiling)
         blame_memory(m, size);
-    else if (!m->timeout_ms || now_ns - m->progress_ns < belay__ms_to_ns(m->timeout_ms))
+    else if (!m->timeout_ms || m->running_ns < belay__ms_to_ns(m->timeout_ms))
         return;
     else if (m->is_forced)
         belay__failure_set(&m->cause, "kill", "stopped by force");
@@ -147,7 +190,12 @@ static void await_status(belay__child_monitor *m)
 static void on_tick(belay__child_monitor *m, bool expecting)
 {
     m->is_ticking = false;
-    if (m->state == BELAY__CHILD_ALIVE && expecting) {
+    if (m->retry_ms && !m->is_forced) {
+        if (send_request(m))
+            return;
+        belay__failure_set(&m->cause, "crash.spawn", "%s", belay_last_error());
+        m->state = BELAY__CHILD_DEAD;
+    } else if (m->state == BELAY__CHILD_ALIVE && expecting) {
         check_limits(m);
     } else if (m->state == BELAY__CHILD_INTERRUPTED) {
         belay__process_kill(m->fds[HANDLE].poll.fd);
@@ -162,7 +210,7 @@ static void keep_ticking(belay__child_monitor *m)
     /* The time that a fork takes is not the callback's. */
     if (m->is_ticking || m->state != BELAY__CHILD_ALIVE || !(m->exit_info.pid || m->is_forced))
         return;
-    uint64_t tick_ms = m->timeout_ms ? m->timeout_ms / TICKS_PER_TIMEOUT + 1 : BELAY_FOREVER;
+    uint64_t tick_ms = timeout_tick_ms(m);
     if (m->memory_limit && tick_ms > MEMORY_TICK_MS)
         tick_ms = MEMORY_TICK_MS;
     if (tick_ms != BELAY_FOREVER)

@@ -12,7 +12,7 @@
 #include "worker/poll.h"
 
 typedef enum belay__child_state {
-    BELAY__CHILD_ALIVE,
+    BELAY__CHILD_ALIVE,       /* or asked for, and still to be forked */
     BELAY__CHILD_INTERRUPTED, /* condemned, and asked for a backtrace */
     BELAY__CHILD_DYING,       /* killed, or ended with no word of how */
     BELAY__CHILD_DEAD,
@@ -41,6 +41,9 @@ struct belay__child_monitor {
     belay__monitored_fd fds[BELAY__MONITORED_FDS];
     _Atomic unsigned fired; /* a bit for each descriptor that has fired; the poller's to set */
 
+    belay__spawn_request request; /* while `retry_ms` is not 0 */
+    uint32_t retry_ms;            /* until the fork server is asked again */
+
     belay__child_state state;
     belay__exit_info exit_info;
     char trace[1000];
@@ -50,17 +53,18 @@ struct belay__child_monitor {
     int rss_fd;
     bool is_forced;
     bool is_ticking;
-    uint64_t progress_ns;
+    uint64_t tick_ns;    /* when the limits were last checked */
+    uint64_t running_ns; /* how long the latest call has run, as far as the ticks have seen */
     uint64_t begun;
 };
 
-/* Completes a child monitor that is zero but for `system`, `endpoint`, `wake` and `wake_arg`. Gives
- * the wake-up descriptor for the child, which stays the child monitor's; or -1, explained. Close it
- * either way. */
-int belay__child_monitor_open(belay__child_monitor *m, const belay_props *props);
+/* Completes a monitor that is zero but for `system`, `endpoint`, `wake` and `wake_arg`. False is
+ * explained. Close it either way. */
+bool belay__child_monitor_open(belay__child_monitor *m, const belay_props *props);
 
-/* Takes over the lifeline of the child that was ordered. False is explained. */
-bool belay__child_monitor_adopt(belay__child_monitor *m, int lifeline);
+/* Asks the fork server for the child, now or, if the server is busy, in a later update. It takes
+ * the request's memory and socket, and adds the wake-up descriptor. False is explained. */
+bool belay__child_monitor_spawn(belay__child_monitor *m, const belay__spawn_request *request);
 
 /* Whether the child is dead, or has said so. */
 bool belay__child_monitor_has_exited(const belay__child_monitor *m);

@@ -148,7 +148,7 @@ static void process_close(belay__link *link)
     belay__free(p->endpoint.allocator, p);
 }
 
-static bool request_child(process *p, const belay_props *props, int wakefd)
+static bool request_child(process *p, const belay_props *props)
 {
     belay__child_config config = {
         .start = props->start,
@@ -160,24 +160,21 @@ static bool request_child(process *p, const belay_props *props, int wakefd)
         .crash_options = {.backtrace = p->monitor.system->config.log_level <= BELAY_ERROR,
                           .core = props->core_dumps},
         .spins = p->endpoint.spin.is_allowed};
-    belay__spawn_request request = {.fds[BELAY__FD_WAKE] = wakefd};
+    belay__spawn_request request = {0};
     memcpy(request.bytes, &config, sizeof config);
 
-    int ends[2] = {-1, -1}, lifeline = -1, memory = belay__memory_open(BELAY__SHARED_BYTES);
+    int ends[2], memory = belay__memory_open(BELAY__SHARED_BYTES);
     p->memory = memory < 0 ? NULL : belay__memory_map(memory, BELAY__SHARED_BYTES);
-    if (p->memory && belay__packet_socketpair(ends) == 0) {
-        belay__endpoint_attach(&p->endpoint, p->memory, true);
-        p->endpoint.socket = ends[0];
-        request.fds[BELAY__FD_MEMORY] = memory;
-        request.fds[BELAY__FD_SOCKET] = ends[1];
-        lifeline = belay__fork_server_request(&request);
+    if (!p->memory || belay__packet_socketpair(ends) < 0) {
+        belay__system_error("cannot ask for a process");
+        belay__close(memory);
+        return false;
     }
-    if (lifeline < 0)
-        belay__system_error(errno == EPIPE ? "both fork servers are gone"
-                                           : "cannot order a process");
-    belay__close(memory);
-    belay__close(ends[1]);
-    return lifeline >= 0 && belay__child_monitor_adopt(&p->monitor, lifeline);
+    belay__endpoint_attach(&p->endpoint, p->memory, true);
+    p->endpoint.socket = ends[0];
+    request.fds[BELAY__FD_MEMORY] = memory;
+    request.fds[BELAY__FD_SOCKET] = ends[1];
+    return belay__child_monitor_spawn(&p->monitor, &request);
 }
 
 belay__link *belay__process_open(belay_system *system, const belay_props *props,
@@ -200,8 +197,7 @@ belay__link *belay__process_open(belay_system *system, const belay_props *props,
     p->endpoint.allocator = belay__allocator_of(system);
     p->endpoint.spin.is_allowed = !system->config.seed;
 
-    int wakefd = belay__child_monitor_open(&p->monitor, props);
-    if (wakefd >= 0 && request_child(p, props, wakefd))
+    if (belay__child_monitor_open(&p->monitor, props) && request_child(p, props))
         return &p->link;
     process_close(&p->link);
     return NULL;

@@ -147,9 +147,11 @@ void belay__proxy_handle_loss(belay__proxy *p, belay__runner *r, belay__loss los
         belay__log_here(r, BELAY_ERROR, "%s %s", loss.failure.kind, loss.detail);
     belay__proxy_disconnect(p, r);
 
-    /* Any other number is taken for a lie, or a lying child could crash for ever on one message. */
+    /* Unless the guest names exactly its last finished call, a call is blamed. Otherwise a child
+     * that had damaged this number could crash for ever on one message. */
     bool was_idle = loss.begun == p->last_done;
-    if (p->hook == BELAY__IN_START && was_idle && ++p->connect_tries < CONNECT_TRIES) {
+    bool may_reconnect = p->hook == BELAY__IN_START && was_idle && !p->is_forced;
+    if (may_reconnect && ++p->connect_tries < CONNECT_TRIES) {
         belay__proxy_call_start(p, r);
     } else if (p->hook) {
         belay__proxy_finish_hook(p, r, &loss.failure);

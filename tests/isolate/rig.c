@@ -237,6 +237,19 @@ int descriptor_count(int64_t pid)
     return count;
 }
 
+int host_descriptor_count(void)
+{
+    enum { LOOKED_AT = 256, PER_POLLER = 2 };
+    int count = descriptor_count(getpid());
+    for (int fd = 0; fd < LOOKED_AT; fd++) {
+        char path[32], target[64] = "";
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "eventpoll"))
+            count -= PER_POLLER;
+    }
+    return count;
+}
+
 long process_status(int64_t pid, const char *field)
 {
     char line[256];

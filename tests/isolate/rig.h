@@ -102,6 +102,9 @@ const char *rig_settled_log(rig *t);
 bool process_exists(int64_t pid);
 int descriptor_count(int64_t pid);
 
+/* This process's descriptors, less those of the workers' pollers, which open on first use. */
+int host_descriptor_count(void);
+
 /* Waits until the fork server sleeps, and so has all its spares. */
 int server_descriptor_count(int64_t pid);
 

@@ -476,8 +476,10 @@ TEST(a_hung_worker_does_not_hold_up_its_pool)
     expect_crowd(t, 0);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         THREADED(a_failed_transaction_leaves_no_trace),
         SEEDED(a_failed_transaction_leaves_no_trace),

@@ -350,8 +350,10 @@ TEST(turns_after_an_effect_that_the_host_cannot_afford_are_not_run_again)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         THREADED(only_the_running_message_fails_and_the_rest_keep_their_order),
         SEEDED(only_the_running_message_fails_and_the_rest_keep_their_order),

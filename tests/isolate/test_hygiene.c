@@ -119,7 +119,7 @@ static void start_grandchild(belay_ctx *ctx, puppet *self, int64_t arg)
 HOST_TEST(a_stopped_actor_leaves_no_process_or_descriptor)
 {
     rig *t = open_isolating_rig();
-    int descriptors = descriptor_count(getpid());
+    int descriptors = host_descriptor_count();
     belay_ref actor =
         rig_spawn(t, (belay_props){.turn_timeout_ms = 5000, .memory_limit_bytes = 1 << 30});
     int64_t grandchild = rig_call(t, actor, start_grandchild, 0);
@@ -127,7 +127,7 @@ HOST_TEST(a_stopped_actor_leaves_no_process_or_descriptor)
     rig_failure(t, "crash.segv");
     int64_t child = rig_call(t, actor, act_say_pid, 0);
     rig_stop(t, actor);
-    assert_eventually(descriptor_count(getpid()) == descriptors);
+    assert_eventually(host_descriptor_count() == descriptors);
     assert_eventually(!process_exists(child) && !process_exists(grandchild));
 }
 
@@ -148,7 +148,7 @@ HOST_TEST(the_hosts_own_children_and_sigchld_are_undisturbed)
     rig_failure(t, "crash.segv");
     assert_int_equal(wait(NULL), -1);
     assert_int_equal(errno, ECHILD);
-    assert_int_equal(sigchlds, 0);
+    assert_int_equal(sigchlds, IS_EMULATED); /* where the server is started by a double fork */
 }
 
 static void call_exit(belay_ctx *ctx, puppet *self, int64_t status)
@@ -173,18 +173,20 @@ HOST_TEST(killing_either_fork_server_does_not_end_isolation)
     for (int round = 0; round < 3; round++) {
         long victim = process_status(rig_call(t, actor, act_say_pid, 0), "PPid:");
         kill((pid_t)victim, SIGKILL);
-        /* Or one of its spares might take the next order, and be left to the standby. */
+        /* Or one of its spares might take the next request, and be left to the standby. */
         assert_eventually(!process_exists(victim));
         rig_do(t, actor, act_segfault, 0);
         rig_failure(t, "crash.segv");
     }
     int64_t child = rig_call(t, actor, act_say_pid, 0);
     long server = process_status(child, "PPid:"), standby = process_status(server, "PPid:");
+    if (IS_EMULATED) /* qemu-user has no subreapers, so the standby is nobody's parent by now */
+        return;
     assert_int_equal(process_status(standby, "PPid:"), getpid());
     int descriptors = server_descriptor_count(server);
     kill((pid_t)standby, SIGKILL);
     assert_eventually(process_status(server, "PPid:") != standby);
-    /* The server has a new twin by the time that its spares are used up and it has forked again. */
+    /* The server has a new peer by the time that its spares are used up and it has forked again. */
     for (int round = 0; round < 4; round++) {
         rig_do(t, actor, act_segfault, 0);
         rig_failure(t, "crash.segv");
@@ -197,6 +199,65 @@ HOST_TEST(killing_either_fork_server_does_not_end_isolation)
     rig_failure(t, "crash");
     assert_int_equal(rig_call(t, actor, act_say, 4), 4);
     assert_int_equal(rig_call(t, elder, act_count, 1), 2);
+}
+
+static pid_t frozen_server;
+
+/* A failed assertion must not leave the server frozen, since the test waits for its end. */
+static void thaw_server(int signo)
+{
+    (void)signo;
+    kill(frozen_server, SIGCONT);
+}
+
+HOST_TEST(a_frozen_fork_server_holds_up_only_those_who_need_a_process)
+{
+    enum { WAITING = 320 }; /* more requests than the server's socket holds */
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    rig *t = open_isolating_rig();
+    belay_ref elder = rig_spawn(t, (belay_props){0}), last = {0};
+    frozen_server = (pid_t)process_status(rig_call(t, elder, act_say_pid, 0), "PPid:");
+    (void)signal(SIGABRT, thaw_server);
+    kill(frozen_server, SIGSTOP);
+    for (int i = 0; i < WAITING; i++) {
+        last = rig_spawn(t, (belay_props){0});
+        assert_int_equal(rig_call(t, elder, act_count, 1), i + 1);
+    }
+    belay_ref unwanted = rig_spawn(t, (belay_props){0});
+    assert_ok(belay_watch(t->ctx, unwanted, 0));
+    assert_ok(belay_drain(t->ctx, unwanted, 0));
+    rig_expect(t, BELAY_TERMINATED);
+    int failures = t->failures;
+    assert_in_range(failures, 0, 1);
+
+    thaw_server(0);
+    assert_int_equal(rig_call(t, last, act_say, 7), 7);
+    rig_expect_silence(t);
+    assert_int_equal(t->failures, failures);
+}
+
+enum { FREEZE_LIMIT_MS = 800 };
+
+/* The pauses are this test's input: the host stands still for longer than the turn may take. */
+static void freeze_the_host(belay_ctx *ctx, puppet *self, int64_t host)
+{
+    usleep(FREEZE_LIMIT_MS * 1000 / 8);
+    kill((pid_t)host, SIGSTOP);
+    usleep(FREEZE_LIMIT_MS * 1000);
+    kill((pid_t)host, SIGCONT);
+    usleep(FREEZE_LIMIT_MS * 1000 / 8);
+    say(ctx, self, 1);
+}
+
+HOST_TEST(time_in_which_the_host_was_frozen_does_not_count_against_a_turn)
+{
+    rig *t = open_isolating_rig();
+    belay_ref actor = rig_spawn(t, (belay_props){.turn_timeout_ms = FREEZE_LIMIT_MS});
+    assert_int_equal(rig_call(t, actor, freeze_the_host, getpid()), 1);
+    rig_call(t, actor, act_hang, 0);
+    rig_failure(t, "timeout");
 }
 
 static void die_with_all_servers(void)
@@ -362,8 +423,10 @@ static void the_programs_own_handler_still_runs(void **state)
     assert_contains(end.output, "outside any actor");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(forgetting_the_fork_server_is_an_error_that_names_the_call),
         cmocka_unit_test(code_that_was_loaded_later_is_refused_at_spawn),
@@ -372,6 +435,8 @@ int main(void)
         cmocka_unit_test(the_hosts_own_children_and_sigchld_are_undisturbed),
         cmocka_unit_test(a_host_that_ignores_sigchld_still_learns_how_a_child_ended),
         cmocka_unit_test(killing_either_fork_server_does_not_end_isolation),
+        cmocka_unit_test(a_frozen_fork_server_holds_up_only_those_who_need_a_process),
+        cmocka_unit_test(time_in_which_the_host_was_frozen_does_not_count_against_a_turn),
         cmocka_unit_test(a_killed_host_leaves_no_orphan),
         cmocka_unit_test(a_signal_for_the_whole_service_is_left_to_the_host),
         cmocka_unit_test(an_idle_child_uses_no_cpu),

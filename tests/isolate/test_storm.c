@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 
 enum {
-    MESSAGES = IS_SANITIZED ? 10000 : 100000, /* a sanitized process is slow to fork */
+    MESSAGES = IS_SANITIZED || IS_EMULATED ? 10000 : 100000, /* such a process is slow to fork */
     KILLS = MESSAGES / 100,
     WORKERS = 4,
     IN_FLIGHT = 64,
@@ -92,8 +92,7 @@ TEST(each_message_is_settled_once_and_nothing_piles_up)
     rig_expect_silence(t);
     server = process_status(board->pids[0], "PPid:");
     long early_kib = 0;
-    int descriptors = descriptor_count(getpid()),
-        server_descriptors = server_descriptor_count(server);
+    int descriptors = host_descriptor_count(), server_descriptors = server_descriptor_count(server);
     pthread_t killer;
     assert_int_equal(pthread_create(&killer, NULL, kill_at_random, t), 0);
 
@@ -124,10 +123,10 @@ TEST(each_message_is_settled_once_and_nothing_piles_up)
     }
     assert_true(t->failures >= KILLS);
     assert_int_equal(t->dead_letters, 0);
-    assert_eventually(descriptor_count(getpid()) == descriptors);
+    assert_eventually(host_descriptor_count() == descriptors);
     assert_eventually(descriptor_count(server) == server_descriptors);
-    /* Sanitizers keep freed memory for a while. */
-    assert_true(IS_SANITIZED || late_kib - early_kib < 1024);
+    /* Sanitizers keep freed memory for a while, and an emulator has memory of its own. */
+    assert_true(IS_SANITIZED || IS_EMULATED || late_kib - early_kib < 1024);
 }
 
 int main(void)

@@ -18,9 +18,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RETRY_MS = 100, REQUEST_TIMEOUT_S = 2 };
+enum { RETRY_MS = 100 };
 
-/* With one, each fork would have to wait until the spare before it had taken an request. */
+/* With one, each fork would have to wait until the spare before it had taken a request. */
 enum { SPARES = 2 };
 
 /* The host's. Written while it has one thread. */
@@ -36,7 +36,7 @@ typedef struct server {
     void (*run)(const belay__spawn_request *request);
     bool serving;
     int requests;
-    int exits;      /* a signalfd */
+    int exits;      /* a signalfd; -1 if there was no room for it */
     int peer;       /* hangs up when the other server dies; -1 until there is one */
     pid_t peer_pid; /* if it is this one's child */
     /* Each has, in place of a lifeline, the socket on which it will pass that. */
@@ -74,17 +74,20 @@ static int take_request(const server *s, belay__spawn_request *request)
     return packet.fds[BELAY__SPAWN_REQUEST_FDS];
 }
 
+/* Nothing is ever sent to a spare on `parent`, so it is readable only once the server is gone. */
 static int await_request(const server *s, int parent, belay__spawn_request *request)
 {
-    int lifeline = -1;
-    while (lifeline < 0) {
-        struct pollfd events[] = {{.fd = s->requests, .events = POLLIN}, {.fd = parent}};
+    for (;;) {
+        struct pollfd events[] = {{s->requests, .events = POLLIN}, {parent, .events = POLLIN}};
         poll(events, 2, -1);
         if (events[0].revents & ~POLLIN || events[1].revents)
             _exit(0);
-        lifeline = take_request(s, request);
+        int lifeline = take_request(s, request);
+        if (lifeline >= 0)
+            return lifeline;
+        if (errno == EPIPE)
+            _exit(0);
     }
-    return lifeline;
 }
 
 static void arm(int lifeline, int handle)
@@ -105,7 +108,7 @@ static void arm(int lifeline, int handle)
 static _Noreturn void run_child(server *s, int parent)
 {
     forget_children(s);
-    close(s->exits);
+    belay__close(s->exits);
     belay__close(s->peer);
     belay__thread_name("belay-spare");
     setpgid(0, 0); /* which only a session's leader is refused */
@@ -158,7 +161,7 @@ static int make_spare(server *s)
     return 0;
 }
 
-/* The spare has taken an request, or died. */
+/* The spare has taken a request, or died. */
 static void adopt_spare(server *s, child *spare)
 {
     belay__child_status status;
@@ -208,7 +211,7 @@ static void report_exit(server *s, const siginfo_t *exit_info)
 static void reap(server *s)
 {
     struct signalfd_siginfo signal;
-    if (read(s->exits, &signal, sizeof signal) < 0)
+    if (s->exits >= 0 && read(s->exits, &signal, sizeof signal) < 0)
         return;
     for (;;) {
         siginfo_t exit_info = {0};
@@ -224,6 +227,12 @@ static void take_role(server *s, bool serving)
     belay__thread_name(serving ? "belay-forker" : "belay-standby");
     /* Orphans are reaped here, as the first process of a container may never do it. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    /* Each server makes its own, because gVisor ties a signalfd to the process that made it. */
+    sigset_t exits;
+    sigemptyset(&exits);
+    sigaddset(&exits, SIGCHLD);
+    belay__close(s->exits);
+    s->exits = signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 /* Returns in both servers. */
@@ -255,9 +264,17 @@ static _Noreturn void shut_down(server *s)
         kill(s->children[i].pid, SIGKILL);
     while (s->count)
         report_exit(s, &(siginfo_t){.si_pid = s->children[0].pid});
+    belay__close(s->peer);
     if (s->peer_pid)
         waitpid(s->peer_pid, NULL, 0);
     _exit(0);
+}
+
+/* gVisor reports the end of a socket as input, and not as a hang-up. There the spares see that the
+ * host is gone, their exit wakes their server, and its exit wakes the standby. */
+static bool is_host_gone(const server *s)
+{
+    return recv(s->requests, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
 }
 
 static _Noreturn void serve(server *s)
@@ -271,13 +288,13 @@ static _Noreturn void serve(server *s)
         struct pollfd events[FIRST_SPARE + SPARES] = {
             [REQUESTS] = {.fd = s->requests, .events = s->serving && !s->spare_count ? POLLIN : 0},
             [EXITS] = {.fd = s->exits, .events = POLLIN},
-            [PEER] = {.fd = s->peer},
+            [PEER] = {.fd = s->peer, .events = POLLIN},
         };
         for (size_t i = 0; i < s->spare_count; i++)
             events[FIRST_SPARE + i] = (struct pollfd){s->spares[i].lifeline, .events = POLLIN};
-        poll(events, FIRST_SPARE + s->spare_count, s->peer < 0 ? RETRY_MS : -1);
+        poll(events, FIRST_SPARE + s->spare_count, s->peer < 0 || s->exits < 0 ? RETRY_MS : -1);
 
-        if (events[REQUESTS].revents & ~POLLIN)
+        if (events[REQUESTS].revents & ~POLLIN || is_host_gone(s))
             shut_down(s);
         for (size_t i = s->spare_count; i-- > 0;)
             if (events[FIRST_SPARE + i].revents)
@@ -285,7 +302,7 @@ static _Noreturn void serve(server *s)
         int error = events[REQUESTS].revents ? make_spare(s) : 0;
         if (error)
             refuse_request(s, error);
-        if (events[EXITS].revents)
+        if (events[EXITS].revents || s->exits < 0)
             reap(s);
         if (events[PEER].revents) {
             close(s->peer);
@@ -312,36 +329,56 @@ static _Noreturn void become_server(server *s, void (*prepare)(void))
 
 /* == In the host == */
 
+/* Forks a process that is not the caller's child. Returns 0 in that, and else 1 or -1. */
+static int fork_orphan(void)
+{
+    pid_t pid = fork();
+    if (pid == 0 && (pid = fork()) != 0)
+        _exit(pid < 0 ? errno : 0);
+    if (pid <= 0)
+        return pid;
+    int status = 0;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    errno = WEXITSTATUS(status);
+    return errno ? -1 : 1;
+}
+
+/* Forks a process that the caller's wait() does not count, with the result of fork_orphan(). A
+ * child with no exit signal is best, as it stays in the service's process tree. But a debugger
+ * takes such a child for a thread, and qemu-user refuses to make one. */
+static int fork_unseen(void)
+{
+    if (belay__process_is_traced())
+        return fork_orphan();
+    long pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
+    if (pid < 0)
+        return errno == EINVAL ? fork_orphan() : -1;
+    first_server = (pid_t)pid;
+    return pid > 0;
+}
+
 belay_err belay__fork_server_start(void (*prepare)(void),
                                    void (*run)(const belay__spawn_request *request))
 {
-    sigset_t exits;
-    sigemptyset(&exits);
-    sigaddset(&exits, SIGCHLD);
-    server s = {.run = run, .exits = signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK), .peer = -1};
-    int ends[2] = {-1, -1};
-    long pid = -1;
-    if (s.exits >= 0 && belay__packet_socketpair(ends) == 0) {
+    server s = {.run = run, .exits = -1, .peer = -1};
+    int ends[2] = {-1, -1}, forked = -1;
+    if (belay__packet_socketpair(ends) == 0) {
         (void)fflush(NULL); /* or each child would write it again */
-        /* A fork whose end sends no signal, and which a plain wait() does not count. */
-        pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
+        forked = fork_unseen();
     }
-    if (pid == 0) {
+    if (forked == 0) {
         close(ends[0]);
         s.requests = ends[1];
         become_server(&s, prepare);
     }
-    belay_err err = pid < 0 ? belay__system_error("cannot start the fork server") : BELAY_OK;
-    belay__close(s.exits);
+    belay_err err = forked < 0 ? belay__system_error("cannot start the fork server") : BELAY_OK;
     belay__close(ends[1]);
     if (err) {
         belay__close(ends[0]);
         return err;
     }
     requests = ends[0];
-    first_server = (pid_t)pid;
-    setsockopt(requests, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = REQUEST_TIMEOUT_S},
-               sizeof(struct timeval));
     return BELAY_OK;
 }
 
@@ -365,10 +402,10 @@ int belay__fork_server_request(const belay__spawn_request *request)
                             .fd_count = BELAY__PACKET_FDS};
     memcpy(packet.fds, request->fds, sizeof request->fds);
     packet.fds[BELAY__SPAWN_REQUEST_FDS] = ends[1];
-    int result = belay__packet_send(requests, &packet, true), error = errno;
+    int result = belay__packet_send(requests, &packet, false), error = errno;
     close(ends[1]);
     if (result < 0)
         close(ends[0]);
-    errno = error;
+    errno = error == ETOOMANYREFS ? EAGAIN : error;
     return result < 0 ? -1 : ends[0];
 }

@@ -1,6 +1,7 @@
 #include "os/process.h"
 
 #include "os/fault.h"
+#include "os/poller.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -61,11 +62,40 @@ uint64_t belay__process_page_faults(void)
     return (uint64_t)usage.ru_minflt + (uint64_t)usage.ru_majflt;
 }
 
+/* Reads the beginning of a file into a string, which is empty if the file cannot be read. */
+static void read_text(const char *path, char *text, size_t room)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, text, room - 1);
+    text[size > 0 ? size : 0] = '\0';
+    belay__close(fd);
+}
+
 bool belay__process_has_threads(void)
 {
-    /* A directory has two links, and one more for each directory in it. */
-    struct stat threads;
-    return stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 3;
+    /* Of the files that tell, this is the one in which qemu-user leaves out its own thread. */
+    enum { NAME_FIELD = 2, THREADS_FIELD = 20 };
+    char text[1024];
+    read_text("/proc/self/stat", text, sizeof text);
+    const char *at = strrchr(text, ')');
+    for (int field = NAME_FIELD; at && field < THREADS_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    long threads = at ? strtol(at, NULL, 10) : 0;
+    /* Older versions of it give 0. This directory has two links, and one more for each thread. */
+    enum { OWN_LINKS = 2, EMULATOR_THREADS = 1 };
+    struct stat tasks;
+    if (!threads && stat("/proc/self/task", &tasks) == 0)
+        threads = (long)tasks.st_nlink - OWN_LINKS - EMULATOR_THREADS;
+    return threads > 1;
+}
+
+bool belay__process_is_traced(void)
+{
+    static const char field[] = "\nTracerPid:";
+    char text[1024];
+    read_text("/proc/self/status", text, sizeof text);
+    const char *at = strstr(text, field);
+    return at && strtol(at + sizeof field - 1, NULL, 10) != 0;
 }
 
 uint64_t belay__process_identity(void)
