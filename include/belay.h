@@ -172,9 +172,10 @@ typedef struct belay_rule {
     const char *kind; /* NULL matches every failure */
     belay_decision decision;
 
-    /* The rule's own budget, per child. With neither limit it draws on the strategy's. */
+    /* The rule's own budget, per child. With neither limit it draws on the strategy's. A window
+     * counts only the time that the child is up: not backoff, starts, or retries that fail. */
     uint32_t max_restarts;
-    uint64_t within_ms;        /* a fixed window from the first restart; 0: the count stays */
+    uint64_t within_ms;        /* a fixed window from the first restart; 0: no window */
     uint64_t give_up_ms;       /* spent once a run of failures has lasted this long */
     belay_decision when_spent; /* BELAY_STOP (default), BELAY_ESCALATE or BELAY_REPLACE */
 
@@ -183,8 +184,9 @@ typedef struct belay_rule {
     uint32_t retries;
 
     /* Waits before each restart in a run of failures: min, doubling, plus up to 25% of jitter,
-     * never above max (default: 100 times min). A run ends once the actor has stayed up for the
-     * longer of max and within_ms; until then its window does not expire. */
+     * never above max (default: 100 times min). Each rule has its own run, which ends once the
+     * actor has been up, without such a failure, for the longer of max and within_ms (5 s if there
+     * is neither). With backoff, the run's restarts then no longer count against any budget. */
     uint64_t backoff_min_ms;
     uint64_t backoff_max_ms;
 
@@ -192,6 +194,10 @@ typedef struct belay_rule {
     const belay_props *props;
     const void *args;
     size_t args_size;
+
+    /* The belay_level at which a failure is logged if this rule is the last to decide on it.
+     * Default: BELAY_WARN, or BELAY_ERROR for a stop. A spent budget is always an error. */
+    uint64_t log_level;
 } belay_rule;
 
 /* A failure, as a decider sees it. */
@@ -202,12 +208,13 @@ typedef struct belay_case {
     uint32_t attempts;    /* at handling `msg`, this one included */
     uint32_t failures;    /* the child's earlier failures that this strategy saw */
     uint32_t restarts;    /* ... and the restarts that it granted */
-    uint32_t streak;      /* restarts in the current run of failures */
+    uint32_t streak;      /* restarts in the latest run of failures, of whatever kinds */
     uint64_t streak_ms;   /* how long that run has lasted */
 } belay_case;
 
 /* Fills in the zeroed `rule`, whose `kind` is ignored and whose pointers must outlive the call.
- * It runs as the strategy's owner, with its state; if it fails, the failure escalates. */
+ * It runs as the strategy's owner, with its state; if it fails, the failure escalates. The rules
+ * that it gives count as one rule if they agree in their limits and in whether they back off. */
 typedef void belay_decide_fn(belay_ctx *ctx, void *state, const belay_case *c, belay_rule *rule);
 
 typedef enum belay_scope {
@@ -273,7 +280,9 @@ struct belay_props {
     belay_stop_fn *stop;
     size_t state_size;
 
-    /* For its children. Default: stop on "start" and "kill", otherwise restart without limit. */
+    /* For its children. Default: stop on "start" and "kill", otherwise restart without limit. But a
+     * start that fails for the runtime's own reasons, such as "node.lost" and "crash.spawn", is
+     * tried again without limit, with a backoff from 100 ms to 5 s. */
     const belay_strategy *strategy;
     /* For itself, asked before its parent's strategy. One-for-one only. */
     const belay_strategy *wrapper;

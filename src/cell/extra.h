@@ -40,6 +40,7 @@ typedef struct belay__supervision {
     _Atomic bool lacks_child; /* one of those has stopped, so this instance is never ready */
     /* What it had before belay_replace(), until a start succeeds. The parent tests it for NULL. */
     struct belay__replacement *_Atomic previous;
+    _Atomic uint64_t started_ns, ended_ns; /* for the parent to read; see belay__facts */
     belay__record *wrapper_record;
     belay__alarm backoff;
 } belay__supervision;

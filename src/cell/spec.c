@@ -98,8 +98,6 @@ static const char *strategy_fault(const belay_strategy *strategy, bool is_wrappe
         return "decide: takes the place of rules, so give only one of them";
     if ((unsigned)strategy->scope > (is_wrapper ? BELAY_ONE_FOR_ONE : BELAY_REST_FOR_ONE))
         return is_wrapper ? "scope: a wrapper has only its own actor" : "scope: is not a scope";
-    if (strategy->within_ms && !strategy->max_restarts)
-        return "within_ms: needs max_restarts";
     return NULL;
 }
 
@@ -259,9 +257,9 @@ static bool same_rule(const belay_rule *a, const belay_rule *b)
     return same_text(a->kind, b->kind) && a->decision == b->decision &&
            a->max_restarts == b->max_restarts && a->within_ms == b->within_ms &&
            a->give_up_ms == b->give_up_ms && a->when_spent == b->when_spent &&
-           a->retries == b->retries && a->backoff_min_ms == b->backoff_min_ms &&
-           a->backoff_max_ms == b->backoff_max_ms && !a->props && !a->args && !b->props &&
-           !b->args && !b->args_size;
+           a->retries == b->retries && a->log_level == b->log_level &&
+           a->backoff_min_ms == b->backoff_min_ms && a->backoff_max_ms == b->backoff_max_ms &&
+           !a->props && !a->args && !b->props && !b->args && !b->args_size;
 }
 
 static bool same_strategy(const belay_strategy *a, const belay_strategy *b)

@@ -54,6 +54,7 @@ belay__incident *belay__incident_create(belay__runner *r, const belay__envelope 
     incident->msg_type = envelope ? r->ctx.msg.type : 0;
     incident->step_count = 0;
     incident->levels_up = 0;
+    incident->log_level = 0;
     incident->actor = belay__cell_ref(r->cell);
     incident->time_ns = belay__roughly_now(r->system);
     incident->handled = belay__load_relaxed(r->cell->handled);
@@ -118,35 +119,36 @@ static void log_incident(belay_system *system, belay_level level, belay__inciden
     belay__log_write(system, level, path, text);
 }
 
-/* Whether a budget was spent or a rule chose to stop. A temporary actor that stops only because it
- * cannot be restarted does not count. */
+/* Whether a budget was spent, or a rule without a log level chose to stop. A temporary actor that
+ * stops only because it cannot be restarted does not count. */
 static bool gives_up(const belay__incident *incident)
 {
     for (uint32_t i = 0; i < incident->step_count && i < BELAY__STEPS_MAX; i++) {
         const belay__step *step = &incident->steps[i];
-        if (step->spent || step->chosen == BELAY_STOP)
+        if (step->spent || (step->chosen == BELAY_STOP && !incident->log_level))
             return true;
     }
     return false;
 }
 
 /* The failures of one kind at one source line are one origin for the rate limit. */
-static bool is_admitted(belay_system *system, const belay__incident *incident)
+static bool is_admitted(belay_system *system, belay_level level, const belay__incident *incident)
 {
-    if (system->config.log_level > BELAY_WARN)
+    if (system->config.log_level > level || level == BELAY_SILENT)
         return false;
     const belay_failure *failure = &incident->failure;
     uint64_t origin = belay__hash(failure->line, failure->kind, strlen(failure->kind));
-    return belay__log_admits(system, BELAY_WARN, (belay__log_source){incident->actor, origin});
+    return belay__log_admits(system, level, (belay__log_source){incident->actor, origin});
 }
 
 void belay__incident_conclude(belay__runner *r, belay__incident *incident, const char *ending)
 {
     belay_system *system = r->system;
+    belay_level level = incident->log_level ? incident->log_level : BELAY_WARN;
     belay__history_record(system, incident, ending);
     if (gives_up(incident) ||
         (ending && r->cell->parent == BELAY__NO_CELL && incident == r->cell->incident))
         log_incident(system, BELAY_ERROR, incident, ending);
-    else if (is_admitted(system, incident))
-        log_incident(system, BELAY_WARN, incident, ending);
+    else if (is_admitted(system, level, incident))
+        log_incident(system, level, incident, ending);
 }

@@ -28,6 +28,7 @@ struct belay__incident {
     uint32_t msg_type;
     uint32_t step_count; /* beyond BELAY__STEPS_MAX, each new step replaces the last */
     uint32_t levels_up;  /* how many levels it has escalated so far */
+    uint8_t log_level;   /* of the rule of the latest step; 0 for the default */
     belay_ref actor;
     uint64_t time_ns;
     uint64_t handled; /* by the actor, before it failed */

@@ -15,6 +15,13 @@
 #include "supervise/termination.h"
 #include "supervise/watch.h"
 
+/* Whether the restart was granted by a rule that measures how long the actor stays up. */
+static bool is_timed(const belay__directive *restart)
+{
+    return restart->bits & BELAY__DIRECTIVE_VERDICT &&
+           (restart->delay_ns || restart->budget_left != BELAY__UNLIMITED);
+}
+
 static void on_started(belay__runner *r)
 {
     belay__cell *cell = r->cell;
@@ -23,6 +30,8 @@ static void on_started(belay__runner *r)
     if (cell->extra && cell->extra->leases.first)
         belay__leases_expire(r);
     belay__emit_life(r, BELAY_EVENT_STARTED, NULL, starts);
+    if (cell->restart && cell->extra && is_timed(cell->restart))
+        belay__store_relaxed(cell->extra->supervision.started_ns, belay__now(r->system));
     if (starts > 1 && cell->child_count)
         belay__children_restart_kept(r, cause, cell->restart ? cell->restart->replacement : NULL);
     if (starts > 1 && cell->flags & BELAY__IS_WATCHED)

@@ -32,7 +32,7 @@ static const belay_rule no_rule = {.decision = BELAY_UNDECIDED};
 static belay__record *record_for(belay__runner *r, belay__record **slot,
                                  const belay_strategy *strategy)
 {
-    size_t windows = strategy->decide ? 1 : strategy->rule_count;
+    size_t windows = strategy->decide ? BELAY__DECIDER_WINDOWS : strategy->rule_count;
     if (*slot && (*slot)->window_count >= windows)
         return *slot;
     belay__record *record = belay__zalloc(belay__allocator_of(r->system),
@@ -123,6 +123,17 @@ static void choose_rule(belay__runner *r, judgement *t)
             belay__replacement_retain(belay__strategy_of(strategy)->replacements[t->rule]);
 }
 
+/* Fills in the facts that tell for how long the child was up. */
+static void read_times(judgement *t)
+{
+    belay__cell_lock(t->child);
+    if (t->child->extra) {
+        t->facts.started_ns = belay__load_relaxed(t->child->extra->supervision.started_ns);
+        t->facts.ended_ns = belay__load_relaxed(t->child->extra->supervision.ended_ns);
+    }
+    belay__cell_unlock(t->child);
+}
+
 static void judge(belay__runner *r, judgement *t, const belay_strategy *strategy, bool temporary)
 {
     const belay__incident *incident = t->incident;
@@ -136,6 +147,8 @@ static void judge(belay__runner *r, judgement *t, const belay_strategy *strategy
         .temporary = temporary,
     };
     choose_rule(r, t);
+    if (*t->record)
+        read_times(t);
     belay__record clean = {0}, *record = *t->record;
     if (belay__policy_needs_record(&t->facts)) {
         t->facts.now_ns = record ? t->facts.now_ns : belay__now(r->system);
@@ -189,6 +202,7 @@ static void announce(belay__runner *r, const judgement *t)
         step->decision = t->verdict.decision;
         step->spent = t->verdict.spent;
         step->retry = t->verdict.retry;
+        t->incident->log_level = (uint8_t)t->facts.rule->log_level;
     }
     if (r->system->config.on_event)
         belay__emit(r, &(belay_event){.type = BELAY_EVENT_DECIDED,
@@ -294,7 +308,7 @@ static void charge_group(belay__runner *r, judgement *t)
         if (child == t->child || child->notes & (BELAY__NOTE_STOPPED | BELAY__NOTE_TEMPORARY))
             continue;
         belay__record *record = record_for(r, &child->record, t->facts.strategy);
-        if (!record || !belay__policy_charge(&t->facts, record)) {
+        if (!record || !belay__policy_charge(&t->facts, record, t->verdict.delay_ns)) {
             t->verdict = belay__policy_spent(&t->facts);
             return;
         }

@@ -44,6 +44,8 @@ static belay__life_event accept_restart(belay__runner *r, const belay__sysmsg *s
                                       .failure = belay__failure_of(belay__cause_of(r->cell))});
     if (sysmsg->event == BELAY__ON_RESTART)
         belay__notice_loop(r, belay__cause_of(r->cell));
+    else if (r->cell->extra && belay__cell_life(r->cell).started)
+        belay__store_relaxed(r->cell->extra->supervision.ended_ns, belay__roughly_now(r->system));
     return sysmsg->event;
 }
 

@@ -62,7 +62,6 @@ TEST_WITH(once, bad_strategies_are_refused)
                  .wrapper = RULE(.decision = BELAY_RESTART, .when_spent = BELAY_ESCALATE));
     REFUSE_PROPS("strategy.scope", .strategy = STRATEGY(.scope = (belay_scope)3));
     REFUSE_PROPS("wrapper.scope", .wrapper = STRATEGY(.scope = BELAY_ALL_FOR_ONE));
-    REFUSE_PROPS("strategy.within_ms", .strategy = STRATEGY(.within_ms = 1));
     REFUSE_PROPS("strategy.decide",
                  .strategy = STRATEGY(RULES({.decision = BELAY_STOP}), .decide = no_decision));
     REFUSE_PROPS("wrapper.rules[1].decision", .pool_size = 2,

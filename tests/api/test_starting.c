@@ -127,3 +127,28 @@ STORY(an_actor_that_had_no_arguments_goes_back_to_none)
     assert_ok(belay_replace(me, a, NULL, "new", sizeof "new"));
     expect("a", "up, up");
 }
+
+static int outages;
+
+/* Only the runtime's failures have no file. */
+static void start_in_outage(belay_ctx *ctx, void *state, const void *args)
+{
+    puppet *self = state;
+    self->role = *(role *const *)args;
+    if (outages-- > 0)
+        belay_fail_at(ctx, NULL, 0, "node.lost", "no node answers");
+}
+
+SEEDED(by_default_an_outage_at_start_is_waited_out_with_the_mail)
+{
+    role *a = DEFINE("a");
+    a->props.start = start_in_outage;
+    outages = 100;
+    act("spawn a; send a hello");
+    advance(60000);
+    assert_in_range(100 - outages, 15, 25);
+    expect("a|dead", "");
+    outages = 0;
+    advance(5000);
+    expect("a|dead", "a hello");
+}

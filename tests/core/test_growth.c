@@ -13,7 +13,7 @@
 ENDS_WITH(belay_config, type_name_count);
 ENDS_WITH(belay_props, remote_name);
 ENDS_WITH(belay_strategy, within_ms);
-ENDS_WITH(belay_rule, args_size);
+ENDS_WITH(belay_rule, log_level);
 ENDS_WITH(belay_tree_options, path_contains);
 ENDS_WITH(belay_counters, log_entries_dropped);
 ENDS_WITH(belay_kit_options, fault_kind);

@@ -113,7 +113,7 @@ TEST(rules_have_separate_budgets_until_the_record_is_renewed)
     for (int round = 0; round < 2; round++) {
         for (size_t i = 0; i < COUNT(all); i++) {
             assert_true(belay__policy_needs_record(&all[i]));
-            assert_true(belay__policy_charge(&all[i], &child.record));
+            assert_true(belay__policy_charge(&all[i], &child.record, 0));
             assert_true(judge(all[i]).spent);
         }
         belay__record_renew(&child.record);
@@ -173,6 +173,106 @@ TEST(a_failed_start_or_retry_continues_the_run_however_long_it_took)
     assert_true(JUDGE(.rule = &rule, .now_ns = 30000 * MS, .at_start = true).spent);
 }
 
+#define SECONDS (1000 * MS)
+#define MONTH (UINT64_C(30) * 86400 * SECONDS)
+
+static void decide_nothing(belay_ctx *ctx, void *state, const belay_case *c, belay_rule *rule)
+{
+    (void)ctx, (void)state, (void)c, (void)rule;
+}
+
+TEST(one_rules_failures_are_no_part_of_anothers_run)
+{
+    static const belay_strategy decider = {.decide = decide_nothing};
+    belay_rule outage = {.decision = BELAY_RESTART, .backoff_min_ms = 1000, .give_up_ms = 60000};
+    belay_rule input = {.decision = BELAY_RESTART, .max_restarts = 10, .within_ms = 60000};
+    for (size_t by_decider = 0; by_decider < 2; by_decider++) {
+        const belay_strategy *strategy = by_decider ? &decider : NULL;
+        forget();
+        JUDGE(.strategy = strategy, .rule = &outage);
+        for (uint64_t i = 1; i <= 12; i++)
+            assert_false(JUDGE(.strategy = strategy, .rule = &input, .window = !by_decider,
+                               .now_ns = i * 30 * SECONDS)
+                             .spent);
+        belay__verdict verdict = JUDGE(.strategy = strategy, .rule = &outage, .window = 0,
+                                       .now_ns = 361 * SECONDS, .at_start = true);
+        assert_false(verdict.spent);
+        assert_int_equal(verdict.delay_ns, 1 * SECONDS);
+    }
+}
+
+TEST(a_window_counts_only_the_time_up)
+{
+    belay_rule rule = {.decision = BELAY_RESTART, .max_restarts = 1, .within_ms = 10};
+    const belay__facts within[] = {{.now_ns = 900 * MS, .at_start = true},
+                                   {.now_ns = 900 * MS, .attempts = 2},
+                                   {.now_ns = 900 * MS, .started_ns = 891 * MS}};
+    const belay__facts past[] = {{.now_ns = 10 * MS},
+                                 {.now_ns = 900 * MS, .started_ns = 890 * MS},
+                                 {.now_ns = 900 * MS, .ended_ns = 10 * MS, .at_start = true}};
+    for (size_t i = 0; i < COUNT(within) + COUNT(past); i++) {
+        belay__facts facts = i < COUNT(within) ? within[i] : past[i - COUNT(within)];
+        facts.rule = &rule;
+        forget();
+        JUDGE(.rule = &rule);
+        assert_int_equal(judge(facts).spent, i < COUNT(within));
+    }
+}
+
+TEST(a_count_with_backoff_ends_with_its_run)
+{
+    belay_strategy strategy = {.max_restarts = 3};
+    belay_rule own = {.decision = BELAY_RESTART, .backoff_min_ms = 10, .max_restarts = 3};
+    belay_rule sharing = {.decision = BELAY_RESTART, .backoff_min_ms = 10};
+    belay_rule plain = {.decision = BELAY_RESTART};
+    forget();
+    for (uint64_t month = 0; month < 12; month++) {
+        for (uint32_t left = 3; left-- > 0;) {
+            assert_int_equal(
+                JUDGE(.strategy = &strategy, .rule = &own, .window = 0, .now_ns = month * MONTH)
+                    .budget_left,
+                left);
+            assert_int_equal(
+                JUDGE(.strategy = &strategy, .rule = &sharing, .window = 1, .now_ns = month * MONTH)
+                    .budget_left,
+                left);
+        }
+        assert_true(
+            JUDGE(.strategy = &strategy, .rule = &own, .window = 0, .now_ns = month * MONTH).spent);
+        assert_true(
+            JUDGE(.strategy = &strategy, .rule = &plain, .window = 0, .now_ns = month * MONTH)
+                .spent);
+    }
+    assert_int_equal(
+        JUDGE(.strategy = &strategy, .rule = &plain, .window = 0, .now_ns = 12 * MONTH).budget_left,
+        2);
+    assert_int_equal(
+        JUDGE(.strategy = &strategy, .rule = &sharing, .window = 1, .now_ns = 13 * MONTH)
+            .budget_left,
+        1);
+}
+
+static belay_decision by_default(belay_failure failure)
+{
+    failure.at_start = true;
+    int rule = belay__policy_match(&belay__default_strategy, &failure);
+    return belay__default_strategy.rules[rule].decision;
+}
+
+TEST(by_default_only_the_runtimes_failed_starts_are_tried_again)
+{
+    const belay_failure outages[] = {{.kind = "node.lost", .state_lost = true},
+                                     {.kind = "crash.spawn", .state_lost = true},
+                                     {.kind = "memory"}};
+    const belay_failure others[] = {{.kind = "node.lost", .file = "user.c"},
+                                    {.kind = "crash.segv", .state_lost = true},
+                                    {.kind = "memory", .state_lost = true}};
+    for (size_t i = 0; i < COUNT(outages); i++) {
+        assert_int_equal(by_default(outages[i]), BELAY_RESTART);
+        assert_int_equal(by_default(others[i]), BELAY_STOP);
+    }
+}
+
 TEST(only_failed_starts_in_a_row_count_against_resume)
 {
     belay_rule rule = {.decision = BELAY_RESUME};
@@ -196,7 +296,7 @@ TEST(a_faulty_rule_is_told_by_its_field)
         {"decision", {.kind = "db"}},
         {"decision", {.decision = BELAY_REPLACE + 1}},
         {"when_spent", {.decision = BELAY_RESTART, .when_spent = BELAY_RESUME}},
-        {"within_ms", {.decision = BELAY_RESTART, .within_ms = 1}},
+        {"log_level", {.decision = BELAY_RESTART, .log_level = BELAY_SILENT + 1}},
         {"backoff_min_ms", {.decision = BELAY_RESTART, .backoff_max_ms = 1}},
         {"backoff_min_ms", {.decision = BELAY_RESTART, .backoff_min_ms = 2, .backoff_max_ms = 1}},
         {"backoff_min_ms", {.decision = BELAY_RESUME, .backoff_min_ms = 1}},
