@@ -250,11 +250,13 @@ void belay__engine_ctx_close(belay_ctx *inner)
 }
 
 void belay__engine_call(belay_system *system, belay_ctx *inner, belay_ref entity,
-                        const belay__call *call, size_t state_size, _Atomic int *signo)
+                        const belay__call *call, size_t state_size, const belay_strategy *strategy,
+                        _Atomic int *signo)
 {
     belay__faults_witness(signo);
     if (system->interceptor)
-        system->interceptor->call_entity(system->interceptor, inner, entity, call, state_size);
+        system->interceptor->call_entity(system->interceptor, inner, entity, call, state_size,
+                                         strategy);
     else
         belay__turn_run(inner, call);
     belay__faults_witness(NULL);

@@ -59,7 +59,8 @@ void belay__engine_ctx_close(belay_ctx *inner);
 
 /* Runs a callback of `entity`. A fatal signal meanwhile is written to `signo`. */
 void belay__engine_call(belay_system *system, belay_ctx *inner, belay_ref entity,
-                        const belay__call *call, size_t state_size, _Atomic int *signo);
+                        const belay__call *call, size_t state_size, const belay_strategy *strategy,
+                        _Atomic int *signo);
 
 /* The kind of the failure for a fatal signal, and what it means. */
 const char *belay__engine_signal_kind(int signo, const char **meaning);

@@ -25,7 +25,7 @@ static void call_back(belay__turn *turn, belay__call *call)
     call->state = turn->spec->kind.state_size ? turn->state.data : NULL;
     belay__store_relaxed(turn->slot->entity, entity->hash);
     belay__engine_call(turn->store->system, &turn->ctx, belay__entity_ref(entity), call,
-                       turn->spec->kind.state_size, &turn->slot->signo);
+                       turn->spec->kind.state_size, &turn->spec->strategy, &turn->slot->signo);
     belay__store_relaxed(turn->slot->entity, 0);
 }
 

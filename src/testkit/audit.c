@@ -1,12 +1,13 @@
-/* The audit of Resume. Before each turn it takes an snapshot of the instance: its behaviour, its
- * state and each block that it owns. A plain actor's failed turn is compared with that, and counts
- * if Resume follows. Each turn of a transactional actor is, with the journal played back. */
+/* The audit of Resume. Before each turn it takes a snapshot of the instance: its behaviour, its
+ * state and each block that it owns. If a plain actor's turn fails after changing any of that, and
+ * Resume follows, that is a finding. After each turn of a transactional actor, undoing the journal
+ * must give the snapshot again. */
 #include "testkit/kit.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* In an snapshot, it precedes its bytes. */
+/* A snapshot is the behaviour, and then for the state and each block one of these and its bytes. */
 typedef struct region {
     const char *memory;
     size_t size;
@@ -150,7 +151,8 @@ void belay__audit_after(belay_kit *kit, belay__actor_info *actor, const belay__c
     }
 }
 
-/* Small numbers may be addresses too, in a program that is not position-independent. */
+/* Whether the word points into a mapping at a high address. Low addresses are left out, because an
+ * ordinary number could be one of those. */
 static bool is_pointer(uint64_t word)
 {
     uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);

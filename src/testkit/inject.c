@@ -1,10 +1,9 @@
-/* The interceptor: it stands around each callback and before each of its calls, and there makes the
- * faults that a test has planned or an exploration has drawn. A turn gets one fault at most. */
-#include "testkit/kit.h"
+/* Faults: those that a test has planned, and those that an exploration has drawn. A callback gets
+ * one at most. */
+#include "testkit/inject.h"
 
 #include "base/error.h"
 #include "base/layout.h"
-#include "mailbox/retry.h"
 #include "rules/failure.h"
 #include "sched/seeded.h"
 
@@ -12,26 +11,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A report lists faults until they take this much text. */
 enum { FAULTS_BYTES_MAX = 2048 };
 
-/* A planned fault. */
+/* A fault from belay_kit_inject(). */
 typedef struct belay__planned_fault {
     struct belay__planned_fault *next;
     belay_fault fault; /* with defaults filled in; its strings follow this struct */
-    uint64_t seen;     /* messages or starts */
+    uint64_t seen;     /* messages or starts of matching actors, since it was planned */
     bool has_happened;
 } belay__planned_fault;
-
-/* A start or a turn that is under way. */
-typedef struct belay__callback {
-    belay_ctx *ctx;
-    const belay__cell *cell; /* NULL for an entity */
-    belay__actor_info *actor;
-    bool is_start;
-    bool is_drawn; /* its fault comes from an exploration, and was not planned */
-    uint32_t calls;
-    belay__planned_fault *due[BELAY_AT_START + 1]; /* by moment */
-} belay__callback;
 
 /* == Planning == */
 
@@ -71,7 +60,7 @@ bool belay_kit_inject(belay_kit *kit, const belay_fault *given)
     fault.kind = memcpy(strings + actor_size, fault.kind, kind_size);
     *planned = (belay__planned_fault){.next = kit->planned_faults, .fault = fault};
     kit->planned_faults = planned;
-    if (kit->explored) /* there a fault need not happen, but it must be able to */
+    if (kit->explored) /* the fault need not happen in each run, but must name some actor */
         belay__pattern_require(kit, "belay_kit_inject()", fault.actor);
     return true;
 }
@@ -102,8 +91,7 @@ void belay__planned_faults_close(belay_kit *kit)
     kit->planned_faults = NULL;
 }
 
-/* Of two for the same moment, the one at the earlier call, and then the one planned first. */
-static void find_due_faults(const belay_kit *kit, belay__callback *callback)
+void belay__find_due_faults(const belay_kit *kit, belay__callback *callback)
 {
     for (belay__planned_fault *planned = kit->planned_faults; planned; planned = planned->next) {
         const belay_fault *fault = &planned->fault;
@@ -152,7 +140,7 @@ static const char *drawn_kind(belay_kit *kit, const belay__callback *callback)
         callback->is_start && !options->fault_starts ? NULL : draw(kit, callback->actor);
     if (!drawn || options->fault_kind)
         return drawn ? options->fault_kind : NULL;
-    return callback->cell ? belay__draw_kind(kit, callback->cell, drawn->kind_random) : "injected";
+    return belay__draw_kind(kit, callback->cell, callback->entity_strategy, drawn->kind_random);
 }
 
 static void describe(const belay_kit *kit, const belay__callback *callback, belay_moment moment,
@@ -170,8 +158,7 @@ static void describe(const belay_kit *kit, const belay__callback *callback, bela
                  belay__type_name(kit, callback->ctx->msg.type, spare));
 }
 
-/* Passes a point where a fault may happen, and returns whether one did. */
-static bool injects_fault(belay_kit *kit, belay__callback *callback, belay_moment moment)
+bool belay__inject_failure(belay_kit *kit, belay__callback *callback, belay_moment moment)
 {
     belay_ctx *ctx = callback->ctx;
     if (ctx->alerts & BELAY__ALERT_FAILED)
@@ -197,97 +184,8 @@ static bool injects_fault(belay_kit *kit, belay__callback *callback, belay_momen
     return true;
 }
 
-/* == The interceptor == */
-
-static void run_start(belay_kit *kit, belay__callback *callback, const belay__call *call)
+void belay__inject_slowness(belay_kit *kit, belay_ref ref)
 {
-    callback->actor->is_lost = false;
-    if (!injects_fault(kit, callback, BELAY_AT_START))
-        belay__turn_run(callback->ctx, call);
-}
-
-static void run_turn(belay_kit *kit, belay__callback *callback, const belay__call *call)
-{
-    callback->actor->turns++;
-    const belay__cell *cell = callback->cell;
-    uint32_t retry = cell ? belay__retry_count(cell, belay__running_envelope(cell)) : 0;
-    belay__trace_turn(kit, callback->actor, &callback->ctx->msg, retry);
-    if (injects_fault(kit, callback, BELAY_BEFORE_MESSAGE))
-        return;
-    if (cell)
-        belay__audit_before(kit, callback->actor, cell);
-    belay__turn_run(callback->ctx, call);
-    bool fails_at_end = injects_fault(kit, callback, BELAY_AFTER_MESSAGE);
-    if (cell)
-        belay__audit_after(kit, callback->actor, cell, callback->ctx);
-    /* A handler that has run to its end has left nothing half written, so the audit reports it only
-     * if the test asked for that very fault. */
-    if (fails_at_end && callback->is_drawn)
-        callback->actor->change = NULL;
-}
-
-static belay__actor_info *running_actor(belay_kit *kit, const belay_ctx *ctx)
-{
-    return belay__actor_info_of(kit, belay__cell_ref(((const belay__runner *)ctx)->cell));
-}
-
-static void run_callback(belay_kit *kit, belay__callback *callback, const belay__call *call)
-{
-    belay__opener opener = {.actor = callback->actor};
-    if (call->hook == BELAY__HOOK_RECEIVE)
-        opener =
-            (belay__opener){callback->actor, callback->actor->turns + 1, callback->ctx->msg.type};
-    belay__opener outer = belay__descriptors_switch(kit, opener);
-    callback->is_start = call->hook == BELAY__HOOK_START;
-    if (callback->is_start || call->hook == BELAY__HOOK_RECEIVE) {
-        callback->actor->callback = callback;
-        find_due_faults(kit, callback);
-        (callback->is_start ? run_start : run_turn)(kit, callback, call);
-        callback->actor->callback = NULL;
-    } else if (call->hook != BELAY__HOOK_STOP || !callback->actor->is_lost) {
-        belay__turn_run(callback->ctx, call);
-    }
-    if (callback->actor->is_lost)
-        belay__descriptors_forget(kit, callback->actor);
-    belay__descriptors_switch(kit, outer);
-}
-
-static void around_callback(belay_ctx *ctx, const belay__call *call)
-{
-    belay_kit *kit = belay__kit_of(ctx);
-    const belay__cell *cell = ((belay__runner *)ctx)->cell;
-    belay__callback callback = {.ctx = ctx, .cell = cell, .actor = running_actor(kit, ctx)};
-    if (cell->parent == BELAY__NO_CELL || callback.actor->is_hidden)
-        belay__turn_run(ctx, call);
-    else
-        run_callback(kit, &callback, call);
-}
-
-static belay_err intercept_call(belay_kit *kit, const belay__actor_info *actor, belay_ctx *ctx,
-                                const belay__effect *effect)
-{
-    if (effect && effect->op == BELAY__OP_LOG) {
-        if (effect->flags < BELAY_ERROR && !kit->is_closing)
-            belay__trace_note(kit, actor, "logs", effect->text);
-        return BELAY_OK;
-    }
-    belay__callback *callback = actor->callback;
-    if (callback && callback->ctx == ctx) {
-        callback->calls++;
-        bool has_fault = injects_fault(kit, callback, BELAY_AT_CALL);
-        if (has_fault && !kit->settings.options.no_throw)
-            belay_unwind(ctx);
-        /* What a dead process goes on to do must not be seen. */
-        if (has_fault || callback->actor->is_lost)
-            return belay__error(BELAY_EFAILED, "the test kit has failed the turn");
-    }
-    return BELAY_OK;
-}
-
-/* An exploration's fault here is that the actor is slow, so that a timeout overtakes it. */
-static void before_step(const belay__interceptor *interceptor, belay_ref ref)
-{
-    belay_kit *kit = belay__container(interceptor, belay_kit, interceptor);
     if (!kit->explored || kit->is_calm || kit->settings.options.fault_kind)
         return;
     const belay__actor_info *actor = belay__actor_info_of(kit, ref);
@@ -305,87 +203,12 @@ static void before_step(const belay__interceptor *interceptor, belay_ref ref)
     belay__text_print(&kit->faults, "fault: %s is slow: it %s\n", actor->path, what);
 }
 
-static uint64_t draw_for_network(belay_ctx *ctx)
+bool belay__inject_external(belay_kit *kit, const belay__actor_info *actor, const char *subject,
+                            const char *what)
 {
-    belay_kit *kit = belay__kit_of(ctx);
-    if (!kit->explored || kit->is_calm)
-        return 0;
-    return belay__random(&kit->explored->network_random);
-}
-
-static bool draws_network_fault(belay_ctx *ctx, const char *what)
-{
-    belay_kit *kit = belay__kit_of(ctx);
-    belay__callback callback = {.ctx = ctx, .actor = running_actor(kit, ctx)};
-    if (ctx->outside || !drawn_kind(kit, &callback))
+    if (!draw(kit, actor))
         return false;
-    belay__text_print(&kit->faults, "fault: %s %s\n", callback.actor->path, what);
+    belay__trace_note(kit, actor, "fault", what);
+    belay__text_print(&kit->faults, "fault: %s%s%s\n", subject, *subject ? " " : "", what);
     return true;
 }
-
-static belay_err before_call(belay_ctx *ctx, const belay__effect *effect)
-{
-    belay_kit *kit = belay__kit_of(ctx);
-    return intercept_call(kit, running_actor(kit, ctx), ctx, effect);
-}
-
-/* == Guests and entities == */
-
-static void around_inner_callback(belay_ctx *ctx, const belay__call *call)
-{
-    const belay__inner_interceptor *inner = (const belay__inner_interceptor *)ctx->interceptor;
-    run_callback(inner->kit,
-                 &(belay__callback){.ctx = ctx, .cell = inner->cell, .actor = inner->actor}, call);
-}
-
-static belay_err before_inner_call(belay_ctx *ctx, const belay__effect *effect)
-{
-    const belay__inner_interceptor *inner = (const belay__inner_interceptor *)ctx->interceptor;
-    return intercept_call(inner->kit, inner->actor, ctx, effect);
-}
-
-belay__inner_interceptor belay__inner_interceptor_for(belay_kit *kit, belay_ref actor,
-                                                      const belay__cell *cell)
-{
-    return (belay__inner_interceptor){{.call = around_inner_callback, .check = before_inner_call},
-                                      kit,
-                                      belay__actor_info_of(kit, actor),
-                                      cell};
-}
-
-static void around_entity(const belay__interceptor *interceptor, belay_ctx *ctx, belay_ref entity,
-                          const belay__call *call, size_t state_size)
-{
-    belay_kit *kit = belay__container(interceptor, belay_kit, interceptor);
-    belay__inner_interceptor own = belay__inner_interceptor_for(kit, entity, NULL);
-    own.actor->is_lost = false;
-    ctx->interceptor = &own.interceptor;
-    around_inner_callback(ctx, call);
-    ctx->interceptor = NULL;
-    if (!(ctx->alerts & BELAY__ALERT_FAILED))
-        belay__audit_entity(kit, own.actor, call->state, state_size);
-}
-
-static bool draws_fault(const belay__interceptor *interceptor, belay_ref store, const char *what)
-{
-    belay_kit *kit = belay__container(interceptor, belay_kit, interceptor);
-    const belay__actor_info *info = belay__actor_info_of(kit, store);
-    if (!draw(kit, info))
-        return false;
-    belay__trace_note(kit, info, "fault:", what);
-    if (kit->faults.buffer.size < FAULTS_BYTES_MAX)
-        belay__text_print(&kit->faults, "fault: %s\n", what);
-    return true;
-}
-
-/* Sleep must change nothing, so it is no fault: each explored run has it, never to always. */
-static bool draws_sleep(const belay__interceptor *interceptor)
-{
-    belay_kit *kit = belay__container(interceptor, belay_kit, interceptor);
-    uint64_t schedule = kit->system->config.seed, chance = schedule + (++kit->sleep_points << 32);
-    return kit->explored && belay__random(&chance) % 3 < schedule % 4;
-}
-
-const belay__interceptor belay__kit_interceptor = {
-    around_callback,     before_call,   before_step, draw_for_network,
-    draws_network_fault, around_entity, draws_fault, draws_sleep};

@@ -45,9 +45,11 @@ static void consider_rules(kind_picker *picker, const belay_strategy *strategy)
             consider(picker, strategy->rules[i].kind);
 }
 
-const char *belay__draw_kind(const belay_kit *kit, const belay__cell *cell, uint64_t random)
+const char *belay__draw_kind(const belay_kit *kit, const belay__cell *cell,
+                             const belay_strategy *entity_strategy, uint64_t random)
 {
-    const belay_props *props = &cell->spec->props;
+    static const belay_props in_host;
+    const belay_props *props = cell ? &cell->spec->props : &in_host;
     kind_picker picker = {.props = props, .random = random};
     consider(&picker, "injected");
     if (props->placement == BELAY_OTHER_NODE)
@@ -56,7 +58,8 @@ const char *belay__draw_kind(const belay_kit *kit, const belay__cell *cell, uint
         consider(&picker, "crash.segv");
     if (props->placement == BELAY_OWN_PROCESS && props->turn_timeout_ms)
         consider(&picker, "timeout");
-    while (cell->parent != BELAY__NO_CELL) {
+    consider_rules(&picker, entity_strategy);
+    while (cell && cell->parent != BELAY__NO_CELL) {
         consider_rules(&picker, cell->spec->props.wrapper);
         cell = belay__cell_at(kit->system, cell->parent);
         consider_rules(&picker, cell->spec->props.strategy);

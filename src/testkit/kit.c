@@ -126,8 +126,8 @@ static void on_event(void *user, const belay_event *event)
     belay__audit_event(kit, actor, event);
 }
 
-/* Lesser entries come through the interceptor, as the runtime's own would only repeat the events.
- */
+/* Only errors come here. Actors' entries of lower levels reach the trace through the interceptor,
+ * and the runtime's own would only repeat the events. */
 static void on_log(void *user, belay_level level, const char *path, const char *text)
 {
     (void)level, (void)path;

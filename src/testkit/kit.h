@@ -1,8 +1,9 @@
-/* The kit, as its own files see it. It reaches into the system through three seams: the
- * interceptor, for callbacks and their calls; the stream of events; and the executor factories. One
- * thread runs at a time, so it reads cells without their locks. Its memory is the C library's, and
- * a lack of it is a finding.
- */
+/* What the kit's files share.
+ *
+ * The kit reaches into its system in three ways: an interceptor sees each callback and its calls,
+ * `on_event` sees the lifecycle, and an executor factory simulates other processes and nodes. Only
+ * one thread runs at a time, so the kit reads cells without their locks. It takes its memory from
+ * the C library, and a lack of memory is a finding. */
 #ifndef BELAY_TESTKIT_KIT_H
 #define BELAY_TESTKIT_KIT_H
 
@@ -15,18 +16,19 @@
 enum { BELAY__FAULTS_MAX = 8, BELAY__TYPE_NAME_BYTES = 16 };
 enum { BELAY__BYTES_SHOWN = 32 }; /* of a message */
 
-/* What the kit knows of an actor or probe. It outlives it, for the trace. */
+/* What the kit knows of an actor or probe. It is kept after the actor has stopped, because the
+ * trace refers to it. */
 typedef struct belay__actor_info {
     belay__map_node node; /* by ref */
     struct belay__actor_info *older;
-    struct belay__callback *callback; /* its running callback, if faults may hit that */
+    struct belay__callback *callback; /* its start or turn that is under way, or NULL */
     uint32_t turns;
     bool is_audited;
-    bool may_fail;  /* in an exploration */
+    bool may_fail;  /* it matches `fault_at` */
     bool is_hidden; /* it serves the store, and has no part in the trace */
-    bool is_lost;   /* its state is, until the next start */
+    bool is_lost;   /* a fault has lost its state, and it has not started again */
 
-    /* The audit's. */
+    /* For the audit. */
     belay__text snapshot; /* of the instance before its latest turn */
     const char *change;   /* what that turn changed, if it failed */
     uint32_t changed_by;  /* its message's type */
@@ -47,14 +49,15 @@ typedef struct belay__entry {
     char data[BELAY__BYTES_SHOWN];
     bool has_cause;
     bool is_unchecked; /* a lifecycle event that no expectation has seen */
-    /* Of all but a turn: in the trace's words, a line and then, from `detail`, more about it. */
+    /* Offsets into the trace's `words`, unless it is a turn. belay_expect_trace() compares the text
+     * up to `detail`; the rest is only printed. */
     size_t line, detail, end;
 } belay__entry;
 
 typedef struct belay__trace {
-    belay__text entries;
-    belay__text words;
-    belay__text printed;
+    belay__text entries; /* an array of belay__entry */
+    belay__text words;   /* the text of those that are not turns */
+    belay__text printed; /* what belay_kit_trace() returned last */
     size_t turns, turns_left_out;
 } belay__trace;
 
@@ -109,21 +112,21 @@ struct belay_kit {
     belay_system *system;
     belay_ctx *probe;
 
-    belay__map actors;
-    belay__actor_info *youngest;
+    belay__map actors;           /* their infos, by ref */
+    belay__actor_info *youngest; /* the same as a list */
     /* Used when there is no memory for an actor's own. It follows this struct. */
     belay__actor_info *placeholder;
-    unsigned probes;
+    unsigned probes; /* besides the kit's own, to number them */
 
     struct belay__planned_fault *planned_faults;
     struct belay__offer *offers;
     belay__explored_run *explored; /* in an exploration */
-    uint64_t sleep_points;
-    belay__pattern **patterns; /* `own_patterns`, or in an exploration those of all its runs */
+    uint64_t sleep_points;         /* chances so far to put entities to sleep */
+    belay__pattern **patterns;     /* `own_patterns`, or in an exploration those of all its runs */
     belay__pattern *own_patterns;
     belay__descriptors descriptors;
-    bool is_calm;
-    bool is_closing;
+    bool is_calm;    /* no more faults happen */
+    bool is_closing; /* the system is being destroyed, which is not traced */
 
     belay__trace trace;
     belay__text faults;       /* a line for each that has happened */
@@ -142,7 +145,7 @@ static inline belay_kit *belay__kit_of(const belay_ctx *ctx)
 
 /* -- kit.c -- */
 
-/* Both report why they fail. */
+/* If one of these two fails, it reports why. */
 bool belay__settings_read(uint64_t layout, uint64_t kit_layout, const belay_kit_options *given,
                           belay__settings *settings);
 belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule);
@@ -159,7 +162,8 @@ bool belay__kit_settle(belay_kit *kit);
 
 /* -- names.c -- */
 
-/* Made if need be. Without memory it is a stand-in, after a finding. */
+/* The info for `ref`, which is made if there is none yet. Without memory it makes a finding, and
+ * returns the placeholder. */
 belay__actor_info *belay__actor_info_of(belay_kit *kit, belay_ref ref);
 
 /* The cell of the living actor at `path`, or NULL. */
@@ -200,8 +204,10 @@ const belay_failure *belay__cause_in(const belay_msg *msg);
 /* -- kinds.c -- */
 
 /* A kind for an explored fault of the actor: "injected", its loss if it is in another process or
- * node, or one that a rule of its wrapper or of an ancestor names. */
-const char *belay__draw_kind(const belay_kit *kit, const belay__cell *cell, uint64_t random);
+ * node, or one that a rule of its wrapper or of an ancestor names. An entity has no cell, and a
+ * strategy in its place. */
+const char *belay__draw_kind(const belay_kit *kit, const belay__cell *cell,
+                             const belay_strategy *entity_strategy, uint64_t random);
 
 /* Whether a real failure of this kind means that the actor's process or node is gone. */
 bool belay__kind_loses_state(const char *kind);
@@ -211,8 +217,8 @@ bool belay__kind_loses_state(const char *kind);
 /* Lists the open descriptors anew, and returns whether there is one that the set did not have. */
 bool belay__fd_set_update(belay__fd_set *set);
 
-/* Puts the descriptors that have been opened since the last call down to the opener so far, which
- * it returns, and makes `next` the opener. */
+/* Notes that the current opener has opened all descriptors that are new since the last call. Then
+ * makes `next` the current one, and returns the previous. */
 belay__opener belay__descriptors_switch(belay_kit *kit, belay__opener next);
 
 /* The same with no change of opener. After a wait, it sees what deferred cleanups have closed. */
@@ -243,7 +249,7 @@ static inline belay__entry *belay__trace_entries(const belay__trace *trace, size
     return (belay__entry *)(void *)trace->entries.buffer.block;
 }
 
-/* -- inject.c -- */
+/* -- interceptor.c -- */
 
 extern const belay__interceptor belay__kit_interceptor;
 
@@ -259,12 +265,14 @@ typedef struct belay__inner_interceptor {
 belay__inner_interceptor belay__inner_interceptor_for(belay_kit *kit, belay_ref actor,
                                                       const belay__cell *cell);
 
+/* -- inject.c; see also inject.h -- */
+
 /* Frees the planned faults, with a finding for each that should have happened. */
 void belay__planned_faults_close(belay_kit *kit);
 
 /* -- audit.c -- */
 
-/* Around a handler, before its turn is closed. */
+/* The first two are called around a handler, before its turn is committed or undone. */
 void belay__audit_before(belay_kit *kit, belay__actor_info *actor, const belay__cell *cell);
 void belay__audit_after(belay_kit *kit, belay__actor_info *actor, const belay__cell *cell,
                         const belay_ctx *ctx);

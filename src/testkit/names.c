@@ -1,10 +1,9 @@
 /* The names of things: the kit's record of each ref that it has seen, patterns, message types. */
 #include "testkit/kit.h"
 
-#include "observe/type_names.h"
-
 #include "cell/names.h"
 #include "observe/incident.h"
+#include "observe/type_names.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -42,7 +41,7 @@ static void write_name(belay_kit *kit, belay_ref ref, char out[static BELAY__PAT
         snprintf(out, BELAY__PATH_BYTES, "probe %u", ++kit->probes + 1);
 }
 
-/* Nothing acts on what is noted in it: it is not audited, and the test has failed already. */
+/* Actors can share the placeholder, because it is not audited and the test has failed already. */
 static belay__actor_info *placeholder_info(belay_kit *kit)
 {
     belay__finding_no_memory(kit);
@@ -52,7 +51,7 @@ static belay__actor_info *placeholder_info(belay_kit *kit)
 belay__actor_info *belay__actor_info_of(belay_kit *kit, belay_ref ref)
 {
     if (belay__ref_is_ask(ref))
-        ref.id = BELAY__ASK_BIT; /* they come and go, so all share one */
+        ref.id = BELAY__ASK_BIT; /* asks are many and short, so they share one info */
     belay__actor_info *info = (belay__actor_info *)belay__map_find(&kit->actors, ref.id);
     if (info)
         return info;

@@ -152,7 +152,7 @@ typedef struct belay__call {
     };
 } belay__call;
 
-/* The test kit's seam. Only the seeded scheduler sets one, so no short path looks for it. */
+/* The test kit's hooks. While a system has them, the fast paths are closed. */
 struct belay__interceptor {
     /* Takes the place of belay__turn_run. */
     void (*call)(belay_ctx *ctx, const belay__call *call);
@@ -169,7 +169,7 @@ struct belay__interceptor {
     /* For the store. The first takes the place of belay__turn_run for an entity. The second passes
      * a point where `what` may happen, and the third one where entities may be put to sleep. */
     void (*call_entity)(const belay__interceptor *interceptor, belay_ctx *ctx, belay_ref entity,
-                        const belay__call *call, size_t state_size);
+                        const belay__call *call, size_t state_size, const belay_strategy *strategy);
     bool (*draws_fault)(const belay__interceptor *interceptor, belay_ref store, const char *what);
     bool (*draws_sleep)(const belay__interceptor *interceptor);
 };

@@ -238,3 +238,28 @@ TEST(exploration_finds_a_client_that_does_not_wait_for_a_reply)
     assert_non_null(strstr(report, "fault: the process dies"));
     free(report);
 }
+
+static void nothing_is_parked(belay_kit *given, void *kind)
+{
+    rig r = {.kit = given, .system = belay_kit_system(given), .ctx = belay_kit_probe(given)};
+    belay_store_open(r.system, NULL, NULL);
+    rig_spawn_kind(&r, kind);
+    tell(&r, "a", "+1");
+    belay_kit_advance(given, 10000);
+    belay_kit_check(given, !stats_of(&r).parked, "it is parked");
+}
+
+static void ignore_report(void *user, const char *text)
+{
+    (void)user, (void)text;
+}
+
+TEST(exploration_draws_kinds_from_an_entitys_rules)
+{
+    static const belay_rule rules[] = {{.kind = "db", .decision = BELAY_STOP}};
+    belay_kind kind = puppet_kind;
+    belay_kit_options options = {.runs = 100, .on_report = ignore_report, .user = &kind};
+    assert_true(belay_explore(nothing_is_parked, &options, NULL));
+    kind.strategy = &(belay_strategy){BELAY_RULES(rules)};
+    assert_false(belay_explore(nothing_is_parked, &options, NULL));
+}
