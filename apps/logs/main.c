@@ -2,6 +2,7 @@
 #include "metrics.h"
 #include "report.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,10 @@ static void prepare_process(void)
     /* A closed pipe or a file size limit is an error to report, not a reason to die. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+#ifdef M_ARENA_MAX
+    /* With an arena for each thread, each would keep its own megabytes of freed batches. */
+    mallopt(M_ARENA_MAX, 1);
+#endif
     /* Each followed file stays open, if it can. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
