@@ -247,6 +247,32 @@ BELAY__INLINE bool handle(belay__runner *r, belay__cell *cell, belay__envelope *
     return true;
 }
 
+/* A request, an answer, a tick or a frame needs more than its handler, but while `direct` is set it
+ * needs none of a step's other checks. Anything else takes a step. */
+BELAY__NOINLINE static after take_special_turn(belay__thread *t, belay__cell *cell)
+{
+    belay__runner *r = &t->runner;
+    belay__envelope *envelope = belay__envelopes_first(cell->mailbox);
+    belay_receive_fn *direct = cell->direct;
+    if (!envelope || envelope->size <= BELAY__SEGMENT || !is_direct(r, cell, direct))
+        return step_slowly(t);
+    belay__source *source = belay__source_of(envelope);
+    if (source ? belay__source_is_withdrawn(source) : belay__type_is_pill(envelope->type))
+        return step_slowly(t);
+    belay__envelopes_pop(&cell->mailbox);
+    belay__mailbox_discount(cell, belay__envelope_usage(envelope));
+
+    if (!source || !source->filter || source->filter->admit(r, source->filter)) {
+        belay__turn_open(r, envelope);
+        if (!(is_handler(direct) ? call_handler(r, cell, direct) : call_as_transaction(r, cell)))
+            return finish_slowly(t);
+        r->ctx.msg.buffer = NULL; /* handle() sets only the other fields */
+        r->ctx.msg.tag = 0;
+        belay__turn_handled(r, envelope);
+    }
+    return after_slow_path(t, cell->direct && !cell->mailbox.last ? BELAY__IDLE : BELAY__MORE);
+}
+
 /* Whether the cell needs another step after a turn that needed nothing more itself. */
 BELAY__INLINE bool has_more(const belay__cell *cell)
 {
@@ -304,7 +330,7 @@ BELAY__INLINE after take_turns(belay__thread *t, belay__cell *cell, uint32_t *tu
     }
     --*turns;
     if (belay__unlikely(!envelope))
-        return step_slowly(t);
+        return take_special_turn(t, cell);
     belay__mailbox_discount(cell, belay__usage_of(envelope->size));
     if (belay__unlikely(!handle(r, cell, envelope, direct)))
         return finish_slowly(t);
