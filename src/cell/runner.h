@@ -62,8 +62,9 @@ struct belay__runner {
     belay__turn_state turn;
 
     /* For balancing, which resets them. */
-    uint64_t crossings; /* messages that went to other threads or came from them */
-    uint64_t items;     /* spawns, and messages that were added to mailboxes that had some */
+    uint64_t crossings;     /* messages that went to other threads or came from them */
+    bool has_served_socket; /* libbelay-net has read or written */
+    uint64_t items;         /* spawns, and messages that were added to mailboxes that had some */
 
     _Atomic bool blocked; /* in a blocking ask, where it may be reported but not abandoned */
     belay__parker parker; /* for blocking calls */

@@ -168,6 +168,14 @@ static inline uint64_t belay__net_now(const belay__runner *r)
     return belay__now(r->system);
 }
 
+/* Tells the scheduler of a read or write. Its time does not make the turn a heavy one. */
+static inline void belay__net_count_system_call(belay__runner *r)
+{
+    enum { ITEMS = 20 };
+    r->items += ITEMS;
+    r->has_served_socket = true;
+}
+
 static inline bool belay__net_is_transaction(const belay__runner *r)
 {
     return r->ctx.transaction;

@@ -10,6 +10,7 @@
 ssize_t belay__io_result(belay__runner *r, belay__net_stream *stream, unsigned event, ssize_t done,
                          size_t wanted)
 {
+    belay__net_count_system_call(r);
     if (done < 0 && errno != EAGAIN)
         return belay__stream_note(r, stream, "net.reset", "%s", strerror(errno));
     /* A short count says as much as EAGAIN, except that the end of the input has had its edge. */

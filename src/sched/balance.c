@@ -16,6 +16,9 @@ enum {
     BACKOFF_MIN_NS = 1000000,
     BACKOFF_MAX_NS = 256000000,
 
+    BURST_MAX_NS = 5000000, /* a worker that is busy for longer does not keep up */
+    SERVING_NS = 50000000,
+
     FLOOD_GRACE_NS = 18000000,
     GIFT_MAX = 64,
     WORKERS_ASKED = 8,
@@ -30,6 +33,13 @@ static bool is_light(const belay__thread *t)
 static bool is_backing_off(belay__worker *worker, uint64_t now_ns)
 {
     return now_ns < belay__load_relaxed(worker->backoff_until_ns);
+}
+
+static bool keeps_up_with_sockets(const belay__thread *t, uint64_t now_ns)
+{
+    const belay__balance *b = &t->balance;
+    return now_ns < b->serving_until_ns && b->busy_ns < BURST_MAX_NS &&
+           b->heavy_slices < HEAVY_SLICES_MIN;
 }
 
 /* == Judging the work == */
@@ -67,15 +77,20 @@ void belay__balance_note(belay__thread *t, belay__slice_summary slice, uint64_t 
         bool heavy =
             b->was_busy && slice.length_ns >= (slice.turns + t->runner.items) * LIGHT_ITEM_NS;
         b->heavy_slices = heavy ? b->heavy_slices + 1 : 0;
+        b->busy_ns += slice.length_ns;
         b->window_turns += slice.turns;
         t->runner.items = 0;
     }
+    if (t->runner.has_served_socket)
+        b->serving_until_ns = now_ns + SERVING_NS;
+    t->runner.has_served_socket = false;
     if (now_ns - b->window_began_ns >= WINDOW_NS)
         end_window(t, now_ns);
 }
 
 void belay__balance_idle(belay__thread *t)
 {
+    t->balance.busy_ns = 0;
     t->balance.was_busy = false;
     belay__store_relaxed(t->worker->idle, true);
 }
@@ -119,7 +134,8 @@ unsigned belay__balance_place(belay__thread *t, const belay__cell *cell, uint64_
         if (cell->notifier < r->owner)
             t->balance.partner = cell->notifier;
         bool follows = is_light(t) && !is_backing_off(notifier, now_ns) &&
-                       !belay__load_relaxed(notifier->held_up);
+                       !belay__load_relaxed(notifier->held_up) &&
+                       !(cell->notifier > r->owner && keeps_up_with_sockets(t, now_ns));
         return follows ? cell->notifier : r->owner;
     }
     /* Mail from outside that had to wait for others is likely to wait again, so one such cell moves
@@ -185,7 +201,7 @@ void belay__balance_share(belay__thread *t, uint64_t now_ns)
     if (is_light(t) && t->balance.was_busy && is_backing_off(t->worker, now_ns) &&
         !belay__load_relaxed(belay__worker_at(t->runner.system, partner)->held_up))
         give_all(t, partner);
-    else if (t->runner.system->config.workers > 1)
+    else if (t->runner.system->config.workers > 1 && !keeps_up_with_sockets(t, now_ns))
         give_halves(t, now_ns, weight_of(t), 1);
 }
 

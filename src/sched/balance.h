@@ -7,7 +7,11 @@
  * cores. A light cell that is notified while idle moves to the notifier, so actors that talk to
  * each other gather on one worker. Where they cannot be parted, as in one ring or one flood,
  * messages keep crossing. The worker with the higher number then backs off: it gives its work to
- * the other, and takes no light work for a time that grows each time. */
+ * the other, and takes no light work for a time that grows each time.
+ *
+ * Requests from sockets come in bursts. While a worker finishes each burst soon, waking a second
+ * one costs more than it saves. So it keeps its light work, which gathers on the lowest such
+ * worker. */
 #ifndef BELAY_SCHED_BALANCE_H
 #define BELAY_SCHED_BALANCE_H
 
@@ -16,8 +20,10 @@
 typedef struct belay__thread belay__thread;
 
 typedef struct belay__balance {
-    uint64_t heavy_slices; /* in a row */
-    bool was_busy;         /* its latest slice was a long one, and it has not been idle since */
+    uint64_t heavy_slices;     /* in a row */
+    bool was_busy;             /* its latest slice was a long one, and it has not been idle since */
+    uint64_t busy_ns;          /* in slices since it was idle */
+    uint64_t serving_until_ns; /* until when it counts as serving sockets */
     unsigned next_to_ask;
     unsigned partner; /* the latest worker with a lower number that has notified it; or 0 */
 
