@@ -34,46 +34,14 @@ static const belay_props member_props = {
 
 /* == The room == */
 
-typedef struct room {
-    belay_ref *members;
-    size_t count;
-} room;
-
-static void admit(belay_ctx *ctx, room *self, belay_ref member)
-{
-    belay_ref *members =
-        belay_realloc(ctx, BELAY_INSTANCE, self->members, (self->count + 1) * sizeof member);
-    if (!members)
-        return;
-    self->members = members;
-    self->members[self->count++] = member;
-    belay_watch(ctx, member, 0);
-}
-
-static void forget(room *self, belay_ref member)
-{
-    for (size_t i = 0; i < self->count; i++)
-        if (self->members[i].id == member.id)
-            self->members[i] = self->members[--self->count];
-}
-
-static void broadcast(belay_ctx *ctx, const room *self, const belay_msg *line)
-{
-    for (size_t i = 0; i < self->count; i++) {
-        belay_ref member = self->members[i];
-        if (member.id != line->sender.id && belay_post(ctx, member, line, 0) == BELAY_EFULL)
-            belay_stop(ctx, member);
-    }
-}
-
 static void room_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
-    if (msg->type == BELAY_ACCEPTED)
-        admit(ctx, state, msg->sender);
-    else if (msg->type == BELAY_TERMINATED)
-        forget(state, msg->sender);
-    else if (msg->type == LINE)
-        broadcast(ctx, state, msg);
+    (void)state;
+    if (msg->type != LINE)
+        return;
+    for (const belay_ref *member = belay_children(ctx); member->id; member++)
+        if (member->id != msg->sender.id && belay_post(ctx, *member, msg, 0) == BELAY_EFULL)
+            belay_stop(ctx, *member);
 }
 
 static void room_start(belay_ctx *ctx, void *state, const void *address)
@@ -87,7 +55,6 @@ static void room_start(belay_ctx *ctx, void *state, const void *address)
 static const belay_props room_props = {
     .start = room_start,
     .receive = room_receive,
-    .state_size = sizeof(room),
     .mailbox_mark_bytes = 1 << 20, /* past this, members stop reading until it catches up */
 };
 

@@ -55,16 +55,12 @@ static const belay_props sampler_props = {
 
 /* == The uplink == */
 
-static belay_err connect_to_server(belay_ctx *ctx, const settings *s)
-{
-    belay_net_options options = {.tls = true, .tls_ca = *s->ca ? s->ca : NULL};
-    return belay_net_connect(ctx, SERVER, s->server, &options);
-}
-
 static void uplink_start(belay_ctx *ctx, void *state, const void *args)
 {
+    const settings *s = args;
+    belay_net_options options = {.tls = true, .tls_ca = *s->ca ? s->ca : NULL};
     belay_copy_args(ctx, state, args);
-    connect_to_server(ctx, args);
+    belay_net_connect(ctx, SERVER, s->server, &options);
 }
 
 static void uplink_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
@@ -125,17 +121,15 @@ static const char *read_settings(const char *path, settings *s)
     return *s->server && *s->command ? NULL : "it needs a server and a command";
 }
 
+/* If the uplink cannot start with the new settings, as with a bad address, it gets the old back. */
 static void reload(belay_ctx *ctx, belay_ref uplink, void *path)
 {
     settings next;
     const char *fault = read_settings(path, &next);
-    if (!fault && connect_to_server(ctx, &next) != BELAY_OK) /* a trial of address and CA */
-        fault = belay_last_error();
     if (fault)
         belay_log(ctx, BELAY_ERROR, "keeping the old settings: %s: %s", (char *)path, fault);
     else
         belay_replace(ctx, uplink, NULL, &next, sizeof next);
-    belay_net_close(ctx, SERVER);
 }
 
 int main(int argc, char **argv)

@@ -50,11 +50,10 @@ done
 serve renewed
 await renewed.log '^first$'
 
-reloads=0
-for bad in 'nonsense' 'server no-port' 'ca /no/such/file'; do
-    configure 'echo never' "$bad"
+for bad in 'nonsense:keeping the old' 'server no-port:net.invalid' 'ca /no/such/file:No such file'; do
+    configure 'echo never' "${bad%%:*}"
     kill -HUP "$service"
-    await service.log 'keeping the old' $((++reloads))
+    await service.log "${bad#*:}"
     await renewed.log '^first$' $(($(grep -c '^first$' renewed.log) + 2))
 done
 configure 'echo second'
