@@ -55,3 +55,10 @@ endif()
 if(TARGET Belay::testkit)
   bench_family(exploring.c TEST explore LINK Belay::testkit)
 endif()
+
+if(TARGET Belay::store)
+  bench_family(durable.c TEST durable-sqlite durable-many LINK Belay::store belay-db)
+  target_sources(belay-bench PRIVATE durable_plain.c)
+  set_source_files_properties(durable_plain.c PROPERTIES COMPILE_DEFINITIONS
+    "DURABLE_SERVER=\"${CMAKE_CURRENT_SOURCE_DIR}/durable-server\"")
+endif()
