@@ -80,6 +80,17 @@ BELAY_PRINTF(2) static void say(script *out, const char *format, ...)
     "SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off "                          \
     "SET plan_cache_mode = force_generic_plan AS $$ "
 
+/* The tuples of a commit. In a select list, unnest() streams its rows and stores none. */
+#define GIVEN "(SELECT unnest(parts) AS part, unnest(kinds) AS kind, unnest(keys) AS key, " \
+   "unnest(items) AS item, unnest(shards) AS shard, unnest(dues) AS due, unnest(contents) AS content) AS given "
+#define SAME_ITEM "(stored.kind, stored.key, stored.item) = (given.kind, given.key, given.item)"
+
+/* An UPDATE costs half as much as an INSERT that meets a conflict. */
+static bool is_mostly_updated(belay__relation relation)
+{
+    return relation == BELAY__ENTITIES || relation == BELAY__ROWS;
+}
+
 static void say_tables(script *out)
 {
     say(out, "CREATE TABLE belay_fence (version bigint PRIMARY KEY, store bigint NOT NULL, "
@@ -96,7 +107,7 @@ static void say_tables(script *out)
             "CREATE TABLE %s (kind text COLLATE \"C\" NOT NULL, key bytea NOT NULL, "
             "item bytea NOT NULL, shard smallint NOT NULL, due_ms bigint NOT NULL, "
             "value bytea NOT NULL, PRIMARY KEY (kind, key, item)) WITH (fillfactor = %d);",
-            table, i == BELAY__ENTITIES || i == BELAY__ROWS ? 70 : 100);
+            table, is_mostly_updated((belay__relation)i) ? 70 : 100);
         if (belay__relation_has_due((belay__relation)i))
             say(out, "CREATE INDEX %s_due ON %s (due_ms, kind, key);", table, table);
     }
@@ -110,7 +121,7 @@ static void say_commit(script *out)
     say(out,
         "CREATE FUNCTION belay_commit(figures bigint[], parts bigint[], kinds text[], "
         "keys bytea[], items bytea[], shards bigint[], dues bigint[], contents bytea[], "
-        "OUT was_process bigint, OUT was_epoch bigint, OUT was_sequence bigint) " FUNCTION "BEGIN "
+        "OUT was_process bigint, OUT was_epoch bigint, OUT was_sequence bigint) " FUNCTION "DECLARE updated bigint; BEGIN "
         "SELECT process, epoch, sequence INTO was_process, was_epoch, was_sequence "
         "FROM belay_fence FOR UPDATE;"
         "IF was_process IS DISTINCT FROM figures[1] OR was_sequence + 1 <> figures[2] "
@@ -125,17 +136,25 @@ static void say_commit(script *out)
         const char *table = belay__relation_name((belay__relation)i);
         unsigned put = (unsigned)belay__postgres_part((belay__relation)i, false);
         unsigned deletion = (unsigned)belay__postgres_part((belay__relation)i, true);
+        say(out, "IF figures[9] & %u <> 0 THEN ", put);
+        if (is_mostly_updated((belay__relation)i))
+            say(out,
+                "UPDATE %s AS stored SET due_ms = due, value = content FROM " GIVEN
+                "WHERE part = %u AND " SAME_ITEM "; GET DIAGNOSTICS updated = ROW_COUNT;"
+                "IF updated < cardinality(array_positions(parts, %u)) THEN "
+                "INSERT INTO %s SELECT kind, key, item, shard, due, content FROM " GIVEN
+                "WHERE part = %u ON CONFLICT DO NOTHING; END IF;",
+                table, put, put, table, put);
+        else
+            say(out,
+                "INSERT INTO %s SELECT kind, key, item, shard, due, content FROM " GIVEN
+                "WHERE part = %u ON CONFLICT (kind, key, item) "
+                "DO UPDATE SET due_ms = excluded.due_ms, value = excluded.value;",
+                table, put);
         say(out,
-            "IF figures[9] & %u <> 0 THEN INSERT INTO %s SELECT kind, key, item, shard, due, "
-            "content FROM unnest(parts, kinds, keys, items, shards, dues, contents) "
-            "AS given (part, kind, key, item, shard, due, content) WHERE part = %u "
-            "ON CONFLICT (kind, key, item) "
-            "DO UPDATE SET due_ms = excluded.due_ms, value = excluded.value; END IF;"
-            "IF figures[9] & %u <> 0 THEN DELETE FROM %s AS stored "
-            "USING unnest(parts, kinds, keys, items) AS given (part, kind, key, item) "
-            "WHERE part = %u AND (stored.kind, stored.key, stored.item) = "
-            "(given.kind, given.key, given.item); END IF;",
-            put, table, put, deletion, table, deletion);
+            "END IF; IF figures[9] & %u <> 0 THEN DELETE FROM %s AS stored USING " GIVEN
+            "WHERE part = %u AND " SAME_ITEM "; END IF;",
+            deletion, table, deletion);
     }
     say(out, "END $$;");
 }
