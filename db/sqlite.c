@@ -115,7 +115,13 @@ belay__db_status belay__db_sqlite_cached(belay__db_sqlite *db, const char *sql,
 belay__db_status belay__db_sqlite_begin(belay__db_sqlite *db)
 {
     belay__db_status status = check_not_moved(db);
-    return status ? status : belay__db_sqlite_execute(db, "BEGIN IMMEDIATE");
+    sqlite3_stmt *begin = NULL;
+    if (status == BELAY__DB_OK)
+        status = belay__db_sqlite_cached(db, "BEGIN IMMEDIATE", &begin);
+    if (status == BELAY__DB_OK)
+        status = belay__db_sqlite_check(db, sqlite3_step(begin));
+    sqlite3_reset(begin);
+    return status;
 }
 
 belay__db_status belay__db_sqlite_rollback(belay__db_sqlite *db)

@@ -1,16 +1,17 @@
-/* example-kv PORT: a key-value server on 127.0.0.1 that speaks Redis's protocol. It has an actor
- * for each client, and spreads the keys over shards. SIGTERM and SIGINT drain it. */
+/* example-kv PORT [--db FILE|URL]: a key-value server on 127.0.0.1 that speaks Redis's protocol. It
+ * has an actor for each client, and spreads the keys over shards. With --db each key is an entity
+ * instead, and every write that was acknowledged survives a crash. SIGTERM and SIGINT drain it. */
 #include "../daemon.h"
+#include "keys.h"
 #include "table.h"
 
 #include <belay/net.h>
+#include <belay/store.h>
 
 #include <inttypes.h>
 #include <string.h>
 
 enum { SHARDS = 8, VALUE_MAX_BYTES = 64 << 20, SWEEP_MS = 1000 };
-/* A shard gets a command, with its request or for DEL one key, and answers with one of these. */
-enum { OK = NO_COMMAND + 1, NIL, VALUE, INTEGER, NOT_AN_INTEGER };
 enum { LAST_PART, MORE_PARTS }; /* tags of requests: DEL makes one for each of its keys */
 
 /* == A shard == */
@@ -94,8 +95,8 @@ static void shard_start(belay_ctx *ctx, void *keys, const void *args)
 /* == A client == */
 
 typedef struct client {
-    const belay_ref *shards;
-    int64_t sum; /* of the answers so far to one command */
+    const belay_ref *shards; /* NULL if the keys are entities */
+    int64_t sum;             /* of the answers so far to one command */
 } client;
 
 #define SAY(ctx, literal) belay_net_write(ctx, BELAY_CLIENT, literal "\r\n", sizeof(literal) + 1)
@@ -109,8 +110,17 @@ static void say_value(belay_ctx *ctx, text value)
 
 static void ask_shard(belay_ctx *ctx, const client *self, text key, belay_msg question)
 {
-    belay_ref shard = self->shards[(table_hash(key) >> 32) % SHARDS];
+    belay_ref shard =
+        self->shards ? self->shards[(table_hash(key) >> 32) % SHARDS] : keys_find(ctx, key);
     belay_net_request(ctx, BELAY_CLIENT, shard, &question, BELAY_FOREVER);
+}
+
+static bool has_long_key(request words, command type)
+{
+    for (size_t left = type == DEL ? words.count - 1 : 1; left > 0; left--)
+        if (request_word(&words).size > BELAY_KEY_MAX)
+            return true;
+    return false;
 }
 
 static void take_request(belay_ctx *ctx, const client *self, const belay_msg *frame)
@@ -124,6 +134,8 @@ static void take_request(belay_ctx *ctx, const client *self, const belay_msg *fr
         SAY(ctx, "+PONG");
     else if (type == PING)
         say_value(ctx, request_word(&words));
+    else if (!self->shards && has_long_key(words, type))
+        SAY(ctx, "-ERR key is longer than 255 bytes");
     else if (type != DEL)
         ask_shard(ctx, self, request_word(&words),
                   (belay_msg){.type = type, .data = frame->data, .size = frame->size});
@@ -167,27 +179,51 @@ static void client_start(belay_ctx *ctx, void *state, const void *shards)
 
 /* == The server == */
 
-static void server_start(belay_ctx *ctx, void *state, const void *port)
+typedef struct settings {
+    const char *port;
+    belay_ref store; /* or nobody */
+} settings;
+
+static void server_start(belay_ctx *ctx, void *state, const void *args)
 {
     (void)state;
+    const settings *given = args;
     static const belay_rule keep_the_keys[] = {{.kind = "memory", .decision = BELAY_RESUME}};
     static const belay_strategy shard_wrapper = {BELAY_RULES(keep_the_keys)};
     belay_props shard = {shard_receive, shard_start, .state_size = sizeof(table),
                          .wrapper = &shard_wrapper};
     belay_props each_client = {client_receive, client_start, .state_size = sizeof(client)};
     belay_net_options options = {request_size, VALUE_MAX_BYTES, .idle_ms = BELAY_FOREVER};
+    if (given->store.id) {
+        options.frame_max_bytes = BELAY_VALUE_MAX;
+        keys_spawn(ctx);
+        belay_watch(ctx, given->store, 0);
+        belay_net_listen(ctx, 0, given->port, &each_client, NULL, 0, &options);
+        return;
+    }
     belay_ref shards[SHARDS];
     for (int i = 0; i < SHARDS; i++)
         belay_spawn(ctx, &shard, NULL, NULL, 0, &shards[i]);
-    belay_net_listen(ctx, 0, port, &each_client, shards, sizeof shards, &options);
+    belay_net_listen(ctx, 0, given->port, &each_client, shards, sizeof shards, &options);
+}
+
+static void server_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    (void)state;
+    if (msg->type == BELAY_TERMINATED && msg->size)
+        belay_fail(ctx, "store", "%s", ((const belay_failure *)msg->data)->text);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
-        die("usage: example-kv PORT");
-    belay_props server = {.start = server_start, .stop_in_order = true}; /* clients before shards */
-    belay_daemon daemon = {&server, "kv", argv[1], strlen(argv[1]) + 1, .on_ready = say_listening};
+    if (argc != 2 && (argc != 4 || strcmp(argv[2], "--db") != 0))
+        die("usage: example-kv PORT [--db FILE|URL]");
+    belay_system *system;
+    check(belay_system_create(NULL, &system));
+    settings given = {argv[1], argc == 4 ? keys_open(system, argv[3]) : (belay_ref){0}};
+    /* Clients stop before shards. Losing the store ends the program. */
+    belay_props server = {server_receive, server_start, .temporary = true, .stop_in_order = true};
+    belay_daemon daemon = {&server, "kv", &given, sizeof given, .on_ready = say_listening};
     table_seed();
-    return run_daemon(&daemon);
+    return run_daemon_in(system, &daemon);
 }

@@ -29,6 +29,9 @@ text request_word(request *self);
 
 typedef enum command { GET, SET, INCR, DEL, EXPIRE, PING, NO_COMMAND } command;
 
+/* A shard gets a command, with its request or for DEL one key, and answers with one of these. */
+enum { OK = NO_COMMAND + 1, NIL, VALUE, INTEGER, NOT_AN_INTEGER };
+
 /* Takes the first word, and checks that the rest suit it. For NO_COMMAND, `*fault` is the reply. */
 command request_command(request *self, const char **fault);
 

@@ -30,7 +30,7 @@ enum {
     BELAY_ID_MAX = 64,          /* bytes in a request id */
     BELAY_VALUE_MAX = 16 << 20, /* bytes in a state, a row's value, or a message with its buffer */
     BELAY_ROWS_MAX = 64 << 20,  /* bytes in one entity's rows, counting 32 more for each row */
-    BELAY_TURN_MAX = 64 << 20,  /* bytes that one turn writes and sends */
+    BELAY_TURN_MAX = 64 << 20,  /* bytes that one turn writes and sends; and in a stash */
     BELAY_WAITS_MAX = 1 << 16,  /* timers and open requests of one entity */
 };
 

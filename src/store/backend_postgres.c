@@ -239,11 +239,14 @@ static bool add_tuple(void *user, const belay__tuple *tuple)
 
 static belay__db_status send_commit(store *self, const belay__commit *commit)
 {
-    /* One statement may not touch a row twice, so only the net effect is sent. */
+    /* One statement may not touch a row twice, so only the net effect is sent. In order, it
+     * visits each page of an index once. */
     belay__memtable net = {0};
     bool has_memory = belay__memtable_apply(&net, commit->tuples);
-    for (int relation = 0; relation < BELAY__RELATIONS && has_memory; relation++)
+    for (int relation = 0; relation < BELAY__RELATIONS && has_memory; relation++) {
+        belay__memtable_sort(&net, (belay__relation)relation);
         belay__memtable_each(&net, (belay__relation)relation, add_tuple, self);
+    }
     belay__memtable_clear(&net);
     if (!has_memory)
         return out_of_memory(self);
@@ -253,30 +256,32 @@ static belay__db_status send_commit(store *self, const belay__commit *commit)
                                 commit->is_last, self->options.is_synced, self->parts};
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
         belay__postgres_array_add_number(&self->arrays[FIGURES], figures[i]);
-    return query_arrays(self, "SELECT * FROM belay_commit($1, $2, $3, $4, $5, $6, $7, $8)", ARRAYS);
+    return query_arrays(self, "SELECT belay_commit($1, $2, $3, $4, $5, $6, $7, $8)", ARRAYS);
 }
 
+/* A commit that was not applied is judged by a look at the fence. If it seems to be in order by
+ * then, an earlier attempt at the commit before it has landed late, or the server has changed. */
 static belay__db_status commit(belay__backend *backend, const belay__commit *commit,
                                belay__ruling *ruling)
 {
     store *self = (store *)backend;
-    belay__db_status status =
-        commit->is_check
-            ? belay__db_postgres_query(&self->db,
-                                       "SELECT process, epoch, sequence FROM belay_fence", NULL, 0)
-            : send_commit(self, commit);
-    if (!status) {
-        belay__fence was = {.process = number_at(self, 0, 0),
-                            .epoch = number_at(self, 0, 1),
-                            .sequence = number_at(self, 0, 2)};
-        *ruling = belay__fence_judge(&was, commit);
-    }
-    return conclude(self, status);
+    belay__db_status status = commit->is_check ? BELAY__DB_OK : send_commit(self, commit);
+    *ruling = BELAY__IN_ORDER;
+    if (status || (!commit->is_check && number_at(self, 0, 0)))
+        return conclude(self, status);
+    belay__fence fence;
+    status = read_fence(backend, &fence);
+    if (!status && (*ruling = belay__fence_judge(&fence, commit)) == BELAY__IN_ORDER)
+        return conclude(self, belay__db_fail(&self->db.error, BELAY__DB_OUTAGE,
+                                             "the fence has moved during a commit"));
+    return status;
 }
 
 static belay__db_status maintain(belay__backend *backend, const belay__commit *latest, bool is_idle)
 {
     store *self = (store *)backend;
+    if (latest->is_last && backend->trail_path)
+        unlink(backend->trail_path); /* After a clean end it has nothing to tell. */
     if (!is_idle)
         return BELAY__DB_OK;
     belay__postgres_array_add_number(&self->arrays[FIGURES], latest->process);

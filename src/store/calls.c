@@ -85,6 +85,8 @@ static belay_err stash(belay__turn *turn)
         return belay__error(BELAY_EINVAL, "there is no message that can be stashed");
     if (turn->entity->stash_count >= turn->spec->kind.stash_max)
         return belay__turn_over_limit(turn, "the stash is at stash_max");
+    if (turn->entity->stash_bytes + turn->mail->size > BELAY_TURN_MAX)
+        return belay__turn_over_limit(turn, "the stash is larger than BELAY_TURN_MAX");
     turn->change.stashes = true;
     return BELAY_OK;
 }

@@ -236,13 +236,14 @@ static void apply_stash(belay__turn *turn)
             write_mail(turn, mail, true, true);
             write_mail(turn, mail, false, false);
         }
-        entity->stash_count = 0;
+        entity->stash_count = entity->stash_bytes = 0;
         belay__entity_rewind_mail(entity);
     }
     if (turn->change.stashed) {
         write_mail(turn, turn->change.stashed, true, false);
         belay__mail_push(&entity->stash, turn->change.stashed);
         entity->stash_count++;
+        entity->stash_bytes += turn->change.stashed->size;
     }
 }
 

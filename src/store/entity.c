@@ -80,7 +80,8 @@ void belay__entity_weigh(belay__store *store, belay__entity *entity)
 {
     size_t weight = sizeof *entity + OVERHEAD_BYTES + entity->address_size +
                     entity->head.state.size + entity->head.troubles.size + entity->rows.bytes +
-                    entity->waits.bytes + entity->receipts.bytes + entity->paged_bytes;
+                    entity->waits.bytes + entity->receipts.bytes + entity->paged_bytes +
+                    entity->stash_bytes;
     store->stats.awake_bytes += weight - entity->weight;
     entity->weight = (uint32_t)weight;
 }
@@ -119,7 +120,7 @@ static void free_loaded(belay__entity *entity)
     free(entity->refusal);
     entity->head = (belay__head){0};
     entity->refusal = NULL;
-    entity->stored_bytes = entity->stash_count = entity->plain_requests = 0;
+    entity->stored_bytes = entity->stash_count = entity->stash_bytes = entity->plain_requests = 0;
     entity->is_loaded = entity->has_head = entity->is_unsaved = entity->has_due = false;
 }
 
@@ -201,8 +202,9 @@ void belay__entity_review(belay__store *store, belay__entity *entity)
     if (entity->status != BELAY__ENTITY_IDLE)
         return;
     belay__kind *kind = entity->kind;
-    if (!kind->spec)
-        belay__entity_bury_mail(store, entity, "the kind has stopped");
+    if (!kind->spec || store->is_closed)
+        belay__entity_bury_mail(store, entity,
+                                kind->spec ? "the store has stopped" : "the kind has stopped");
     if (entity->is_pressed || kind->is_crowded)
         belay__route_relieve(entity);
     belay__work_type type = belay__entity_next_work(entity).type;
@@ -286,11 +288,11 @@ uint64_t belay__entities_fire(belay__store *store, uint64_t now_ms)
 
 static bool can_sleep(const belay__store *store, const belay__entity *entity)
 {
-    if (entity->status != BELAY__ENTITY_IDLE)
+    if (entity->status != BELAY__ENTITY_IDLE || entity->plain_requests)
         return false;
     if (!entity->kind->spec)
         return true; /* Spawning the kind starts the scans again. */
-    if (entity->is_pressed || entity->plain_requests)
+    if (entity->is_pressed)
         return false;
     return belay__entity_is_stopped(entity) || entity->due_ms > store->wait_scan.done.due_ms;
 }

@@ -18,7 +18,7 @@ typedef struct load {
     belay__item *head;
     belay__items rows, waits, receipts;
     belay__mail_queue page, urgent, controls, stash;
-    uint32_t page_count, stash_count;
+    uint32_t page_count, stash_count, stash_bytes;
     uint64_t page_bytes, stored_bytes;
 } load;
 
@@ -44,7 +44,7 @@ static void drop_results(load *work)
     belay__mail_clear(&work->controls);
     belay__mail_clear(&work->stash);
     work->head = NULL;
-    work->page_bytes = work->page_count = work->stash_count = 0;
+    work->page_bytes = work->page_count = work->stash_count = work->stash_bytes = 0;
     work->is_out_of_memory = false;
 }
 
@@ -136,6 +136,7 @@ static bool gather_mail(load *work, const belay__tuple *tuple)
     } else if (tuple->item.data[0] == BELAY__WAIT_STASH) {
         queue = &work->stash;
         work->stash_count++;
+        work->stash_bytes += mail->size;
     } else {
         queue = belay__mail_form(mail) >= BELAY__FIRST_REPLY ? &work->controls : &work->urgent;
     }
@@ -237,6 +238,7 @@ static bool install_whole(belay__entity *entity, load *work)
     prepend(&entity->controls, &work->controls);
     belay__mail_join(&entity->stash, &work->stash);
     entity->stash_count = work->stash_count;
+    entity->stash_bytes = work->stash_bytes;
     entity->stored_bytes += work->stored_bytes;
     entity->is_loaded = true;
     return install_head(entity, work->head);

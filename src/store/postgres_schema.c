@@ -81,8 +81,10 @@ BELAY_PRINTF(2) static void say(script *out, const char *format, ...)
     "SET plan_cache_mode = force_generic_plan AS $$ "
 
 /* The tuples of a commit. In a select list, unnest() streams its rows and stores none. */
-#define GIVEN "(SELECT unnest(parts) AS part, unnest(kinds) AS kind, unnest(keys) AS key, " \
-   "unnest(items) AS item, unnest(shards) AS shard, unnest(dues) AS due, unnest(contents) AS content) AS given "
+#define GIVEN                                                                                      \
+    "(SELECT unnest(parts) AS part, unnest(kinds) AS kind, unnest(keys) AS key, "                  \
+    "unnest(items) AS item, unnest(shards) AS shard, unnest(dues) AS due, unnest(contents) AS "    \
+    "content) AS given "
 #define SAME_ITEM "(stored.kind, stored.key, stored.item) = (given.kind, given.key, given.item)"
 
 /* An UPDATE costs half as much as an INSERT that meets a conflict. */
@@ -113,25 +115,22 @@ static void say_tables(script *out)
     }
 }
 
-/* It returns the fence's process, epoch and sequence as they were, for belay__fence_judge(). The
- * figures are: process, sequence, the four totals, whether it is the last, whether to sync, and
- * the parts. */
+/* It returns 1 if the commit follows the fence and was applied, and otherwise 0. The figures are:
+ * process, sequence, the four totals, whether it is the last, whether to sync, and the parts. */
 static void say_commit(script *out)
 {
-    say(out,
-        "CREATE FUNCTION belay_commit(figures bigint[], parts bigint[], kinds text[], "
-        "keys bytea[], items bytea[], shards bigint[], dues bigint[], contents bytea[], "
-        "OUT was_process bigint, OUT was_epoch bigint, OUT was_sequence bigint) " FUNCTION "DECLARE updated bigint; BEGIN "
-        "SELECT process, epoch, sequence INTO was_process, was_epoch, was_sequence "
-        "FROM belay_fence FOR UPDATE;"
-        "IF was_process IS DISTINCT FROM figures[1] OR was_sequence + 1 <> figures[2] "
-        "THEN RETURN; END IF;"
-        "IF figures[8] = 0 THEN SET LOCAL synchronous_commit = off;"
-        "ELSIF current_setting('synchronous_commit') = 'off' "
-        "THEN SET LOCAL synchronous_commit = on; END IF;"
-        "UPDATE belay_fence SET sequence = figures[2], number = figures[3], "
-        "waiting = figures[4], parked = figures[5], quarantined = figures[6], "
-        "unclean = unclean * (1 - figures[7]), backend = pg_backend_pid();");
+    say(out, "CREATE FUNCTION belay_commit(figures bigint[], parts bigint[], kinds text[], "
+             "keys bytea[], items bytea[], shards bigint[], dues bigint[], contents bytea[]) "
+             "RETURNS integer " FUNCTION);
+    say(out, "DECLARE updated bigint; BEGIN "
+             "UPDATE belay_fence SET sequence = figures[2], number = figures[3], "
+             "waiting = figures[4], parked = figures[5], quarantined = figures[6], "
+             "unclean = unclean * (1 - figures[7]), backend = pg_backend_pid() "
+             "WHERE process = figures[1] AND sequence = figures[2] - 1;"
+             "IF NOT FOUND THEN RETURN 0; END IF;"
+             "IF figures[8] = 0 THEN SET LOCAL synchronous_commit = off;"
+             "ELSIF current_setting('synchronous_commit') = 'off' "
+             "THEN SET LOCAL synchronous_commit = on; END IF;");
     for (int i = 0; i < BELAY__RELATIONS; i++) {
         const char *table = belay__relation_name((belay__relation)i);
         unsigned put = (unsigned)belay__postgres_part((belay__relation)i, false);
@@ -156,7 +155,7 @@ static void say_commit(script *out)
             "WHERE part = %u AND " SAME_ITEM "; END IF;",
             deletion, table, deletion);
     }
-    say(out, "END $$;");
+    say(out, "RETURN 1; END $$;");
 }
 
 static void say_read(script *out)

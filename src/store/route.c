@@ -129,10 +129,12 @@ static void stamp_version(belay__mail *mail, const belay__kind *kind)
     }
 }
 
-/* Finds the receiver, whose `name` is known unless the caller has only its ref. */
-static belay__routing find_receiver(belay__store *store, belay_ref to, belay__slice name,
+/* Finds the receiver, whose name `target` lacks if the ref is an entity's own. */
+static belay__routing find_receiver(belay__store *store, belay_ref to, belay__target target,
                                     belay__entity **entity)
 {
+    belay__slice name = target.name;
+    belay__target_type type = target.type;
     static const belay__routing stale = {.error = BELAY_ESTOPPED,
                                          .reason = "the ref is from an earlier process"};
     unsigned char bytes[BELAY__ADDRESS_MAX];
@@ -146,7 +148,11 @@ static belay__routing find_receiver(belay__store *store, belay_ref to, belay__sl
     if (kind && kind->spec && !kind->is_started &&
         !belay__engine_is_alive(store->system, kind->ref))
         belay__kind_detach(kind);
-    if (!kind || !kind->spec || store->is_closed)
+    /* An entity with an open request stays awake for the answer, even while its kind is away. */
+    if (kind && !kind->spec && type == BELAY__TO_ASKER)
+        *entity = belay__entity_find(store, name);
+    bool is_awaited = type == BELAY__TO_ASKER && *entity;
+    if (!kind || (!kind->spec && !is_awaited) || store->is_closed)
         return (belay__routing){.error = BELAY_ESTOPPED,
                                 .reason = store->is_closed ? "the store has stopped"
                                                            : "the entity's kind is not running"};
@@ -173,6 +179,9 @@ static belay__routing accept_mail(belay__store *store, belay__entity *entity, be
     mail->from_shard = (uint8_t)(entity->hash % BELAY__ENTITY_SHARDS);
     belay__mail_push(queue, mail);
     belay__entity_review(store, entity);
+    /* A lone message wakes the writer too, so that its thread is ready when the turn has run. */
+    if (store->busy_count == 1 && !belay__engine_is_seeded(store->system))
+        belay__wake_writer(store);
     return routing;
 }
 
@@ -197,7 +206,7 @@ belay__routing belay__route(belay__store *store, belay_ctx *ctx, belay_ref to, c
 
     belay__store_lock(store);
     belay__entity *entity;
-    belay__routing routing = find_receiver(store, to, target.name, &entity);
+    belay__routing routing = find_receiver(store, to, target, &entity);
     if (!routing.error)
         routing = accept_mail(store, entity, mail, ignores_ceiling);
     belay__store_unlock(store, ctx);

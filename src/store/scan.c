@@ -57,7 +57,8 @@ static belay__db_status turn_page(belay__store *store, belay_ctx *ctx, belay__sc
     }
     if (!status && found.is_out_of_memory)
         status = belay__store_no_memory(store);
-    if (!status && count < BELAY__UPCOMING_COUNT) {
+    scan->has_more = count == BELAY__UPCOMING_COUNT;
+    if (!status && !scan->has_more) {
         scan->next_ms = found.next_ms;
         scan->rested_ms = now_ms + (belay__engine_is_seeded(store->system) ? 0 : REST_MS);
     }
@@ -81,7 +82,7 @@ uint64_t belay__scans_due(const belay__store *store)
 /* A scan ends its pass before it starts again, so that it reaches the far end of its table. */
 static bool takes_turn(belay__store *store, belay__scan *scan, uint64_t now_ms)
 {
-    if (scan->is_stale && scan->next_ms > now_ms)
+    if (scan->is_stale && !scan->has_more)
         *scan = (belay__scan){.rested_ms = scan->rested_ms};
     if (due_of(scan) > now_ms)
         return false;

@@ -109,7 +109,7 @@ struct belay__entity {
     bool has_head;           /* in the database */
     bool is_unsaved;         /* it has started or been upgraded, and that is not stored yet */
     uint32_t plain_requests; /* open ones, to actors that are no entities; they keep it awake */
-    uint32_t stash_count;
+    uint32_t stash_count, stash_bytes;
     belay__mail_queue stash;
     belay__items rows, waits;
     belay__items receipts;  /* those that its mail needs; a deleted one is known not to exist */
@@ -145,6 +145,7 @@ typedef struct belay__scan {
     belay__bookmark done; /* it has passed everything up to here */
     uint64_t next_ms;     /* nothing beyond that is due before this */
     uint64_t rested_ms;   /* it may not go on before this */
+    bool has_more;        /* its latest page was full */
     bool is_stale;        /* it has to start again */
 } belay__scan;
 

@@ -7,6 +7,7 @@
  * succeeded, or, if nothing was written, before a check of the fence that began after its turn. */
 #include "store/engine.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
@@ -129,6 +130,11 @@ belay__db_status belay__writer_claim(belay__store *store, belay_ctx *ctx)
 
 /* == A cycle == */
 
+static bool has_work(const belay__store *store)
+{
+    return store->commit.size || store->output.last || store->to_load.first;
+}
+
 static void take(belay__store *store, bool is_last)
 {
     belay__cycle *cycle = &store->cycle;
@@ -213,6 +219,7 @@ static bool commit(belay__store *store, belay_ctx *ctx)
         return false;
     }
     cycle->is_committed = true;
+    cycle->is_rewound = false;
     cycle->commit_ns = belay__engine_now_ns(store->system) - began_ns;
     return true;
 }
@@ -259,20 +266,33 @@ static bool finish(belay__store *store, belay_ctx *ctx)
     return check(store, ctx, status);
 }
 
+/* Waits a moment for a turn that is about to run, which is cheaper than being woken for it. */
+static void await_work(belay__store *store, belay_ctx *ctx)
+{
+    enum { PATIENCE_NS = 50000 };
+    uint64_t began_ns = belay__engine_now_ns(store->system);
+    while (store->busy_count && !has_work(store) && !belay__engine_is_seeded(store->system) &&
+           belay__engine_now_ns(store->system) - began_ns < PATIENCE_NS) {
+        belay__store_unlock(store, ctx);
+        sched_yield();
+        belay__store_lock(store);
+    }
+}
+
 static bool run_cycle(belay__store *store, belay_ctx *ctx, bool is_last)
 {
     belay__backend *backend = store->backend;
     belay__cycle *cycle = &store->cycle;
     if (!check(store, ctx, backend->ops->connect(backend)))
         return false;
-    if (cycle->is_rewound) {
-        bool is_accepted;
-        return check(store, ctx, belay__commands_find_accept(store, &is_accepted)) &&
-               (is_accepted ? check(store, ctx, belay__writer_claim(store, ctx))
-                            : fail_rewound(store, ctx));
-    }
+    bool is_accepted = false;
+    if (cycle->is_rewound && !check(store, ctx, belay__commands_find_accept(store, &is_accepted)))
+        return false;
+    if (is_accepted)
+        return check(store, ctx, belay__writer_claim(store, ctx));
     if (!cycle->is_taken) {
         belay__store_lock(store);
+        await_work(store, ctx);
         take(store, is_last);
         belay__store_unlock(store, ctx);
     }
@@ -294,8 +314,7 @@ static void conclude(belay__store *store)
     store->cycles_done = store->cycles_taken;
     store->is_writer_awake = false;
     store->chores_ms = earlier(earlier(cycle->sweep_ms, store->idle_ms), belay__scans_due(store));
-    if (store->commit.size || store->output.last || store->to_load.first ||
-        store->chores_ms <= cycle->commit.now_ms)
+    if (has_work(store) || store->chores_ms <= cycle->commit.now_ms)
         belay__wake_writer(store);
     else if (store->chores_ms < store->alarm_ms || store->is_draining)
         belay__wake_clock(store);

@@ -60,7 +60,7 @@ same "a repeat" "77 failed: an actor failed crash.segv" "$(ledger transfer 77 77
 
 echo "beside a running program"
 use "$mode"
-"$BIN/example-ledger" "$db" transfer 1 1000000000 >"$scratch/live" 2>"$scratch/errors" &
+"$BIN/example-ledger" "$db" transfer 1 1000000000 >"$scratch/live" 2>>"$scratch/errors" &
 live=$!
 lines() { wc -l <"$scratch/live"; }
 is_past() { (($(lines) > $1)); }
@@ -78,13 +78,19 @@ if [[ $mode == sqlite ]]; then
     same "the copy's total" "total 500000000 of 500000000" "$(tail -n 1 "$scratch/audit")"
     (($(grep -c 'debits 1' "$scratch/audit") >= acknowledged)) || fail "the copy lacks transfers"
 else
-    echo "a database that has gone back in time acknowledges nothing until it is accepted"
+    echo "a database that has gone back in time acknowledges nothing until it is mended or accepted"
     sql "UPDATE belay_fence SET sequence = sequence - 5"
     eventually grep -q store.rewound "$scratch/errors"
     stalled=$(lines)
     has_tried_again() { (($(grep -c store.rewound "$scratch/errors") > 2)); }
     eventually has_tried_again
     same "acknowledged meanwhile" "$stalled" "$(lines)"
+    sql "UPDATE belay_fence SET sequence = sequence + 5"
+    eventually is_past $((stalled + 200))
+    : >"$scratch/errors"
+    sql "UPDATE belay_fence SET sequence = sequence - 5"
+    eventually grep -aq store.rewound "$scratch/errors"
+    stalled=$(lines)
     store accept >/dev/null
     eventually is_past $((stalled + 200))
     eventually is commands 0

@@ -145,6 +145,22 @@ TEST(a_request_of_a_plain_actor_ends_with_its_reply_or_its_failure)
     rig_close(&r);
 }
 
+TEST(an_answer_that_comes_while_the_kind_is_away_is_kept)
+{
+    rig r = rig_on_kit(&sleepy, NULL);
+    belay_kit_spawn(r.kit, &(belay_props){.receive = puppet_receive, .state_size = sizeof(puppet)},
+                    "plain", NULL, 0);
+    tell(&r, "a", "ask:@,3600000>stash ?");
+    advance(&r, 0);
+    rig_stop_kind(&r);
+    advance(&r, 1000);
+    belay_kit_send(r.kit, belay_kit_find(r.kit, "/plain"), ORDER, "+5 unstash", 10);
+    advance(&r, 1000);
+    rig_spawn_kind(&r, NULL);
+    assert_string_equal(ask(&r, "a", "log?"), "7(5)");
+    rig_close(&r);
+}
+
 TEST(a_hold_and_the_stash_are_stored)
 {
     rig r = rig_on_kit(&sleepy, NULL);
