@@ -19,8 +19,11 @@ static void prepare_process(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 #ifdef M_ARENA_MAX
-    /* With an arena for each thread, each would keep its own megabytes of freed batches. */
+    /* Left to itself, glibc keeps freed batches in an arena for each thread, which adds half again
+     * to the memory in use. Blocks of a batch's size go back to the system instead. */
     mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, MIB);
+    mallopt(M_TRIM_THRESHOLD, 2 * MIB);
 #endif
     /* Each followed file stays open, if it can. */
     struct rlimit limit;

@@ -40,7 +40,7 @@ static void start(belay_ctx *ctx, void *state, const void *args)
 
     belay_props writer = writer_props;
     writer.placement = BELAY_OWN_THREAD;
-    writer.mailbox_mark_bytes = 7 * MIB; /* In an outage, each stage pauses the one before. */
+    writer.mailbox_mark_bytes = 4 * MIB; /* In an outage, each stage pauses the one before. */
     w.next = f->writer = spawn_stage(ctx, &writer, "writer", w);
 
     belay_props batcher = batcher_props;
