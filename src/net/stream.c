@@ -170,6 +170,9 @@ static void serve(belay__runner *r, belay__endpoint *endpoint, unsigned events)
         stream->transport_ns = BELAY__NEVER;
         events |= BELAY_READABLE;
     }
+    /* The kernel reports room only once there is much, so a slow reader would look stalled. */
+    if (events & BELAY__TIME_IS_UP && stream->output.is_blocked)
+        stream->ready |= BELAY_WRITABLE;
     bool was_open = stream->phase >= BELAY__STREAM_OPEN;
     if (!was_open && !(endpoint->is_closed && belay__output_is_empty(&stream->output)))
         go_on_opening(r, stream);

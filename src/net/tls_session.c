@@ -141,9 +141,11 @@ static ssize_t write_session(belay__runner *r, belay__transport *transport,
                              const struct iovec *parts, size_t count)
 {
     session *self = begin(r, transport);
+    size_t waiting = belay__input_size(&self->backlog);
     int result = send_backlog(r, self);
-    if (result)
-        return result;
+    if (result) /* taking nothing, in place of being blocked, tells the stream of progress */
+        return result == BELAY__IO_AGAIN && belay__input_size(&self->backlog) < waiting ? 0
+                                                                                        : result;
     /* Small parts share a record. */
     char record[RECORD_BYTES];
     size_t taken = 0, offset = 0;

@@ -19,12 +19,12 @@ static char folder[64];
 
 /* == Running a test == */
 
-static void run_body(test_body *body)
+void rig_open(belay_system *system)
 {
+    rig_system = system;
     assert_ok(belay_ctx_open(rig_system, &peer));
     assert_ok(belay_ctx_open(rig_system, &observer));
     observer_ref = belay_self(observer);
-    body();
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -40,7 +40,8 @@ void on_threads(test_body *body)
     strcpy(folder, "/tmp/belay-net-XXXXXX");
     assert_non_null(mkdtemp(folder));
     assert_ok(belay_system_create(&config, &rig_system));
-    run_body(body);
+    rig_open(rig_system);
+    body();
     belay_system_destroy(rig_system);
     nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     assert_int_equal(gauge_bytes(), bytes);
@@ -55,8 +56,8 @@ void on_threads_and_in_the_kit(test_body *body)
     on_threads(body);
     for (uint64_t seed = 1; seed <= 4; seed++) {
         belay_kit *kit = belay_kit_create(&(belay_kit_options){.seed = seed});
-        rig_system = belay_kit_system(kit);
-        run_body(body);
+        rig_open(belay_kit_system(kit));
+        body();
         assert_true(belay_kit_destroy(kit));
     }
 }

@@ -25,6 +25,9 @@ extern belay_ctx *observer; /* hears from the actors */
 extern belay_ref rig_server;
 extern char rig_address[128]; /* that the server listens on */
 
+/* Opens the two contexts. The two runners do that for their tests. */
+void rig_open(belay_system *system);
+
 void on_threads(test_body *body);
 void on_threads_and_in_the_kit(test_body *body);
 

@@ -150,6 +150,23 @@ TEST_BOTH(a_slow_reader_gets_every_byte)
     expect_bulk(8 * 2300000);
 }
 
+TEST(a_reader_that_takes_a_little_in_each_period_is_not_stalled)
+{
+    belay_kit *kit = belay_kit_create(NULL);
+    rig_open(belay_kit_system(kit));
+    serve(.stall_ms = 1000);
+    dial(KEY, &raw);
+    say(KEY, "bulk 2300000\n");
+    for (int i = 0; i < 5; i++) {
+        belay_kit_advance(kit, 900);
+        expect(peer, BELAY_FRAME, NULL);
+    }
+    expect_nothing(observer);
+    belay_kit_advance(kit, 1000);
+    expect(observer, STOPPED, "net.stalled");
+    assert_true(belay_kit_destroy(kit));
+}
+
 TEST_BOTH(a_clients_frames_wait_during_a_hold)
 {
     serve(0);
