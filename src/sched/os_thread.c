@@ -264,7 +264,10 @@ void belay__os_threads_join(belay__threads *d)
     belay__threads_lock(d);
     while (d->thread_count)
         pthread_cond_wait(&d->thread_ended, &d->mutex);
+    pthread_t last = d->ended;
+    bool has_last = d->has_ended;
+    d->has_ended = false; /* a thread can be joined only once */
     belay__threads_unlock(d);
-    if (d->has_ended)
-        pthread_join(d->ended, NULL);
+    if (has_last)
+        pthread_join(last, NULL);
 }
