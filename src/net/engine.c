@@ -32,8 +32,8 @@ belay_err belay__net_enter(belay_ctx *ctx)
         (r != belay__runner_current() || r->cell->spec->props.placement >= BELAY_OWN_PROCESS))
         return belay__error(BELAY_EPLACEMENT,
                             "an actor in another process or node has no endpoints");
-    belay_err err = belay__intercept_call(ctx, NULL);
-    if (err || belay__ctx_enter(ctx, false))
+    belay_err err = is_worker ? BELAY_OK : belay__system_check(r->system);
+    if (err || (err = belay__intercept_call(ctx, NULL)) || belay__ctx_enter(ctx, false))
         return err;
     belay__ctx_leave(ctx);
     return belay__error(BELAY_ESTOPPED, "the actor was stopped by force");
