@@ -104,6 +104,7 @@ enum {
     BELAY_SIGNAL,      /* the signal numbered `tag` arrived */
     BELAY_NO_REPLY,    /* the request tagged `tag` ended without one; `data` is a belay_no_reply */
     BELAY_QUARANTINED, /* `data` is a belay_quarantined; `buffer` is the failed message's */
+    BELAY_DRAINING,    /* the receiver's drain has begun; see `notify_drain` */
 
     /* From belay/net.h. `tag` is the endpoint's key. */
     BELAY_ACCEPTED,     /* the listener has spawned `sender` for a connection */
@@ -317,6 +318,12 @@ struct belay_props {
     bool core_dumps;
 
     const char *remote_name; /* for BELAY_OTHER_NODE */
+
+    /* Each instance gets one BELAY_DRAINING when the actor begins to drain, ahead of its mail and
+     * through a hold. A notice that fails for good is not repeated. */
+    bool notify_drain;
+
+    uint64_t pool_breaker_ms; /* how long the breaker stays open; default 1000 */
 };
 
 /* == The system == */
@@ -338,7 +345,7 @@ typedef enum belay_event_type {
     BELAY_EVENT_STOPPED,     /* `failure`, if one is behind it */
     BELAY_EVENT_DEAD_LETTER, /* `msg` was accepted for `actor` but never handled; `reason` */
     BELAY_EVENT_QUARANTINED, /* `msg` failed for good; `failure`; `count` is the attempts */
-    BELAY_EVENT_REFUSED,     /* a send of `msg` to `actor` was refused; `reason` */
+    BELAY_EVENT_REFUSED,     /* the mailbox or stash of `actor` refused `msg`; `reason` */
     BELAY_EVENT_STUCK,       /* a callback has run for `delay_ms`; `msg` has the type only */
     BELAY_EVENT_RESTART_LOOP, /* `count` restarts within a minute; `failure` */
 } belay_event_type;
@@ -508,10 +515,10 @@ static inline belay_err belay_replace(belay_ctx *ctx, belay_ref child, const bel
  * letters. Stopping one that has stopped does nothing. */
 BELAY_API belay_err belay_stop(belay_ctx *ctx, belay_ref actor);
 
-/* Lets `actor` empty its mailbox and end any hold, drains its children likewise, and then stops it.
- * Supervision goes on meanwhile. After `timeout_ms` what is left is stopped by force: processes are
- * killed, and a callback that stays stuck for `stuck_ms` more is abandoned together with its
- * instance's memory. */
+/* Lets `actor` empty its mailbox, end any hold and get the outcome of each of its requests, drains
+ * its children likewise, and then stops it. Supervision goes on meanwhile. After `timeout_ms` what
+ * is left is stopped by force: processes are killed, and a callback that stays stuck for `stuck_ms`
+ * more is abandoned together with its instance's memory. */
 BELAY_API belay_err belay_drain(belay_ctx *ctx, belay_ref actor, uint64_t timeout_ms);
 
 /* Handles this instance's later messages with `receive`. */
@@ -620,7 +627,8 @@ BELAY_API belay_err belay_request(belay_ctx *ctx, belay_ref to, const belay_msg 
 /* == Putting mail off == */
 
 /* Sets the current message aside once the turn has succeeded. A restart unstashes.
- * Errors: BELAY_EFULL at `stash_max`; BELAY_EINVAL for a tick or readiness, or a second call. */
+ * Errors: BELAY_EFULL at `stash_max`, which is also reported as BELAY_EVENT_REFUSED; BELAY_EINVAL
+ * for a tick or readiness, or a second call. */
 BELAY_API belay_err belay_stash(belay_ctx *ctx);
 
 /* Returns the messages of earlier turns from the stash to the front of the mailbox, in order. */

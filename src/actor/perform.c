@@ -10,6 +10,7 @@
 #include "mailbox/request.h"
 #include "mailbox/sysmsg.h"
 #include "mailbox/waits.h"
+#include "observe/events.h"
 #include "observe/log.h"
 #include "supervise/drain.h"
 #include "supervise/spawn.h"
@@ -98,6 +99,17 @@ belay_err belay__effect_prepare(belay__runner *r, const belay__effect *effect,
     }
 }
 
+/* A handler that ignores the error drops its message, so the refusal is reported as well. */
+static belay_err refuse_stash(belay__runner *r, const char *reason)
+{
+    belay_msg msg = belay__envelope_view(r->envelope);
+    belay__emit(r, &(belay_event){.type = BELAY_EVENT_REFUSED,
+                                  .actor = belay__cell_ref(r->cell),
+                                  .msg = &msg,
+                                  .reason = reason});
+    return belay__error(BELAY_EFULL, "%s", reason);
+}
+
 static belay_err stash(belay__runner *r)
 {
     if (!belay__extra_get(r))
@@ -108,9 +120,9 @@ static belay_err stash(belay__runner *r)
     const belay_props *props = &r->cell->spec->props;
     uint64_t usage = r->cell->extra->mail.stash_usage;
     if (belay__usage_count(usage) >= props->stash_max)
-        return belay__error(BELAY_EFULL, "the stash is at stash_max, %u", props->stash_max);
+        return refuse_stash(r, "the stash is at stash_max");
     if (belay__usage_bytes(usage + belay__envelope_usage(r->envelope)) > props->mailbox_max_bytes)
-        return belay__error(BELAY_EFULL, "the stash is at mailbox_max_bytes");
+        return refuse_stash(r, "the stash is at mailbox_max_bytes");
     r->turn.stashing = true;
     r->ctx.alerts |= BELAY__ALERT_CLEANUP;
     return BELAY_OK;

@@ -8,6 +8,7 @@
 #include "mailbox/transaction.h"
 #include "supervise/children.h"
 #include "supervise/dispatch.h"
+#include "supervise/drain.h"
 #include "supervise/executor.h"
 #include "supervise/pool.h"
 #include "supervise/supervise.h"
@@ -84,7 +85,7 @@ static belay__outcome rest(belay__runner *r)
     bool done = belay__takes_mail(cell) && !at_work && !has_mail;
     if (extra && cell->flags & BELAY__IS_WORKER)
         belay__pool_set_idle(r, done && !(cell->flags & BELAY__IS_DRAINING));
-    if (!done || !(cell->flags & BELAY__IS_DRAINING))
+    if (!done || !(cell->flags & BELAY__IS_DRAINING) || belay__drain_awaits_request(r))
         return BELAY__IDLE;
     belay__router *router = belay__router_of(r->system);
     if ((router && router->has_work(router, r)) || !belay__children_drain(r))
@@ -113,6 +114,8 @@ static belay__outcome work(belay__runner *r)
     belay__life life = belay__cell_life(cell);
     if (life.phase == BELAY__NEW)
         return belay__life_advance(r, BELAY__ON_BIRTH);
+    if (cell->flags & BELAY__IS_DRAINING && !belay__drain_notify(r))
+        return BELAY__LATER;
     if (cell->extra && cell->extra->placing.executor)
         return step_elsewhere(r, cell->extra);
     if (belay__cell_key(cell) & BELAY__HAS_SYSMSGS)

@@ -47,6 +47,8 @@ static void stash_or_free(belay__runner *r, belay__envelope *envelope, bool stas
     belay__cell *cell = r->cell;
     forget_retry(r, envelope);
     if (stash) {
+        if (belay__source_of(envelope))
+            belay__source_of(envelope)->was_stashed = true;
         cell->extra->mail.stash_usage += belay__envelope_usage(envelope);
         belay__envelopes_add(&cell->extra->mail.stash, envelope);
         return;

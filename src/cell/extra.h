@@ -45,6 +45,13 @@ typedef struct belay__supervision {
     belay__alarm backoff;
 } belay__supervision;
 
+/* How far an actor has got with its drain; see supervise/drain.c. */
+typedef struct belay__draining {
+    uint64_t awaited_request; /* the address of a request that was last seen without an outcome */
+    uint32_t notified_start;  /* the number of the latest instance that was sent BELAY_DRAINING */
+    bool has_notice_failed;
+} belay__draining;
+
 /* An actor's part in the graph of waits. Under the system's `waits_lock`. */
 typedef struct belay__waiter {
     belay__cell *cell;
@@ -70,6 +77,7 @@ struct belay__extra {
     belay__placing placing;
     belay__deferred_mail mail;
     belay__supervision supervision;
+    belay__draining draining;
     belay__waiter waiter;
 
     belay__pool *pool;

@@ -172,7 +172,7 @@ static belay__spec *new_spec(const copier *c, const belay_props *props)
     self->state_bytes = props->placement < BELAY_OWN_PROCESS ? props->state_size : 0;
     self->is_limited = props->mailbox_max_bytes || props->mailbox_mark_bytes;
     /* A temporary actor seldom fails twice, so its wrapper's record can wait for the first time. */
-    self->needs_extra = props->mailbox_mark_bytes || props->pool_size ||
+    self->needs_extra = props->mailbox_mark_bytes || props->pool_size || props->notify_drain ||
                         (props->wrapper && !props->temporary) || props->placement != BELAY_SHARED;
     self->props = *props;
     self->props.strategy = self->props.wrapper = NULL;

@@ -113,3 +113,28 @@ belay_err belay__request_prepare(belay__runner *r, const belay__effect *effect,
     *prepared = (belay__prepared){&ops, .ref = effect->ref, .object = self, .mail = envelope};
     return BELAY_OK;
 }
+
+bool belay__request_is_pending(belay__runner *r, belay_ref address)
+{
+    const belay__source *source = belay__source_find(r, &source_ops, address.id);
+    return source && !source->was_stashed;
+}
+
+typedef struct visitor {
+    void (*visit)(belay_ref address, void *arg);
+    void *arg;
+} visitor;
+
+static void visit_source(belay__map_node *node, void *arg)
+{
+    const visitor *self = arg;
+    const belay__source *source = belay__container(node, belay__source, node);
+    if (source->ops == &source_ops && !source->was_stashed)
+        self->visit((belay_ref){node->key}, self->arg);
+}
+
+void belay__requests_each(belay__runner *r, void (*visit)(belay_ref address, void *arg), void *arg)
+{
+    if (r->cell->instance)
+        belay__map_each(&r->cell->instance->sources, visit_source, &(visitor){visit, arg});
+}

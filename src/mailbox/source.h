@@ -57,6 +57,7 @@ struct belay__source {
     _Atomic bool cancelled;
     bool registered;
     bool seen; /* it was handled, or failed for good */
+    bool was_stashed;
 };
 
 /* Zeroed beyond the header, with one reference; NULL when memory has run out. The running actor

@@ -6,11 +6,11 @@
 const char *belay__name_of_type(const char *const *names, size_t count, uint32_t type)
 {
     static const char *const reserved[] = {
-        "BELAY_RESERVED",  "BELAY_POISON",       "BELAY_KILL",        "BELAY_TERMINATED",
-        "BELAY_RESTARTED", "BELAY_STARTED",      "BELAY_TICK",        "BELAY_READY",
-        "BELAY_SIGNAL",    "BELAY_NO_REPLY",     "BELAY_QUARANTINED", "BELAY_ACCEPTED",
-        "BELAY_CONNECTED", "BELAY_FRAME",        "BELAY_STDERR",      "BELAY_EOF",
-        "BELAY_EXITED",    "BELAY_DISCONNECTED",
+        "BELAY_RESERVED",  "BELAY_POISON",    "BELAY_KILL",         "BELAY_TERMINATED",
+        "BELAY_RESTARTED", "BELAY_STARTED",   "BELAY_TICK",         "BELAY_READY",
+        "BELAY_SIGNAL",    "BELAY_NO_REPLY",  "BELAY_QUARANTINED",  "BELAY_DRAINING",
+        "BELAY_ACCEPTED",  "BELAY_CONNECTED", "BELAY_FRAME",        "BELAY_STDERR",
+        "BELAY_EOF",       "BELAY_EXITED",    "BELAY_DISCONNECTED",
     };
     _Static_assert(sizeof reserved / sizeof *reserved == BELAY_DISCONNECTED - BELAY_RESERVED + 1,
                    "each of the runtime's types has a name");

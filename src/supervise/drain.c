@@ -1,10 +1,15 @@
 #include "supervise/drain.h"
 
 #include "mailbox/deliver.h"
+#include "mailbox/mailbox.h"
+#include "mailbox/request.h"
 #include "mailbox/sysmsg.h"
 #include "supervise/watch.h"
 #include "worker/alarm.h"
 
+/* == The deadline == */
+
+/* One call of belay_drain(). It watches its target, so that it is freed when the target stops. */
 typedef struct drain {
     belay__watch entry;
     belay__alarm deadline;
@@ -66,4 +71,68 @@ bool belay__cell_is_draining(const belay__cell *cell)
         if (belay__container(node, belay__watch, node)->on_death == end_drain)
             return true;
     return false;
+}
+
+/* == The notice == */
+
+static void view_notice(const belay__source *source, belay_msg *msg)
+{
+    msg->sender = source->owner;
+}
+
+/* A notice that made each fresh instance fail would keep the drain from ending. */
+static void finish_notice(belay__runner *r, belay__source *source)
+{
+    if (r->cell->incident)
+        r->cell->extra->draining.has_notice_failed = true;
+    belay__source_cancel(r, source);
+}
+
+bool belay__drain_notify(belay__runner *r)
+{
+    static const belay__source_ops ops = {
+        .size = sizeof(belay__source), .urgent = true, .view = view_notice, .spent = finish_notice};
+    belay__cell *cell = r->cell;
+    if (!cell->spec->props.notify_drain || !belay__life_is_active(belay__cell_life(cell)))
+        return true;
+    belay__draining *draining = &cell->extra->draining;
+    uint32_t start = belay__load_relaxed(cell->starts);
+    if (draining->notified_start == start || draining->has_notice_failed)
+        return true;
+    belay__source *notice = belay__source_create(r, &ops, BELAY_DRAINING, 0);
+    if (!notice)
+        return false;
+    draining->notified_start = start;
+    belay__source_register(r, notice);
+    belay__mail_return(r, belay__envelopes_of(&belay__source_retain(notice)->envelope));
+    return true;
+}
+
+/* == Requests in flight == */
+
+typedef struct request_choice {
+    uint64_t address, rank;
+} request_choice;
+
+/* Chooses by a hash, so that the choice has nothing to do with the order of the replies. */
+static void choose_request(belay_ref address, void *arg)
+{
+    request_choice *choice = arg;
+    uint64_t seed = address.id, rank = belay__random(&seed);
+    if (rank >= choice->rank)
+        *choice = (request_choice){address.id, rank};
+}
+
+/* The actor asks after each reply. It remembers one request, and looks through all of them again
+ * only when that one is over, which for n requests happens about log(n) times. */
+bool belay__drain_awaits_request(belay__runner *r)
+{
+    const belay__extra *extra = r->cell->extra;
+    if (extra && belay__request_is_pending(r, (belay_ref){extra->draining.awaited_request}))
+        return true;
+    request_choice choice = {0};
+    belay__requests_each(r, choose_request, &choice);
+    if (choice.address && belay__extra_get(r))
+        r->cell->extra->draining.awaited_request = choice.address;
+    return choice.address != 0;
 }

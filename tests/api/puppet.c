@@ -120,6 +120,9 @@ void describe(const belay_msg *msg, char *text, size_t room)
     case BELAY_SIGNAL:
         snprintf(text, room, "%s %" PRIu64, msg->type == BELAY_TICK ? "tick" : "signal", msg->tag);
         break;
+    case BELAY_DRAINING:
+        snprintf(text, room, "draining");
+        break;
     case BELAY_READY:
         snprintf(text, room, "ready %u", ((const belay_ready *)msg->data)->events);
         break;

@@ -48,10 +48,12 @@ STORY(the_stash_is_bounded_by_count_and_by_bytes)
     SPAWN("a", .props.stash_max = 2);
     tell("a", "later 1", "later 2", "later 3", "open");
     expect("a", "later: a limit is reached, 1, 2");
+    expect("refused", "a {later 3}");
+    assert_like(heard("log"), "W /a: refused a message*stash_max*");
     SPAWN("b", .props.mailbox_max_bytes = 40);
     tell("b", "later 1");
     tell("b", "later 2");
-    expect("b", "later: a limit is reached");
+    expect("b|refused", "refused b {later 2}, b later: a limit is reached");
     SPAWN("c");
     for (int i = 0; i < 1001; i++)
         act("send c later");

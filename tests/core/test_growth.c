@@ -11,7 +11,7 @@
                    #type " must end with " #last ", and with no padding")
 
 ENDS_WITH(belay_config, type_name_count);
-ENDS_WITH(belay_props, remote_name);
+ENDS_WITH(belay_props, pool_breaker_ms);
 ENDS_WITH(belay_strategy, within_ms);
 ENDS_WITH(belay_rule, log_level);
 ENDS_WITH(belay_tree_options, path_contains);
