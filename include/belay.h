@@ -302,13 +302,18 @@ struct belay_props {
     size_t mailbox_mark_bytes; /* past this, senders pause until half is left; default: never */
     uint32_t stash_max;        /* messages; default 1000 */
 
-    /* Makes the ref a pool: a parent of this many such actors, which share its mail. Each is
-     * supervised by `wrapper`, then by the default strategy. The pool stops with its last one. */
+    /* Makes the ref a pool: a parent of this many such actors, which share its mail. A worker's
+     * failure goes to `wrapper`, then to `strategy`, and then to the pool's ancestors. There a
+     * decider gets zeroed state of the pool's own. Without a `strategy` the pool passes on what
+     * `wrapper` escalates, and applies the default to the rest. The workers use `strategy` for
+     * their own children too. The pool stops with its last worker. */
     uint32_t pool_size;
     /* Messages with equal keys go to one worker, in order. NULL: to whichever is idle. */
     uint64_t (*pool_key)(const belay_msg *msg);
-    /* After this many failures in a row, an ask that no worker can take at once ends with
-     * BELAY_EUNAVAILABLE, until a worker handles a message. Default: never. */
+    /* The circuit breaker opens after this many failures in a row; by default, never. Timeouts of
+     * turns and of asks count, and failures that are resumed do not. While it is open, asks end
+     * with BELAY_EUNAVAILABLE and other mail waits. After `pool_breaker_ms` one message goes
+     * through as a trial, which closes the breaker or opens it again. */
     uint32_t pool_breaker;
 
     /* For BELAY_OWN_PROCESS, and by default no limit. For another node, see belay_nats_offer(). */
@@ -348,6 +353,11 @@ typedef enum belay_event_type {
     BELAY_EVENT_REFUSED,     /* the mailbox or stash of `actor` refused `msg`; `reason` */
     BELAY_EVENT_STUCK,       /* a callback has run for `delay_ms`; `msg` has the type only */
     BELAY_EVENT_RESTART_LOOP, /* `count` restarts within a minute; `failure` */
+
+    /* `actor` is a pool; see `pool_breaker`. */
+    BELAY_EVENT_BREAKER_OPEN,      /* for `delay_ms`, after `count` failures in a row */
+    BELAY_EVENT_BREAKER_HALF_OPEN, /* the next message is the trial */
+    BELAY_EVENT_BREAKER_CLOSED,
 } belay_event_type;
 
 /* Something that happened to `actor`. Fields that its type does not list are zero. */
@@ -538,6 +548,9 @@ BELAY_API size_t belay_child_count(belay_ctx *ctx);
  * if memory has run out. In a transactional turn, a spawn counts only once the turn commits. */
 BELAY_API const belay_ref *belay_children(belay_ctx *ctx);
 
+/* The caller's place among its pool's workers, from 0, which a restart keeps. 0 outside a pool. */
+BELAY_API uint32_t belay_pool_index(belay_ctx *ctx);
+
 /* Finds a named actor: "/a/b" from the root; "b" or "../c" from the caller.
  * Errors: BELAY_ENOTFOUND. */
 BELAY_API belay_err belay_lookup(belay_ctx *ctx, const char *path, belay_ref *ref);
@@ -573,7 +586,12 @@ BELAY_API belay_err belay_unwatch(belay_ctx *ctx, belay_ref actor);
 BELAY_API belay_err belay_send(belay_ctx *ctx, belay_ref to, uint32_t type, const void *data,
                                size_t size);
 
-enum { BELAY_NO_WAIT = 1 }; /* never pause or block for back-pressure */
+enum {
+    BELAY_NO_WAIT = 1, /* never pause or block for back-pressure */
+    /* If the receiver is a pool, each living worker gets a copy, in order with the pool's other
+     * mail. A worker whose mailbox is at its ceiling refuses its copy, and that is reported. */
+    BELAY_TO_ALL = 16,
+};
 
 /* belay_send() in full. The buffer, if any, is shared, and your handle stays yours. The receiver
  * replies to `msg->sender`, or to the caller if that is zero. So posting a received message

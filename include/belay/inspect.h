@@ -44,9 +44,18 @@ typedef enum belay_health {
     BELAY_HEALTH_STUCK,   /* its callback has held a shared worker for `stuck_ms` */
 } belay_health;
 
+/* The state of a pool's circuit breaker; see `pool_breaker`. */
+typedef enum belay_breaker {
+    BELAY_BREAKER_NONE, /* the actor has none */
+    BELAY_BREAKER_CLOSED,
+    BELAY_BREAKER_OPEN,
+    BELAY_BREAKER_HALF_OPEN,
+} belay_breaker;
+
 /* Names in lower case, such as "backing-off", "looping" and "own-thread". */
 BELAY_API const char *belay_state_name(belay_state state);
 BELAY_API const char *belay_health_name(belay_health health);
+BELAY_API const char *belay_breaker_name(belay_breaker breaker);
 BELAY_API const char *belay_placement_name(belay_placement placement);
 
 #define BELAY_NO_BUDGET UINT32_MAX /* as budget_left */
@@ -71,6 +80,8 @@ typedef struct belay_actor_info {
     /* The children that are left out, together with their descendants. */
     uint64_t folded;
     belay_health folded_health; /* the worst among them */
+
+    belay_breaker breaker; /* a pool is BELAY_HEALTH_FAILING until its breaker has closed again */
 } belay_actor_info;
 
 typedef struct belay_tree {

@@ -17,6 +17,8 @@ static uint64_t query(belay_ctx *ctx, belay__query what)
                    : belay__cell_ref(belay__cell_at(r->system, r->cell->parent)).id;
     case BELAY__CHILD_COUNT:
         return r->cell->child_count;
+    case BELAY__POOL_INDEX:
+        return r->cell->extra ? r->cell->extra->slot : 0;
     case BELAY__NOW_NS:
         return belay__now(r->system);
     }

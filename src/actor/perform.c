@@ -57,9 +57,12 @@ static belay_err prepare_send(belay__runner *r, const belay__effect *effect,
                               belay__prepared *prepared)
 {
     belay_ref sender = effect->msg->sender.id ? effect->msg->sender : belay__cell_ref(r->cell);
-    belay__envelope *envelope = belay__envelope_create(&r->ctx.cache, effect->msg, sender);
-    *prepared =
-        (belay__prepared){&belay__send_ops, {effect->ref}, envelope, envelope, effect->flags};
+    belay__envelope *envelope =
+        effect->flags & BELAY_TO_ALL
+            ? belay__envelope_create_for_all(&r->ctx.cache, effect->msg, sender)
+            : belay__envelope_create(&r->ctx.cache, effect->msg, sender);
+    *prepared = (belay__prepared){
+        &belay__send_ops, {effect->ref}, envelope, envelope, effect->flags & BELAY_NO_WAIT};
     return envelope ? BELAY_OK : BELAY_ENOMEM;
 }
 

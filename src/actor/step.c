@@ -3,6 +3,7 @@
 #include "actor/pool_dispatch.h"
 #include "actor/turn.h"
 #include "mailbox/mailbox.h"
+#include "mailbox/pool_queue.h"
 #include "mailbox/source.h"
 #include "mailbox/sysmsg.h"
 #include "mailbox/transaction.h"
@@ -11,6 +12,7 @@
 #include "supervise/drain.h"
 #include "supervise/executor.h"
 #include "supervise/pool.h"
+#include "supervise/pool_breaker.h"
 #include "supervise/supervise.h"
 
 static belay__outcome take_turn(belay__runner *r)
@@ -67,6 +69,14 @@ static belay__outcome step_elsewhere(belay__runner *r, belay__extra *extra)
     return belay__sysmsg_dispatch(r);
 }
 
+/* A pool's worker that can take a message looks for one, and otherwise reports itself idle. */
+static bool find_pool_mail(belay__runner *r, bool can_take)
+{
+    bool has_taken = can_take && belay__pool_queue_take(r);
+    belay__pool_set_idle(r, can_take && !has_taken);
+    return has_taken;
+}
+
 /* It has found nothing to do. */
 static belay__outcome rest(belay__runner *r)
 {
@@ -78,13 +88,14 @@ static belay__outcome rest(belay__runner *r)
     if (key & BELAY__HAS_WORK)
         return BELAY__MORE;
 
-    bool at_work = extra && (extra->mail.holding ||
+    bool at_work = extra && (extra->mail.holding || (extra->pool && extra->pool->queued) ||
                              (extra->placing.executor && extra->placing.executor->busy));
     bool has_mail = (cell->mailbox.last || (extra && extra->mail.held.last)) &&
                     !(cell->flags & BELAY__IS_CLOSING);
     bool done = belay__takes_mail(cell) && !at_work && !has_mail;
-    if (extra && cell->flags & BELAY__IS_WORKER)
-        belay__pool_set_idle(r, done && !(cell->flags & BELAY__IS_DRAINING));
+    if (extra && cell->flags & BELAY__IS_WORKER &&
+        find_pool_mail(r, done && !(cell->flags & BELAY__IS_DRAINING)))
+        return BELAY__MORE;
     if (!done || !(cell->flags & BELAY__IS_DRAINING) || belay__drain_awaits_request(r))
         return BELAY__IDLE;
     belay__router *router = belay__router_of(r->system);
@@ -135,9 +146,15 @@ belay__outcome belay__actor_step(belay__runner *r)
     belay__cell *cell = r->cell;
     BELAY__ASSERT(belay__runner_may_run(r, cell));
     r->envelope = NULL;
+    if (cell->flags & BELAY__IS_WORKER)
+        belay__breaker_note_decision(r);
+    else if (cell->spec->worker)
+        belay__pool_prepare_step(r);
     belay__outcome outcome = work(r);
     if (outcome == BELAY__GONE)
         return outcome;
+    if (cell->flags & BELAY__IS_WORKER)
+        belay__breaker_note_decision(r);
     if (outcome == BELAY__IDLE)
         outcome = rest(r);
     if (cell->extra && belay__load_relaxed(cell->extra->waiter.waited_for) &&

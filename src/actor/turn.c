@@ -1,5 +1,6 @@
 #include "actor/turn.h"
 
+#include "actor/pool_dispatch.h"
 #include "mailbox/deliver.h"
 #include "mailbox/dispose.h"
 #include "mailbox/mailbox.h"
@@ -46,6 +47,10 @@ static void stash_or_free(belay__runner *r, belay__envelope *envelope, bool stas
 {
     belay__cell *cell = r->cell;
     forget_retry(r, envelope);
+    /* The breaker judges an ask by its outcome, and learns nothing from ticks and the like. */
+    if (cell->flags & BELAY__IS_WORKER && !belay__ref_is_ask(envelope->sender) &&
+        !belay__source_of(envelope) && !belay__envelope_is_for_all(envelope))
+        belay__pool_note(r, true);
     if (stash) {
         if (belay__source_of(envelope))
             belay__source_of(envelope)->was_stashed = true;
@@ -59,8 +64,6 @@ static void stash_or_free(belay__runner *r, belay__envelope *envelope, bool stas
     else if (belay__ref_is_ask(envelope->sender))
         belay__pending_reply_add(r, envelope->sender);
     belay__envelope_free(r, envelope);
-    if (cell->flags & BELAY__IS_WORKER)
-        belay__pool_note(r, true);
 }
 
 void belay__turn_handled(belay__runner *r, belay__envelope *envelope)
@@ -181,6 +184,8 @@ belay__envelope *belay__mail_take(belay__runner *r, bool alone)
             break;
         }
         belay__mailbox_discount(cell, belay__envelope_usage(envelope));
+        if (cell->flags & BELAY__IS_WORKER && !belay__pool_admits(r, envelope))
+            continue;
         if (!pill)
             return envelope;
         swallow_pill(r, envelope);

@@ -84,6 +84,7 @@ struct belay__extra {
     belay__pool *its_pool; /* of a pool's worker */
     _Atomic bool idle;     /* of a pool's worker: it sets this, and the pool takes it */
     uint32_t slot;         /* of a pool's worker, in its pool */
+    uint32_t failed_start; /* of a pool's worker: the instance whose failure is undecided, or 0 */
 
     /* Snapshots read these from other threads. */
     belay__failure_rate failure_rate;

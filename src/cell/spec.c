@@ -151,7 +151,9 @@ static const char *props_fault(const belay_props *props)
         return "pool_size: is above 2^20";
     if (!props->pool_size && (props->pool_key || props->pool_breaker))
         return "pool_size: is 0, but pool_key or pool_breaker is set";
-    if (elsewhere && props->strategy)
+    if (props->pool_breaker_ms && !props->pool_breaker)
+        return "pool_breaker_ms: needs pool_breaker";
+    if (elsewhere && props->strategy && !props->pool_size)
         return "strategy: an actor in another process or node has no children";
     if (!elsewhere && (props->memory_limit_bytes || props->recycle_after || props->core_dumps))
         return "placement: memory_limit_bytes, recycle_after and core_dumps need BELAY_OWN_PROCESS";
@@ -212,16 +214,22 @@ static belay_err copy_pool(copier *c, const belay_props *props, belay__spec **ou
     belay_props worker = *props;
     worker.pool_size = worker.pool_breaker = 0;
     worker.pool_key = NULL;
-    belay__spec *self = new_spec(c, &(belay_props){.temporary = props->temporary,
-                                                   .keep_children = true,
-                                                   .mailbox_max_bytes = props->mailbox_max_bytes,
-                                                   .mailbox_mark_bytes = props->mailbox_mark_bytes,
-                                                   .pool_size = props->pool_size,
-                                                   .pool_key = props->pool_key,
-                                                   .pool_breaker = props->pool_breaker});
+    bool has_decider = props->strategy && props->strategy->decide;
+    belay__spec *self =
+        new_spec(c, &(belay_props){.state_size = has_decider ? props->state_size : 0,
+                                   .temporary = props->temporary,
+                                   .keep_children = true,
+                                   .mailbox_max_bytes = props->mailbox_max_bytes,
+                                   .mailbox_mark_bytes = props->mailbox_mark_bytes,
+                                   .pool_size = props->pool_size,
+                                   .pool_key = props->pool_key,
+                                   .pool_breaker = props->pool_breaker,
+                                   .pool_breaker_ms = props->pool_breaker_ms});
     if (!self)
         return belay__no_memory();
     belay_err err = copy_actor(c, &worker, &self->worker);
+    if (!err)
+        err = copy_strategy(c, props->strategy, "strategy", &self->props.strategy);
     if (err)
         belay__spec_release(c->system, self);
     else
@@ -311,6 +319,20 @@ belay_err belay__spec_for_root(belay_system *system, belay__spec **out)
     /* These props are in our layout, but all that they point to is in the caller's. */
     return copy_actor(&(copier){system, system->layout, 0},
                       &(belay_props){.strategy = system->config.strategy}, out);
+}
+
+belay_err belay__spec_add_decider(belay_system *system, const belay__spec *pool,
+                                  belay_decide_fn *decide, belay__spec **out)
+{
+    belay_props props = pool->props;
+    props.strategy = &(belay_strategy){.decide = decide};
+    belay_err err = copy_actor(&(copier){system, BELAY_LAYOUT, 0}, &props, out);
+    if (err)
+        return err;
+    (*out)->given = pool->given;
+    (*out)->is_limited = pool->is_limited;
+    (*out)->worker = belay__spec_retain(pool->worker);
+    return BELAY_OK;
 }
 
 void belay__spec_release(belay_system *system, belay__spec *self)

@@ -52,6 +52,10 @@ BELAY_API belay_err belay__spec_get(belay__runner *r, uint64_t layout, const bel
 /* Likewise for the root, which has nothing but the system's strategy. */
 belay_err belay__spec_for_root(belay_system *system, belay__spec **spec);
 
+/* Likewise a copy of a pool's spec, with a strategy that has only this decider. */
+belay_err belay__spec_add_decider(belay_system *system, const belay__spec *pool,
+                                  belay_decide_fn *decide, belay__spec **spec);
+
 static inline belay__spec *belay__spec_retain(belay__spec *spec)
 {
     /* Relaxed: the caller is a holder already. */

@@ -26,6 +26,12 @@ const char *belay_health_name(belay_health health)
     return NAME_IN(names, health);
 }
 
+const char *belay_breaker_name(belay_breaker breaker)
+{
+    static const char *const names[] = {"none", "closed", "open", "half-open"};
+    return NAME_IN(names, breaker);
+}
+
 const char *belay_placement_name(belay_placement placement)
 {
     static const char *const names[] = {"shared", "own-thread", "own-process", "other-node"};
@@ -64,6 +70,8 @@ static void print_row(FILE *out, const belay_actor_info *actor)
             belay_state_name(actor->state), belay_health_name(actor->health),
             actor->mailbox_messages, actor->handled, actor->failures, actor->restarts, budget,
             backoff, belay_placement_name(actor->placement));
+    if (actor->breaker > BELAY_BREAKER_CLOSED)
+        fprintf(out, " (breaker %s)", belay_breaker_name(actor->breaker));
     if (actor->folded)
         fprintf(out, " (%" PRIu64 " more below it, at worst %s)", actor->folded,
                 belay_health_name(actor->folded_health));

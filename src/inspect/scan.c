@@ -2,6 +2,7 @@
 #include "inspect/scan.h"
 
 #include "cell/names.h"
+#include "cell/pool.h"
 #include "mailbox/envelope.h"
 
 enum { BACKLOG_MESSAGES = 100 };
@@ -39,6 +40,15 @@ static belay_state state_of(belay__life life, const belay__extra *extra)
     return BELAY_STATE_STOPPING;
 }
 
+static belay_breaker breaker_of(const belay__cell *cell)
+{
+    static const belay_breaker states[] = {[BELAY__BREAKER_CLOSED] = BELAY_BREAKER_CLOSED,
+                                           [BELAY__BREAKER_OPEN] = BELAY_BREAKER_OPEN,
+                                           [BELAY__BREAKER_HALF_OPEN] = BELAY_BREAKER_HALF_OPEN};
+    const belay__pool *pool = cell->extra ? cell->extra->pool : NULL;
+    return pool && pool->breaker.threshold ? states[pool->breaker.state] : BELAY_BREAKER_NONE;
+}
+
 static belay_health health_of(const belay__cell *cell, belay__life life, uint64_t now_ns)
 {
     /* The watchdog detaches a stuck actor from its worker. A new one is also detached. */
@@ -50,7 +60,7 @@ static belay_health health_of(const belay__cell *cell, belay__life life, uint64_
     const belay__failure_rate *failure_rate = cell->extra ? &cell->extra->failure_rate : NULL;
     if (failure_rate && now_ns < belay__load_relaxed(failure_rate->looping_until_ns))
         return BELAY_HEALTH_LOOPING;
-    if (life.awaiting || life.phase == BELAY__BACKOFF)
+    if (life.awaiting || life.phase == BELAY__BACKOFF || breaker_of(cell) > BELAY_BREAKER_CLOSED)
         return BELAY_HEALTH_FAILING;
     if (!failure_rate || now_ns >= belay__load_relaxed(failure_rate->recent_until_ns))
         return BELAY_HEALTH_OK;
@@ -69,6 +79,7 @@ void belay__scan_describe(const belay__scan *scan, const belay__cell *cell, bela
         extra && life.phase == BELAY__BACKOFF ? belay__load_relaxed(extra->backoff_until_ns) : 0;
 
     info->state = state_of(life, extra);
+    info->breaker = breaker_of(cell);
     info->health =
         belay__trouble_health(scan->trouble, scan->system, cell, health_of(cell, life, now_ns));
     info->mailbox_messages = belay__usage_count(usage) + belay__usage_count(cell->inbox_usage);

@@ -1,5 +1,6 @@
 #include "mailbox/ask.h"
 
+#include "cell/pool.h"
 #include "cell/table.h"
 #include "mailbox/deliver.h"
 #include "mailbox/dispose.h"
@@ -25,6 +26,26 @@ belay_err belay__ask_open(belay__runner *r, belay__ask *self, const belay__effec
     return BELAY_OK;
 }
 
+/* Tells a pool's breaker how the ask is ending, before the asker can know and ask again. The ask's
+ * cell is locked. An ask that times out in the pool's mailbox counts as well. Returns the pool if
+ * it has to be woken. */
+static belay_ref tell_breaker(belay__runner *r, const belay__ask *self, belay_err error)
+{
+    belay_ref ref = self->pool.id || error != BELAY_ETIMEOUT ? self->pool : self->holder;
+    belay__cell *cell = ref.id && !belay__ref_is_ask(ref) ? belay__cell_find(r->system, ref) : NULL;
+    if (!cell || !belay__key_is(belay__cell_key(cell), ref))
+        return (belay_ref){0};
+    belay__call_result result = error == BELAY_OK         ? BELAY__CALL_SUCCEEDED
+                                : error == BELAY_ETIMEOUT ? BELAY__CALL_FAILED
+                                                          : BELAY__CALL_INCONCLUSIVE;
+    belay__cell_lock_ancestor(cell);
+    belay__pool *pool =
+        belay__key_is(belay__cell_key(cell), ref) && cell->extra ? cell->extra->pool : NULL;
+    bool wakes = pool && belay__breaker_record(&pool->breaker, result);
+    belay__cell_unlock(cell);
+    return wakes ? ref : (belay_ref){0};
+}
+
 bool belay__ask_close(belay__runner *r, belay__ask *self)
 {
     /* An ask that has ended is only read under the lock, by those who find that it has. */
@@ -32,19 +53,24 @@ bool belay__ask_close(belay__runner *r, belay__ask *self)
     if (!ended || self->parker) {
         belay__cell_lock(self->cell);
         ended = !belay__key_is(belay__load_relaxed(self->cell->key), self->address);
+        belay_ref pool = ended ? (belay_ref){0} : tell_breaker(r, self, BELAY_ESTOPPED);
         belay__cell_set_owner(self->cell, BELAY__OWNER_CLOSED);
         belay__cell_unlock(self->cell);
+        if (pool.id)
+            belay__actor_wake(r, pool);
     }
     belay__cell_release(r, self->cell);
     return ended;
 }
 
 /* The asker may free a request as soon as it sees the cell closed, so that comes last. */
-static void end_unlock(belay__runner *r, belay__cell *cell, belay__envelope *reply, belay_err error)
+static void end_unlock(belay__runner *r, belay__cell *cell, belay__envelope *reply, belay_err error,
+                       bool is_hung)
 {
     belay__ask *self = cell->state;
     belay__parker *parker = self->parker;
     belay__source *source = parker ? NULL : belay__source_retain(self->source);
+    belay_ref pool = tell_breaker(r, self, is_hung ? BELAY_ETIMEOUT : error);
     self->reply = reply;
     self->error = error;
     belay__cell_set_owner(cell, BELAY__OWNER_CLOSED);
@@ -54,13 +80,15 @@ static void end_unlock(belay__runner *r, belay__cell *cell, belay__envelope *rep
         belay__source_post(r, source);
     else
         belay__parker_wake(sleeper);
+    if (pool.id)
+        belay__actor_wake(r, pool);
 }
 
 void belay__ask_time_out(belay__runner *r, belay_ref address)
 {
     belay__cell *cell = belay__cell_lock_ref(r->system, address);
     if (cell)
-        end_unlock(r, cell, NULL, BELAY_ETIMEOUT);
+        end_unlock(r, cell, NULL, BELAY_ETIMEOUT, false);
 }
 
 void belay__late_reply(belay__runner *r, belay_ref address, belay__envelope *reply)
@@ -83,7 +111,8 @@ void belay__ask_answer(belay__runner *r, belay_ref address, belay__envelope *rep
     /* A BELAY_NO_REPLY that is passed on ends this ask in the same way. */
     belay_msg msg = belay__envelope_view(reply);
     bool is_error = msg.type == BELAY_NO_REPLY && msg.size == sizeof(belay_no_reply);
-    end_unlock(r, cell, reply, is_error ? ((const belay_no_reply *)msg.data)->error : BELAY_OK);
+    end_unlock(r, cell, reply, is_error ? ((const belay_no_reply *)msg.data)->error : BELAY_OK,
+               false);
 }
 
 void belay__ask_fail(belay__runner *r, belay_ref address, belay_ref holder, belay_err error,
@@ -98,7 +127,7 @@ void belay__ask_fail(belay__runner *r, belay_ref address, belay_ref holder, bela
     belay__outbox_flush(r);
     belay__cell *cell = belay__cell_lock_ref(r->system, address);
     if (cell && ((belay__ask *)cell->state)->holder.id == holder.id) {
-        end_unlock(r, cell, why, error);
+        end_unlock(r, cell, why, error, cause == belay__incident_hung());
         return;
     }
     if (cell)
@@ -117,6 +146,20 @@ belay_ref belay__ask_pass(belay__runner *r, belay_ref address, belay_ref holder)
     self->holder = holder;
     belay__cell_unlock(cell);
     return before;
+}
+
+bool belay__ask_report_to(belay__runner *r, belay_ref address, belay_ref pool)
+{
+    belay__cell *cell = belay__cell_lock_ref(r->system, address);
+    if (!cell)
+        return false;
+    belay__ask *self = cell->state;
+    belay_ref earlier = self->pool.id == pool.id ? (belay_ref){0} : tell_breaker(r, self, BELAY_OK);
+    self->pool = pool;
+    belay__cell_unlock(cell);
+    if (earlier.id)
+        belay__actor_wake(r, earlier);
+    return true;
 }
 
 uint64_t belay__ask_timeout_ms(belay__runner *r, belay_ref address)

@@ -11,6 +11,7 @@ typedef struct belay__ask {
     belay_ref holder;       /* the actor that has the request now */
     belay__envelope *reply; /* of type BELAY_NO_REPLY if it only explains `error` */
     belay_err error;
+    belay_ref pool; /* whose circuit breaker is to learn the outcome; or nobody */
 
     /* One of these two tells the asker that the ask has ended. */
     belay__parker *parker;
@@ -44,6 +45,10 @@ BELAY_API void belay__ask_fail(belay__runner *r, belay_ref ask, belay_ref holder
 
 /* Notes that the ask now rests with `holder`, and returns who had it. */
 BELAY_API belay_ref belay__ask_pass(belay__runner *r, belay_ref ask, belay_ref holder);
+
+/* Has the pool's breaker learn the outcome. For a pool whose worker has forwarded the ask here, it
+ * counts as a success. False if the ask has ended already. */
+bool belay__ask_report_to(belay__runner *r, belay_ref ask, belay_ref pool);
 
 /* The timeout that the ask was made with; 0 if it has ended. */
 BELAY_API uint64_t belay__ask_timeout_ms(belay__runner *r, belay_ref ask);

@@ -116,6 +116,8 @@ static belay_err send_and_await(belay__runner *r, const belay__effect *effect)
         return err;
     }
     err = await(r, &self, effect->ref, belay__ms_to_ns(effect->time_ms));
+    if (err == BELAY_ETIMEOUT)
+        belay__ask_time_out(r, self.address);
     if (!belay__ask_close(r, &self))
         return explain(r, err, NULL);
     if (self.error)

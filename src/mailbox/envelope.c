@@ -2,9 +2,11 @@
 
 #include "mailbox/source.h"
 
-belay__envelope *belay__envelope_create(belay__cache *cache, const belay_msg *msg, belay_ref sender)
+BELAY__INLINE belay__envelope *create(belay__cache *cache, const belay_msg *msg, belay_ref sender,
+                                      bool is_for_all)
 {
-    bool plain = !msg->buffer && !belay__type_is_pill(msg->type) && !belay__ref_is_ask(sender);
+    bool plain = !is_for_all && !msg->buffer && !belay__type_is_pill(msg->type) &&
+                 !belay__ref_is_ask(sender);
     size_t header = plain ? sizeof(belay__envelope) : sizeof(belay__extended);
     belay__envelope *envelope = belay__cache_alloc(cache, plain && !belay__cache_is_checked(cache)
                                                               ? belay__plain_block_bytes(msg->size)
@@ -16,11 +18,24 @@ belay__envelope *belay__envelope_create(belay__cache *cache, const belay_msg *ms
     if (!plain) {
         belay__extended *extended = (belay__extended *)envelope;
         extended->size = msg->size;
+        extended->is_for_all = is_for_all;
+        extended->is_pool_ask = false;
         extended->shared = msg->buffer ? belay__shared_retain(belay__shared_of(msg->buffer)) : NULL;
     }
     if (msg->data)
         belay__copy((char *)envelope + header, msg->data, msg->size);
     return envelope;
+}
+
+belay__envelope *belay__envelope_create(belay__cache *cache, const belay_msg *msg, belay_ref sender)
+{
+    return create(cache, msg, sender, false);
+}
+
+belay__envelope *belay__envelope_create_for_all(belay__cache *cache, const belay_msg *msg,
+                                                belay_ref sender)
+{
+    return create(cache, msg, sender, true);
 }
 
 belay_msg belay__envelope_view(const belay__envelope *envelope)

@@ -27,8 +27,21 @@ struct belay__envelope {
 typedef struct belay__extended {
     belay__envelope envelope;
     uint32_t size;
+    bool is_for_all;  /* it was posted with BELAY_TO_ALL */
+    bool is_pool_ask; /* a pool has passed it on, and no worker has looked at it yet */
     belay__shared *shared;
 } belay__extended;
+
+/* NULL if the envelope is of another kind. */
+static inline belay__extended *belay__extended_of(const belay__envelope *envelope)
+{
+    return envelope->size == BELAY__EXTENDED ? (belay__extended *)envelope : NULL;
+}
+
+static inline bool belay__envelope_is_for_all(const belay__envelope *envelope)
+{
+    return belay__extended_of(envelope) && belay__extended_of(envelope)->is_for_all;
+}
 
 /* Whether it is poison or kill, which no handler sees. */
 static inline bool belay__type_is_pill(uint32_t type)
@@ -63,6 +76,10 @@ BELAY__INLINE void belay__plain_free(belay__cache *cache, belay__envelope *envel
  * has run out. */
 BELAY_API belay__envelope *belay__envelope_create(belay__cache *cache, const belay_msg *msg,
                                                   belay_ref sender);
+
+/* The same for a message that each worker of a pool is to get. */
+belay__envelope *belay__envelope_create_for_all(belay__cache *cache, const belay_msg *msg,
+                                                belay_ref sender);
 
 /* The envelope as a handler sees it. */
 BELAY_API belay_msg belay__envelope_view(const belay__envelope *envelope);

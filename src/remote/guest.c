@@ -88,6 +88,8 @@ static uint64_t query(belay_ctx *ctx, belay__query what)
         return g->self.id;
     case BELAY__PARENT:
         return g->parent.id;
+    case BELAY__POOL_INDEX:
+        return g->pool_index;
     case BELAY__CHILD_COUNT:
         break;
     case BELAY__NOW_NS:
@@ -167,6 +169,7 @@ static belay_err on_start(guest *g, const belay__wire *start)
     uint64_t turn = start->head.turn;
     g->self = start->head.ref;
     g->parent = start->head.sender;
+    g->pool_index = start->head.options;
     g->is_virtual = start->head.flags & BELAY__WIRE_VIRTUAL;
     bool has_memory = begin_instance(g, start);
     g->link->ops->begin(g->link, turn);

@@ -14,6 +14,7 @@ typedef struct belay__guest {
     belay__instance instance;
     void *state;
     belay_ref self, parent;
+    uint32_t pool_index;
     void *args;
     bool is_alive; /* there is an instance */
     bool is_virtual;

@@ -108,6 +108,7 @@ void belay__proxy_call_start(belay__proxy *p, belay__runner *r)
                (belay__wire){.head = {.kind = BELAY__WIRE_START,
                                       .flags = r->system->config.seed ? BELAY__WIRE_VIRTUAL : 0,
                                       .size = args ? (uint32_t)size : 0,
+                                      .options = r->cell->extra->slot,
                                       .ref = belay__cell_ref(r->cell),
                                       .sender = {r->ctx.host->query(&r->ctx, BELAY__PARENT)}},
                              .data = args});

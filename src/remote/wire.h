@@ -21,11 +21,12 @@ enum { BELAY__WIRE_TEXT_MAX = 1 << 17 };
 
 typedef enum belay__wire_kind {
     /* From the host. */
-    BELAY__WIRE_START = 1, /* turn, ref (the actor), sender (its parent); data: the arguments */
-    BELAY__WIRE_TURN,      /* turn, type, sender, key (the tag); data and buffer: the message's */
-    BELAY__WIRE_STOP,      /* turn, options (why); data: the cause, if any */
-    BELAY__WIRE_HALT,      /* start no call up to `turn`, and say HALTED */
-    BELAY__WIRE_ANSWER,    /* to a QUESTION: options (a belay_err), key (the value); data: text */
+    /* turn, ref (the actor), sender (its parent), options (its pool index); data: the arguments */
+    BELAY__WIRE_START = 1,
+    BELAY__WIRE_TURN,   /* turn, type, sender, key (the tag); data and buffer: the message's */
+    BELAY__WIRE_STOP,   /* turn, options (why); data: the cause, if any */
+    BELAY__WIRE_HALT,   /* start no call up to `turn`, and say HALTED */
+    BELAY__WIRE_ANSWER, /* to a QUESTION: options (a belay_err), key (the value); data: text */
     /* From the guest. */
     BELAY__WIRE_EFFECT, /* op and the fields of a belay__effect; data: its message's, or text */
     BELAY__WIRE_CLOCK,  /* a question for the host's time */

@@ -149,6 +149,7 @@ static uint64_t query(belay_ctx *ctx, belay__query what)
     case BELAY__NOW_NS:
         return belay__engine_now_ns(turn->store->system);
     case BELAY__CHILD_COUNT:
+    case BELAY__POOL_INDEX:
         break;
     }
     return 0;

@@ -48,7 +48,7 @@ BELAY__INLINE belay_err check(const belay__effect *effect)
     belay_err err;
     switch (effect->op) {
     case BELAY__OP_SEND:
-        err = check_flags("flags", effect->flags, BELAY_NO_WAIT);
+        err = check_flags("flags", effect->flags, BELAY_NO_WAIT | BELAY_TO_ALL);
         return err ? err : check_message(effect);
     case BELAY__OP_REQUEST:
     case BELAY__OP_ASK:
@@ -138,6 +138,11 @@ const belay_ref *belay_children(belay_ctx *ctx)
         ctx->host->list_children(ctx, refs);
     belay__ctx_leave(ctx);
     return refs;
+}
+
+uint32_t belay_pool_index(belay_ctx *ctx)
+{
+    return (uint32_t)query(ctx, BELAY__POOL_INDEX);
 }
 
 uint64_t belay_now_ns(belay_ctx *ctx)

@@ -16,6 +16,7 @@ typedef enum belay__query {
     BELAY__SELF,
     BELAY__PARENT,
     BELAY__CHILD_COUNT,
+    BELAY__POOL_INDEX,
     BELAY__NOW_NS,
 } belay__query;
 

@@ -34,6 +34,12 @@ static void on_event(void *user, const belay_event *event)
              belay_decision_name(event->decision), name);
     else if (event->type == BELAY_EVENT_STUCK)
         note("stuck", "%s %s", name, event->msg && event->msg->type == SCRIPT ? "turn" : "hook");
+    else if (event->type == BELAY_EVENT_BREAKER_OPEN)
+        note("breaker", "open for %" PRIu64 " after %" PRIu64, event->delay_ms, event->count);
+    else if (event->type == BELAY_EVENT_BREAKER_HALF_OPEN)
+        note("breaker", "half-open");
+    else if (event->type == BELAY_EVENT_BREAKER_CLOSED)
+        note("breaker", "closed");
     else if (event->type == BELAY_EVENT_RESTART_LOOP)
         note("loop", "%s %" PRIu64 " %s", name, event->count, event->failure->kind);
 }

@@ -1,7 +1,7 @@
 /* Runs each test's story under many schedules, in a system that must leak nothing.
  *
  * The outside context `me` plays the role "me". Besides the roles', the trace has these channels:
- * "dead", "failed" and "refused" for mail, "decided", "stuck", "loop", and "log". */
+ * "dead", "failed" and "refused" for mail, "decided", "stuck", "loop", "breaker" and "log". */
 #ifndef API_RIG_H
 #define API_RIG_H
 

@@ -1,4 +1,4 @@
-/* Pools and their circuit breaker. */
+/* Pools: sharing out mail, supervising the workers, and ending. */
 #include "rig.h"
 
 #define NAPPING .on_runtime = "release"
@@ -85,39 +85,116 @@ STORY(a_worker_retries_and_quarantines_like_any_actor)
     expect("me", "ask: an actor failed, ? failed 2x with db on {fail db}");
 }
 
-SEEDED(the_breaker_fails_asks_at_once_until_a_worker_handles_a_message)
+SEEDED(a_keyed_pool_skips_an_ask_that_expired_in_its_workers_mailbox)
 {
-    SPAWN("pool", .props.pool_size = 2, .props.pool_breaker = 2, .props.wrapper = SLOW_RESTART);
-    tell("pool", "fail db", "fail db", "1", "2");
-    act("ask pool {reply hi}; clock");
-    expect("me", "ask: the circuit breaker is open, 0 ms");
-    advance(100);
-    assert_int_equal(strlen(heard("pool")), strlen("1, 2"));
-    tell("pool", "hold; timer 1 10", "fail db");
-    act("ask pool {reply hi}; clock");
-    expect("me", "got hi, 200 ms");
-}
-
-SEEDED(an_open_breaker_lets_an_idle_worker_try_and_ends_the_asks_that_wait)
-{
-    SPAWN("pool", .props.pool_size = 1, .props.pool_breaker = 2, .props.wrapper = SLOW_RESTART);
-    act("send pool {fail db}; send pool {fail db}; request pool {reply hi} 1");
-    advance(99);
-    expect("me", "");
-    advance(1);
-    expect("me", "#1 the circuit breaker is open");
-    advance(100);
-    act("ask pool {reply hi}");
-    expect("me", "got hi");
-}
-
-SEEDED(a_keyed_pool_has_a_breaker_too)
-{
-    SPAWN("pool", .props.pool_size = 1, .props.pool_breaker = 1, .props.pool_key = key_by_length,
+    SPAWN("pool", .props.pool_size = 1, .props.pool_key = key_by_length,
           .props.wrapper = SLOW_RESTART);
+    act("send pool {fail db}; request pool stale 1 50; request pool {reply fresh} 2 500");
+    advance(200);
+    expect("me", "#1 timed out, #2 fresh");
+    expect("pool|dead", "dead pool {stale}");
+}
+
+STORY(a_worker_keeps_a_stashed_message_whose_ask_it_has_answered)
+{
+    SPAWN("pool", .props.pool_size = 1, .props.pool_key = key_by_length);
+    act("request pool {reply taken; later done} 1");
+    tell("pool", "open");
+    expect("pool", "done");
+}
+
+#define ONE_RESTART .max_restarts = 1, .when_spent = BELAY_ESCALATE
+
+STORY(a_pool_without_a_strategy_passes_on_what_its_wrapper_escalates)
+{
+    DEFINE("pool", .props.pool_size = 1,
+           .props.wrapper = RULE(.kind = "db", .decision = BELAY_RESTART, ONE_RESTART));
+    SPAWN("p", .props.strategy = RULE(.decision = BELAY_STOP), .on_start = "spawn pool");
+    settle();
+    act("watch pool");
+    tell("pool", "fail parse", "fail parse", "fail db", "alive");
+    expect("pool|me", "pool alive");
+    tell("pool", "fail db", "lost");
+    expect("me", "pool terminated db");
+    assert_like(heard("dead"), "* {lost}");
+}
+
+STORY(a_workers_failure_goes_to_the_pools_strategy_and_then_to_its_parent)
+{
+    DEFINE("pool", .props.pool_size = 2, .hooks = true,
+           .props.strategy = STRATEGY(RULES({.kind = "db", .decision = BELAY_RESTART}),
+                                      .scope = BELAY_ALL_FOR_ONE));
+    SPAWN("p", .props.strategy = RULE(.kind = "parse", .decision = BELAY_RESUME),
+          .on_start = "spawn pool");
+    heard("pool|decided");
     tell("pool", "fail db");
-    act("ask pool {reply hi}");
-    expect("me", "ask: the circuit breaker is open");
+    assert_like(heard("pool"), "restart db*restart db*start");
+    tell("pool", "fail parse", "alive");
+    expect("pool", "alive");
+    expect("decided", "pool: restart ?, pool: escalate ?, p: resume pool");
+}
+
+static void resume_once(belay_ctx *ctx, void *state, const belay_case *c, belay_rule *rule)
+{
+    (void)ctx;
+    (void)c;
+    rule->decision = ((puppet *)state)->count++ ? BELAY_STOP : BELAY_RESUME;
+}
+
+STORY(a_pools_decider_has_state_of_its_own)
+{
+    SPAWN("pool", .props.pool_size = 1, .props.strategy = STRATEGY(.decide = resume_once));
+    tell("pool", "add; fail db", "count", "fail db");
+    expect("pool", "1/1");
+    expect("decided", "pool: resume ?, pool: stop ?");
+}
+
+static void note_index(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    char channel[16];
+    snprintf(channel, sizeof channel, "worker%u", belay_pool_index(ctx));
+    note(channel, "%s", (const char *)msg->data);
+    puppet_receive(ctx, state, msg);
+}
+
+static void send_to_all(const char *name, const char *script)
+{
+    belay_msg msg = message(script);
+    assert_ok(belay_post(me, ref_of(name), &msg, BELAY_TO_ALL));
+}
+
+STORY(each_worker_gets_a_message_for_all_and_keeps_its_index)
+{
+    role *pool = DEFINE("pool", .props.pool_size = 3);
+    pool->props.receive = note_index;
+    spawn(pool);
+    send_to_all("pool", "fail db");
+    send_to_all("pool", "hi");
+    expect("worker0", "fail db, hi");
+    expect("worker1", "fail db, hi");
+    expect("worker2", "fail db, hi");
+    assert_int_equal(belay_pool_index(me), 0);
+}
+
+STORY(a_message_for_all_keeps_its_place_and_a_plain_actor_gets_it_once)
+{
+    SPAWN("pool", .props.pool_size = 1);
+    SPAWN("a");
+    act("send pool 1; send pool 2; send pool 3");
+    send_to_all("pool", "all");
+    send_to_all("a", "once");
+    act("send pool 4; send pool 5");
+    expect("pool", "1, 2, 3, all, 4, 5");
+    expect("a", "once");
+}
+
+STORY(mail_that_waits_for_a_worker_becomes_dead_letters_in_order)
+{
+    SPAWN("pool", .props.pool_size = 2, .on_start = "hold");
+    tell("pool", "1", "2");
+    act("request pool 3 1; stop pool");
+    expect("dead", "pool {1}, pool {2}, pool {3}");
+    expect("me", "#1 the actor or system has stopped");
 }
 
 STORY(poison_lets_a_pool_finish_the_mail_before_it)

@@ -110,6 +110,7 @@ static void make_node(uint64_t *random, int index, belay_ref quarantine)
         props->pool_size = 1 + below(random, 3);
         props->pool_key = one_in(random, 2) ? key_by_size : NULL;
         props->pool_breaker = below(random, 3);
+        props->pool_breaker_ms = props->pool_breaker ? 2 : 0;
     }
     self->other_props = *props;
     choose_options(random, props);
@@ -140,6 +141,7 @@ const belay_strategy *strategy_over(int index, bool wrapper)
     const node *self = &world.nodes[index];
     if (wrapper)
         return self->props.wrapper;
-    return self->parent < 0 || self->props.pool_size ? NULL
-                                                     : world.nodes[self->parent].props.strategy;
+    if (self->props.pool_size)
+        return self->props.strategy;
+    return self->parent < 0 ? NULL : world.nodes[self->parent].props.strategy;
 }

@@ -28,13 +28,15 @@ static void refuse(belay_ctx *ctx, void *state, const belay_msg *msg)
     REQUIRE(*(const int *)msg->data == expected++);
     if (expected == CROWD)
         belay_reply(ctx, 1, NULL, 0);
-    belay_fail(ctx, "db", "down");
+    if (expected % (CROWD / 10) == 1)
+        belay_fail(ctx, "db", "down");
 }
 
-TEST_WITH(within_reason, a_pool_works_off_a_long_queue_in_order_while_its_breaker_is_open)
+TEST_WITH(within_reason, a_pool_works_off_a_long_queue_in_order_while_its_breaker_opens_and_closes)
 {
-    belay_ref pool =
-        spawn(&(belay_props){.receive = refuse, .pool_size = 1, .pool_breaker = 1}, NULL, 0);
+    belay_ref pool = spawn(
+        &(belay_props){.receive = refuse, .pool_size = 1, .pool_breaker = 1, .pool_breaker_ms = 1},
+        NULL, 0);
     for (int i = 0; i < CROWD; i++)
         assert_ok(belay_send(me, pool, 1, &i, sizeof i));
     await(1);
