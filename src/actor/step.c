@@ -150,6 +150,7 @@ belay__outcome belay__actor_step(belay__runner *r)
         belay__breaker_note_decision(r);
     else if (cell->spec->worker)
         belay__pool_prepare_step(r);
+    belay__life before = belay__cell_life(cell);
     belay__outcome outcome = work(r);
     if (outcome == BELAY__GONE)
         return outcome;
@@ -157,8 +158,11 @@ belay__outcome belay__actor_step(belay__runner *r)
         belay__breaker_note_decision(r);
     if (outcome == BELAY__IDLE)
         outcome = rest(r);
-    if (cell->extra && belay__load_relaxed(cell->extra->waiter.waited_for) &&
-        belay__waits_relieve(r))
+    belay__life life = belay__cell_life(cell);
+    if (!belay__life_is_active(life) &&
+        (life.awaiting || life.phase != before.phase || life.suspended != before.suspended))
+        belay__waits_supervision_changed(r);
+    if (cell->extra && belay__waits_need_steps(cell->extra) && belay__waits_step(r))
         outcome = BELAY__MORE;
     belay__path_choose(r);
     return outcome;

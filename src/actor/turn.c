@@ -1,6 +1,7 @@
 #include "actor/turn.h"
 
 #include "actor/pool_dispatch.h"
+#include "mailbox/ask.h"
 #include "mailbox/deliver.h"
 #include "mailbox/dispose.h"
 #include "mailbox/mailbox.h"
@@ -24,7 +25,7 @@ void belay__path_choose(belay__runner *r)
     cell->direct = plain ? belay__behaviour_of(cell) : NULL;
     if (extra && (cell->spec->props.placement != BELAY_SHARED || extra->mail.holding ||
                   extra->mail.held.last || extra->mail.retried || extra->mail.turns_owed ||
-                  belay__is_paused(cell) || belay__load_relaxed(extra->waiter.waited_for)))
+                  belay__is_paused(cell) || belay__waits_need_steps(extra)))
         cell->direct = NULL;
     if (cell->direct && cell->spec->props.transactional)
         cell->direct = BELAY__DIRECT_TRANSACTION;
@@ -56,13 +57,16 @@ static void stash_or_free(belay__runner *r, belay__envelope *envelope, bool stas
             belay__source_of(envelope)->was_stashed = true;
         cell->extra->mail.stash_usage += belay__envelope_usage(envelope);
         belay__envelopes_add(&cell->extra->mail.stash, envelope);
+        belay__ask_put_off(r, envelope->sender);
         return;
     }
     belay__store_relaxed(cell->handled, belay__load_relaxed(cell->handled) + 1);
-    if (belay__source_of(envelope))
+    if (belay__source_of(envelope)) {
         belay__source_finish(r, belay__source_of(envelope), true);
-    else if (belay__ref_is_ask(envelope->sender))
+    } else if (belay__ref_is_ask(envelope->sender)) {
         belay__pending_reply_add(r, envelope->sender);
+        belay__ask_put_off(r, envelope->sender);
+    }
     belay__envelope_free(r, envelope);
 }
 
@@ -165,6 +169,8 @@ belay__envelope *belay__mail_take(belay__runner *r, bool alone)
             break;
         bool withdrawn = source && belay__source_is_withdrawn(source);
         if (holding && !withdrawn && !passes_hold(cell, first)) {
+            if (belay__extended_of(first))
+                belay__ask_put_off(r, first->sender);
             belay__mail_set_aside(r);
             continue;
         }

@@ -52,22 +52,41 @@ typedef struct belay__draining {
     bool has_notice_failed;
 } belay__draining;
 
-/* An actor's part in the graph of waits. Under the system's `waits_lock`. */
+/* An actor's part in the graph of waits; see mailbox/wait_graph.h. */
 typedef struct belay__waiter {
-    belay__cell *cell;
-    struct belay__waiter *target; /* whom it waits for */
-    bool asking;                  /* it waits in a blocking ask, not in a pause */
-    belay__parker *parker;        /* if it is an outside context */
-    /* The owner sets these two, under the cell's lock as well. */
-    bool takes_part;         /* it has a mark, may block, or has been paused */
-    bool closed;             /* nobody may wait for it any more */
-    belay__node node;        /* in its target's `waiters` */
-    belay__list waiters;     /* those who wait for it */
-    belay__node worker_node; /* in its pool's `workers` */
-    belay__list workers;     /* of a pool: those of its workers that wait */
-    uint64_t search;         /* the latest that passed this pool */
-    _Atomic bool waited_for;
+    belay__cell *cell;     /* fixed */
+    belay__parker *parker; /* fixed; NULL unless it is an outside context */
+
+    /* Under the system's `waits_lock`. */
+    struct belay__waiter *paused_for;
+    belay__node sender_node; /* in the `senders` of that one */
+    belay__list senders;     /* those who are paused for it */
+    belay_ref blocked_on;    /* the address of its blocking ask */
+    belay__parker *blocked_parker;
+    belay__node blocked_node; /* in the system's `blocked_askers` */
+    belay_ref *requests;      /* the addresses that it has published */
+    size_t request_count;
+    belay__node worker_node;  /* in its pool's `workers` */
+    belay__list workers;      /* of a pool: those of its workers that wait */
+    uint32_t blocked_workers; /* of a pool */
+
+    /* Under that lock too, for searches. */
+    bool is_stacked;
+    uint64_t search; /* the latest that reached it */
+    struct belay__waiter *next_stacked;
+    struct belay__waiter *pause_behind;
+
+    /* Any thread may read these. */
+    _Atomic uint64_t awaited_ask; /* an ask that it has, and that an actor with a mark waits for */
+    _Atomic bool has_news;        /* its requests, or who has them, have changed */
+    _Atomic bool waited_for;      /* somebody may be paused for it */
     _Atomic bool paused;
+
+    /* Under the cell's lock. Only the owner sets `closed`. */
+    bool takes_part; /* the graph may point to it */
+    bool closed;     /* it is stopping, so nobody may pause for it */
+
+    bool is_publishing; /* the owner's */
 } belay__waiter;
 
 struct belay__extra {

@@ -89,7 +89,9 @@ struct belay_system {
     belay__shard polls[BELAY__SHARDS];
 
     belay__lock waits_lock;
-    uint64_t wait_searches; /* under that lock */
+    uint64_t wait_searches;     /* under that lock */
+    belay__list blocked_askers; /* likewise; of belay__waiter */
+    _Atomic bool has_blocked_askers;
 
     /* Under the root's lock. */
     bool closed_to_spawns;

@@ -136,6 +136,51 @@ void belay__ask_fail(belay__runner *r, belay_ref address, belay_ref holder, bela
         belay__envelope_free(r, why);
 }
 
+/* Unlocks the cell of an open ask, and wakes the asker if the ask is traced. */
+static void retrace_unlock(belay__runner *r, belay__cell *cell)
+{
+    const belay__ask *self = cell->state;
+    if (!(belay__cell_key(cell) & BELAY__TRACED)) {
+        belay__cell_unlock(cell);
+    } else if (self->parker) {
+        belay__parker *sleeper = belay__parker_unpark(self->parker);
+        belay__cell_unlock(cell);
+        belay__parker_wake(sleeper);
+    } else {
+        belay_ref owner = self->source->owner;
+        belay__cell_unlock(cell);
+        belay__outbox_flush(r);
+        belay__cell *asker = belay__cell_lock_ref(r->system, owner);
+        if (!asker)
+            return;
+        /* It has an extra, as it has published the request. */
+        belay__store_relaxed(asker->extra->waiter.has_news, true);
+        belay__cell_notify_unlock(r, asker, BELAY__HAS_MAIL);
+    }
+}
+
+belay_ref belay__ask_trace(belay__runner *r, belay_ref address)
+{
+    belay__cell *cell = belay__cell_lock_ref(r->system, address);
+    if (!cell)
+        return (belay_ref){0};
+    belay_ref holder = ((const belay__ask *)cell->state)->holder;
+    belay__cell_set_key(cell, belay__cell_key(cell) | BELAY__TRACED);
+    belay__cell_unlock(cell);
+    return holder;
+}
+
+/* A search cannot mark an actor that has no extra, and this one may have had none until now. */
+void belay__ask_put_off(belay__runner *r, belay_ref sender)
+{
+    const belay__extra *extra = r->cell->extra;
+    belay__cell *cell = belay__ref_is_ask(sender) ? belay__cell_find(r->system, sender) : NULL;
+    if (cell && extra && belay__cell_key(cell) & BELAY__TRACED &&
+        belay__load_relaxed(extra->waiter.awaited_ask) != sender.id &&
+        belay__cell_lock_ref(r->system, sender))
+        retrace_unlock(r, cell);
+}
+
 belay_ref belay__ask_pass(belay__runner *r, belay_ref address, belay_ref holder)
 {
     belay__cell *cell = belay__cell_lock_ref(r->system, address);
@@ -144,7 +189,7 @@ belay_ref belay__ask_pass(belay__runner *r, belay_ref address, belay_ref holder)
     belay__ask *self = cell->state;
     belay_ref before = self->holder;
     self->holder = holder;
-    belay__cell_unlock(cell);
+    retrace_unlock(r, cell);
     return before;
 }
 

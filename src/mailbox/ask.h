@@ -50,6 +50,16 @@ BELAY_API belay_ref belay__ask_pass(belay__runner *r, belay_ref ask, belay_ref h
  * counts as a success. False if the ask has ended already. */
 bool belay__ask_report_to(belay__runner *r, belay_ref ask, belay_ref pool);
 
+/* In the key of an ask's cell: the graph of waits has an edge for the ask. */
+#define BELAY__TRACED BELAY__LIMITED
+
+/* Who has the ask now, or nobody if it has ended. From now on the asker is woken whenever the ask
+ * is passed on or put off, so that it can search the graph of waits again. */
+belay_ref belay__ask_trace(belay__runner *r, belay_ref ask);
+
+/* The running actor has put off its answer, or the message itself. `sender` may be any ref. */
+void belay__ask_put_off(belay__runner *r, belay_ref sender);
+
 /* The timeout that the ask was made with; 0 if it has ended. */
 BELAY_API uint64_t belay__ask_timeout_ms(belay__runner *r, belay_ref ask);
 

@@ -6,10 +6,8 @@
 #include "mailbox/sysmsg.h"
 #include "mailbox/waits.h"
 
-/* How often an actor that is blocked in an ask looks for a cycle of waits. */
-#define RECHECK_NS (20 * BELAY__NS_PER_MS)
-
-/* To the watchdog the wait is part of the callback, so that it counts towards a turn's timeout. */
+/* The runner leaves the runtime while it waits. The watchdog then sees the wait as part of the
+ * callback, so that it counts towards a turn's timeout. */
 static belay_err block(belay__runner *r, uint64_t timeout_ns)
 {
     belay__store_relaxed(r->blocked, true);
@@ -27,65 +25,34 @@ void belay__ask_forget(belay__runner *r)
     r->turn.answer = NULL;
 }
 
-typedef enum kinship { STRANGER, DESCENDANT, DESCENDANT_AWAITING_CALLER } kinship;
-
-/* A living actor keeps its ancestors alive. */
-static kinship kinship_of(belay__runner *r, belay_ref target)
+/* Nobody can wait for an outside context's turn to end, so its asks stay out of the graph. */
+static belay_err check_for_cycle(belay__runner *r, const belay__ask *self)
 {
-    belay__cell *cell = r->cell->child_count ? belay__actor_lock(r->system, target) : NULL;
-    if (!cell)
-        return STRANGER;
-    const belay__cell *child = cell;
-    while (child && child->parent != belay__cell_index(r->cell))
-        child = belay__cell_or_null(r->system, child->parent);
-    kinship found = STRANGER;
-    if (child) {
-        belay__cell_lock_ancestor(r->cell);
-        bool waits = child->report_bits & BELAY__REPORT_FAILED ||
-                     child->notes & (BELAY__NOTE_UNDECIDED | BELAY__NOTE_SUSPENDED);
-        belay__cell_unlock(r->cell);
-        waits = waits && !belay__life_is_active(belay__cell_life(cell));
-        found = waits ? DESCENDANT_AWAITING_CALLER : DESCENDANT;
-    }
-    belay__cell_unlock(cell);
-    return found;
+    return r->ctx.outside ? BELAY_OK : belay__waits_block(r, self->address);
 }
 
-static void release_senders(belay__runner *r)
-{
-    belay__waits_release(r, r->cell);
-    if (r->cell->flags & BELAY__IS_WORKER)
-        belay__waits_release(r, belay__cell_at(r->system, r->cell->parent));
-}
-
-static belay_err await(belay__runner *r, const belay__ask *self, belay_ref target,
-                       uint64_t timeout_ns)
+/* Besides the ask's end, a forced stop and a change in the graph of waits wake the thread. */
+static belay_err await(belay__runner *r, const belay__ask *self, uint64_t timeout_ns)
 {
     belay_system *system = r->system;
-    bool asks_below = kinship_of(r, target) != STRANGER;
-    bool has_mark = !r->ctx.outside && r->cell->spec->props.mailbox_mark_bytes;
     uint64_t deadline_ns = belay__later(belay__now(system), timeout_ns);
     for (;;) {
-        bool in_part = (has_mark || asks_below) && timeout_ns > RECHECK_NS;
-        belay_err err = block(r, in_part ? RECHECK_NS : timeout_ns);
+        belay_err err = block(r, timeout_ns);
         if (!belay__ask_is_open(system, self->address) || err == BELAY_EDEADLOCK)
             return err;
         if (belay__actor_is_forced(r, belay__cell_ref(r->cell)))
             return BELAY_ESTOPPED;
-        /* A subtree that is suspended waits for its parent, who acts only between callbacks. */
-        if (asks_below && kinship_of(r, target) == DESCENDANT_AWAITING_CALLER)
-            return BELAY_EDEADLOCK;
-        /* A cycle through a pool or a forward is not in the graph of waits. */
-        if (err && in_part && has_mark)
-            release_senders(r);
         uint64_t now_ns = belay__now(system);
         if (now_ns >= deadline_ns)
             return BELAY_ETIMEOUT;
+        if (check_for_cycle(r, self))
+            return BELAY_EDEADLOCK;
         if (deadline_ns != BELAY__NEVER)
             timeout_ns = deadline_ns - now_ns;
     }
 }
 
+/* Sets the thread's last error, and frees `why`, which is the BELAY_NO_REPLY if there is one. */
 static belay_err explain(belay__runner *r, belay_err error, belay__envelope *why)
 {
     belay__explain("no reply: %s", belay_strerror(error));
@@ -108,14 +75,17 @@ static belay_err send_and_await(belay__runner *r, const belay__effect *effect)
     belay_err err = belay__ask_open(r, &self, effect, &envelope);
     if (err)
         return err;
-    belay__ask_forget(r);
-    err = belay__deliver(r, effect->ref, envelope, BELAY_NO_WAIT | BELAY__FIRST_HOP);
+    err = check_for_cycle(r, &self);
+    if (!err) {
+        belay__ask_forget(r);
+        err = belay__deliver(r, effect->ref, envelope, BELAY_NO_WAIT | BELAY__FIRST_HOP);
+    }
     if (err) {
         belay__ask_close(r, &self);
         belay__envelope_free(r, envelope);
         return err;
     }
-    err = await(r, &self, effect->ref, belay__ms_to_ns(effect->time_ms));
+    err = await(r, &self, belay__ms_to_ns(effect->time_ms));
     if (err == BELAY_ETIMEOUT)
         belay__ask_time_out(r, self.address);
     if (!belay__ask_close(r, &self))
@@ -143,10 +113,7 @@ belay_err belay__ask_blocking(belay__runner *r, const belay__effect *effect)
     if (r->cell->spec->props.placement != BELAY_OWN_THREAD || r->ctx.transaction)
         return belay__error(BELAY_EPLACEMENT,
                             "belay_ask() blocks, so this actor needs belay_request()");
-    belay_err err = belay__waits_ask(r, effect->ref);
-    if (err)
-        return err;
-    err = send_and_await(r, effect);
-    belay__waits_leave(r, r->cell);
+    belay_err err = send_and_await(r, effect);
+    belay__waits_unblock(r);
     return err;
 }

@@ -73,6 +73,8 @@ static belay_err send(belay__runner *r, const belay__prepared *prepared, unsigne
         return err;
     }
     belay__source_register(r, &self->source);
+    if (r->cell->extra)
+        belay__store_relaxed(r->cell->extra->waiter.has_news, true);
     if (err) { /* a router has refused it, after the caller was told that it is accepted */
         belay__envelope_free(r, (belay__envelope *)prepared->mail);
         belay__ask_fail(r, self->ask.address, prepared->ref, err, NULL);

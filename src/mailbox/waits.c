@@ -1,8 +1,16 @@
 #include "mailbox/waits.h"
 
 #include "base/error.h"
+#include "cell/pool.h"
+#include "mailbox/ask.h"
 #include "mailbox/deliver.h"
 #include "mailbox/mailbox.h"
+#include "mailbox/request.h"
+#include "mailbox/wait_graph.h"
+
+/* An actor that still takes mail and has more requests than this is not held up by any one of them,
+ * and publishing them all after each new one would take quadratic time. */
+enum { REQUESTS_WITHOUT_HOLD_MAX = 64 };
 
 static void lock(belay__runner *r)
 {
@@ -15,96 +23,83 @@ static void unlock(belay__runner *r)
     belay__lock_drop(&r->system->waits_lock);
 }
 
-/* The result is valid while the pressure lock is held, since closing needs that lock. */
-static belay__waiter *waiter_of(belay__runner *r, belay_ref ref)
-{
-    belay__cell *cell = belay__ref_is_ask(ref) ? NULL : belay__cell_lock_ref(r->system, ref);
-    if (!cell)
-        return NULL;
-    belay__waiter *waiter = cell->extra ? &cell->extra->waiter : NULL;
-    if (waiter && (!waiter->takes_part || waiter->closed))
-        waiter = NULL;
-    belay__cell_unlock(cell);
-    return waiter;
-}
-
-/* Only those who take part need the pressure lock to stop. */
+/* From now on the actor has to take the lock in order to stop. */
 static void take_part(belay__waiter *self)
 {
-    if (self->takes_part)
-        return;
     belay__cell_lock(self->cell);
     self->takes_part = true;
     belay__cell_unlock(self->cell);
 }
 
-static void begin_wait(belay__runner *r, belay__waiter *self, belay__waiter *target, bool asking)
+static bool is_closed(belay__waiter *other)
 {
-    if (self->cell->flags & BELAY__IS_WORKER)
-        belay__list_add(&belay__cell_at(r->system, self->cell->parent)->extra->waiter.workers,
-                        &self->worker_node);
-    self->target = target;
-    self->asking = asking;
-    belay__list_add(&target->waiters, &self->node);
-    belay__store_relaxed(self->paused, !asking);
-    if (!asking)
-        belay__store_relaxed(target->waited_for, true);
+    belay__cell_lock(other->cell);
+    bool closed = other->closed;
+    belay__cell_unlock(other->cell);
+    return closed;
 }
 
-static void end_wait(belay__waiter *self)
+/* NULL unless it is a pool's worker. */
+static belay__waiter *pool_of(const belay__waiter *self)
 {
-    if (!self->target)
-        return;
-    belay__list_remove(&self->node);
+    const belay__pool *pool = self->cell->extra->its_pool;
+    return pool ? &pool->cell->extra->waiter : NULL;
+}
+
+/* A pool lists those of its workers that wait for anything. */
+static void update_pool(belay__waiter *self)
+{
     belay__list_remove(&self->worker_node);
-    self->target = NULL;
-    belay__store_relaxed(self->paused, false);
+    if (pool_of(self) && (self->paused_for || self->blocked_on.id || self->request_count))
+        belay__list_add(&pool_of(self)->workers, &self->worker_node);
 }
 
-static void let_go(belay__runner *r, belay__waiter *waiter)
+/* == Pauses == */
+
+static void end_pause(belay__waiter *self)
 {
-    bool paused = !waiter->asking;
-    end_wait(waiter);
-    if (paused && waiter->parker)
+    belay__list_remove(&self->sender_node);
+    self->paused_for = NULL;
+    belay__store_relaxed(self->paused, false);
+    update_pool(self);
+}
+
+static void resume(belay__runner *r, belay__waiter *waiter)
+{
+    end_pause(waiter);
+    if (waiter->parker)
         belay__parker_wake(belay__parker_unpark(waiter->parker));
-    else if (paused)
+    else
         belay__actor_wake(r, belay__cell_ref(waiter->cell));
 }
 
-static bool leads_to(const belay__waiter *from, const belay__waiter *to)
+static void resume_senders(belay__runner *r, belay__waiter *self)
 {
-    while (from && from != to)
-        from = from->target;
-    return from != NULL;
+    belay__store_relaxed(self->waited_for, false);
+    while (self->senders.first)
+        resume(r, belay__container(self->senders.first, belay__waiter, sender_node));
 }
 
-/* As leads_to(), but also through pools, each of which one search passes once. */
-static bool depends_on(belay__waiter *from, const belay__waiter *to, uint64_t search)
+static void lift_pauses_on_cycles(belay__runner *r, belay__waiter *self)
 {
-    while (from != to && from->target)
-        from = from->target;
-    if (from == to)
-        return true;
-    if (to->cell->flags & BELAY__IS_WORKER && to->cell->parent == belay__cell_index(from->cell))
-        return true;
-    if (from->search == search)
-        return false;
-    from->search = search;
-    for (belay__node *node = from->workers.first; node; node = node->next)
-        if (depends_on(belay__container(node, belay__waiter, worker_node), to, search))
-            return true;
-    return false;
+    for (belay__waiter *paused; (paused = belay__cycle_find_pause(r, self));)
+        resume(r, paused);
 }
 
-/* Has the target take a full step, which looks at its waiters: it may have drained before it could
- * know of this wait. Only a signal gets an actor off the scheduler's short path. */
-static void alert(belay__runner *r, belay_ref target)
+static void begin_pause(belay__runner *r, belay__waiter *self, belay__waiter *target)
 {
-    belay__cell *cell = belay__cell_lock_ref(r->system, target);
-    if (cell)
-        belay__cell_notify_unlock(r, cell,
-                                  cell->spec->props.placement == BELAY_SHARED ? BELAY__HAS_SYSMSGS
-                                                                              : BELAY__HAS_MAIL);
+    self->paused_for = target;
+    belay__list_add(&target->senders, &self->sender_node);
+    update_pool(self);
+    for (belay__waiter *paused; self->paused_for && (paused = belay__cycle_find_pause(r, self));)
+        if (paused == self)
+            end_pause(self);
+        else
+            resume(r, paused);
+    if (self->paused_for) {
+        belay__store_relaxed(self->paused, true);
+        belay__store_relaxed(target->waited_for, true);
+    }
 }
 
 void belay__waits_pause(belay__runner *r)
@@ -118,63 +113,24 @@ void belay__waits_pause(belay__runner *r)
     belay__waiter *self = &extra->waiter;
     take_part(self);
     lock(r);
-    belay__waiter *target = waiter_of(r, full);
-    if (target && !self->target && !depends_on(target, self, ++r->system->wait_searches))
-        begin_wait(r, self, target, false);
+    belay__waiter *target = belay__waiter_of(r, full);
+    if (target && !is_closed(target) && !self->paused_for)
+        begin_pause(r, self, target);
     unlock(r);
-    alert(r, full);
+    /* The target may have emptied its mailbox before it could know of this pause. */
+    belay__waiter_alert(r, full);
     if (!self->parker)
         return;
     while (belay__load_relaxed(self->paused) &&
            !r->system->ops->wait(r, self->parker, BELAY__NEVER)) {
     }
-    belay__waits_leave(r, r->cell);
-}
-
-belay_err belay__waits_ask(belay__runner *r, belay_ref ref)
-{
-    belay__waiter *self = &r->cell->extra->waiter;
-    belay_err err = BELAY_OK;
     lock(r);
-    end_wait(self); /* a hook may run while the actor is paused */
-    belay__waiter *target = waiter_of(r, ref);
-    if (leads_to(target, self)) {
-        belay__waiter *paused = target;
-        while (paused != self && paused->asking)
-            paused = paused->target;
-        if (paused == self)
-            err = belay__error(BELAY_EDEADLOCK, "the target is blocked in an ask to the caller");
-        else
-            let_go(r, paused);
-    }
-    if (target && !err)
-        begin_wait(r, self, target, true);
-    unlock(r);
-    return err;
-}
-
-void belay__waits_leave(belay__runner *r, belay__cell *cell)
-{
-    lock(r);
-    end_wait(&cell->extra->waiter);
+    end_pause(self);
     unlock(r);
 }
 
-void belay__waits_release(belay__runner *r, belay__cell *cell)
-{
-    belay__waiter *self = &cell->extra->waiter;
-    lock(r);
-    belay__store_relaxed(self->waited_for, false);
-    for (belay__node *node = self->waiters.first, *next; node; node = next) {
-        next = node->next;
-        belay__waiter *waiter = belay__container(node, belay__waiter, node);
-        if (!waiter->asking)
-            let_go(r, waiter);
-    }
-    unlock(r);
-}
-
-bool belay__waits_relieve(belay__runner *r)
+/* Returns whether it has collected the inbox. */
+static bool relieve_senders(belay__runner *r)
 {
     belay__cell *cell = r->cell;
     uint64_t mark = cell->spec->props.mailbox_mark_bytes, low = mark / 2;
@@ -186,24 +142,196 @@ bool belay__waits_relieve(belay__runner *r)
     bool collects = belay__cell_key(cell) & BELAY__HAS_MAIL;
     if (collects)
         belay__mailbox_collect(r, cell);
-    if (!mark || belay__usage_bytes(belay__load_relaxed(cell->usage)) <= low)
-        belay__waits_release(r, cell);
+    if (!mark || belay__usage_bytes(belay__load_relaxed(cell->usage)) <= low) {
+        lock(r);
+        resume_senders(r, &cell->extra->waiter);
+        unlock(r);
+    }
     return collects;
+}
+
+/* == Blocking asks == */
+
+static void end_block(belay_system *system, belay__waiter *self)
+{
+    if (!self->blocked_on.id)
+        return;
+    self->blocked_on.id = 0;
+    belay__list_remove(&self->blocked_node);
+    belay__store_relaxed(system->has_blocked_askers, system->blocked_askers.first != NULL);
+    if (pool_of(self))
+        pool_of(self)->blocked_workers--;
+    update_pool(self);
+    /* Searches have ignored its requests meanwhile. */
+    belay__store_relaxed(self->has_news, true);
+}
+
+static void begin_block(belay__runner *r, belay__waiter *self, belay_ref ask)
+{
+    self->blocked_on = ask;
+    self->blocked_parker = &r->parker;
+    belay__list_add(&r->system->blocked_askers, &self->blocked_node);
+    belay__store_relaxed(r->system->has_blocked_askers, true);
+    if (pool_of(self))
+        pool_of(self)->blocked_workers++;
+    end_pause(self); /* a hook may run while the actor is paused */
+}
+
+belay_err belay__waits_block(belay__runner *r, belay_ref ask)
+{
+    belay__waiter *self = &r->cell->extra->waiter;
+    lock(r);
+    if (!self->blocked_on.id)
+        begin_block(r, self, ask);
+    lift_pauses_on_cycles(r, self);
+    bool is_deadlock = belay__cycle_is_deadlock(r, self);
+    /* Ending the wait under the same lock lets the other asks on the cycle go on. */
+    if (is_deadlock)
+        end_block(r->system, self);
+    unlock(r);
+    return is_deadlock ? belay__error(BELAY_EDEADLOCK, "the target is waiting for the caller")
+                       : BELAY_OK;
+}
+
+void belay__waits_unblock(belay__runner *r)
+{
+    lock(r);
+    end_block(r->system, &r->cell->extra->waiter);
+    unlock(r);
+}
+
+/* A search sets the flag first, and then reads a cell under that cell's lock. So either it sees
+ * what the running actor has changed, or the actor sees the flag. */
+static bool is_anybody_blocked(belay__runner *r)
+{
+    belay__cell_lock(r->cell);
+    bool is_blocked = belay__load_relaxed(r->system->has_blocked_askers);
+    belay__cell_unlock(r->cell);
+    return is_blocked;
+}
+
+void belay__waits_supervision_changed(belay__runner *r)
+{
+    if (!is_anybody_blocked(r))
+        return;
+    lock(r);
+    belay__awaited_askers_wake(r, belay__cell_ref(r->cell));
+    unlock(r);
+}
+
+void belay__waits_worker_lost(belay__runner *r)
+{
+    const belay__waiter *pool = &r->cell->extra->waiter;
+    if (!is_anybody_blocked(r))
+        return;
+    lock(r);
+    if (pool->blocked_workers == belay__load_relaxed(r->cell->extra->pool->living))
+        for (belay__node *node = pool->workers.first; node; node = node->next)
+            belay__awaited_askers_wake(
+                r, belay__cell_ref(belay__container(node, belay__waiter, worker_node)->cell));
+    unlock(r);
+}
+
+/* == Requests == */
+
+typedef struct request_list {
+    belay_ref *addresses;
+    size_t count;
+} request_list;
+
+static void list_request(belay_ref address, void *arg)
+{
+    request_list *list = arg;
+    if (list->addresses)
+        list->addresses[list->count] = address;
+    list->count++;
+}
+
+/* Puts the list, which it takes, in place of what the actor had published. */
+static void publish(belay__runner *r, belay__waiter *self, request_list list)
+{
+    if (!list.count && !self->request_count)
+        return;
+    belay_ref *before = self->requests;
+    if (list.count)
+        take_part(self);
+    lock(r);
+    self->requests = list.addresses;
+    self->request_count = list.count;
+    update_pool(self);
+    if (list.count)
+        lift_pauses_on_cycles(r, self);
+    unlock(r);
+    belay__free(belay__allocator_of(r->system), before);
+}
+
+static void publish_requests(belay__runner *r, belay__waiter *self)
+{
+    const belay__instance *instance = r->cell->instance;
+    request_list list = {0};
+    if (instance &&
+        (r->cell->extra->mail.holding || instance->sources.count <= REQUESTS_WITHOUT_HOLD_MAX))
+        belay__requests_each(r, list_request, &list);
+    if (list.count) {
+        list = (request_list){
+            belay__malloc(belay__allocator_of(r->system), list.count * sizeof(belay_ref)), 0};
+        if (list.addresses) {
+            belay__requests_each(r, list_request, &list);
+        } else { /* it tries again in another step */
+            belay__store_relaxed(self->has_news, true);
+            belay__actor_wake(r, belay__cell_ref(r->cell));
+        }
+    }
+    publish(r, self, list);
+}
+
+/* Whether an actor with a mark still waits for an ask that the running actor was found to have. */
+static bool has_awaited_ask(belay__runner *r, belay__waiter *self)
+{
+    /* Relaxed: if a search has stored another address meanwhile, the exchange fails. */
+    uint64_t ask = belay__load_relaxed(self->awaited_ask);
+    return ask && (belay__ask_is_open(r->system, (belay_ref){ask}) ||
+                   !atomic_compare_exchange_strong_explicit(
+                       &self->awaited_ask, &ask, 0, memory_order_relaxed, memory_order_relaxed));
+}
+
+/* Senders pause for a pool and not for its workers, so those go by their mark. */
+static bool holds_up_senders(const belay__cell *cell)
+{
+    const belay__extra *extra = cell->extra;
+    return extra->mail.holding && (belay__load_relaxed(extra->waiter.waited_for) ||
+                                   (extra->its_pool && cell->spec->props.mailbox_mark_bytes));
+}
+
+bool belay__waits_step(belay__runner *r)
+{
+    belay__waiter *self = &r->cell->extra->waiter;
+    bool has_collected = belay__load_relaxed(self->waited_for) && relieve_senders(r);
+    bool was_publishing = self->is_publishing;
+    self->is_publishing = (has_awaited_ask(r, self) || holds_up_senders(r->cell)) && !self->closed;
+    /* Relaxed: whoever sets it from another thread wakes the actor afterwards. */
+    if (!self->is_publishing)
+        publish(r, self, (request_list){0});
+    else if (atomic_exchange_explicit(&self->has_news, false, memory_order_relaxed) ||
+             !was_publishing)
+        publish_requests(r, self);
+    return has_collected;
 }
 
 void belay__waits_close(belay__runner *r, belay__cell *cell)
 {
     belay__waiter *self = &cell->extra->waiter;
-    if (!self->takes_part) {
-        self->closed = true;
+    if (self->closed)
         return;
-    }
-    lock(r);
     belay__cell_lock(cell);
     self->closed = true;
+    bool takes_part = self->takes_part;
     belay__cell_unlock(cell);
-    end_wait(self);
-    while (self->waiters.first)
-        let_go(r, belay__container(self->waiters.first, belay__waiter, node));
+    if (!takes_part)
+        return;
+    publish(r, self, (request_list){0});
+    lock(r);
+    end_pause(self);
+    resume_senders(r, self);
     unlock(r);
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "mailbox/pool_queue.h"
 #include "mailbox/sysmsg.h"
+#include "mailbox/waits.h"
 #include "observe/incident.h"
 #include "supervise/pool_breaker.h"
 #include "supervise/spawn.h"
@@ -114,6 +115,7 @@ void belay__pool_lose(belay__runner *r, belay__cell *worker)
     pool->slots[worker->extra->slot].worker = NULL;
     belay__store_relaxed(pool->living, belay__load_relaxed(pool->living) - 1);
     belay__breaker_note_loss(r, worker);
+    belay__waits_worker_lost(r);
 }
 
 /* A pool that has workers cannot stop in one step, because it has to wait for them. */
