@@ -31,18 +31,6 @@ uint32_t belay__choose_lag(belay__chooser *chooser)
     return 1 + belay__choose_below(chooser, most);
 }
 
-void belay__candidate_offer(belay__chooser *chooser, belay__candidates *candidates,
-                            belay__candidate candidate)
-{
-    size_t place = candidates->offered++;
-    if (place >= BELAY__CANDIDATES_MAX)
-        place = belay__choose_below(chooser, (uint32_t)candidates->offered);
-    else
-        candidates->count++;
-    if (place < BELAY__CANDIDATES_MAX)
-        candidates->all[place] = candidate;
-}
-
 static uint64_t priority_of(const belay__chooser *chooser, belay__candidate candidate)
 {
     uint64_t state = chooser->priority_salt ^ candidate.actor.id;

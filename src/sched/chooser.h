@@ -52,8 +52,17 @@ bool belay__choose_slice(belay__chooser *chooser);
 uint32_t belay__choose_lag(belay__chooser *chooser);
 
 /* Adds one. Past BELAY__CANDIDATES_MAX, each that is offered has the same chance to be kept. */
-void belay__candidate_offer(belay__chooser *chooser, belay__candidates *candidates,
-                            belay__candidate candidate);
+static inline void belay__candidate_offer(belay__chooser *chooser, belay__candidates *candidates,
+                                          belay__candidate candidate)
+{
+    size_t place = candidates->offered++;
+    if (place >= BELAY__CANDIDATES_MAX)
+        place = belay__choose_below(chooser, (uint32_t)candidates->offered);
+    else
+        candidates->count++;
+    if (place < BELAY__CANDIDATES_MAX)
+        candidates->all[place] = candidate;
+}
 
 /* Picks one of the candidates, of which there must be at least one. */
 belay__candidate belay__candidate_choose(belay__chooser *chooser,

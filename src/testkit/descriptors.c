@@ -88,21 +88,25 @@ static void note_opening(belay_kit *kit, int fd, const belay__opener *opener)
         belay__text_add(&kit->descriptors.openings, &made, sizeof made);
 }
 
-belay__opener belay__descriptors_switch(belay_kit *kit, belay__opener next)
+BELAY__NOINLINE static void note_openings(belay_kit *kit)
 {
     belay__descriptors *self = &kit->descriptors;
-    belay__opener previous = self->opener;
-    self->opener = next;
-    if (!self->is_watching)
-        return previous;
     int saved_errno = errno;
     belay__fd_set before = self->open;
     list_open(&self->open);
     for (size_t block = 0; block < self->open.blocks; block++)
         for (uint64_t bits = added(&before, &self->open, block); bits; bits &= bits - 1)
-            note_opening(kit, (int)block * BLOCK + __builtin_ctzll(bits), &previous);
+            note_opening(kit, (int)block * BLOCK + __builtin_ctzll(bits), &self->opener);
     self->is_watching = ++self->lists < 2 * CALLBACKS_MAX;
     errno = saved_errno;
+}
+
+belay__opener belay__descriptors_switch(belay_kit *kit, belay__opener next)
+{
+    if (kit->descriptors.is_watching)
+        note_openings(kit);
+    belay__opener previous = kit->descriptors.opener;
+    kit->descriptors.opener = next;
     return previous;
 }
 

@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { FAULTS_SHIFT = 24, POINT_COUNT_SHIFT = 32 };
+enum { FAULTS_SHIFT = 24, POINT_COUNT_SHIFT = 32, BATCH_RUNS = 16 };
 #define SCHEDULES (UINT64_C(1) << FAULTS_SHIFT)
 
 typedef struct search {
@@ -21,7 +21,6 @@ typedef struct search {
     bool is_broken;       /* a kit could not be made */
     uint64_t *seed;       /* the caller's */
     belay__pattern *patterns;
-    belay__fd_set descriptors; /* that were open after the latest run */
 
     uint64_t failing_seed; /* the failing run with the fewest faults so far, or 0 */
     uint32_t faults;
@@ -60,16 +59,10 @@ static bool fails(search *s, uint64_t seed, belay__explored_run *explored, belay
     return !belay_kit_destroy(kit);
 }
 
-static void try(search *s, uint64_t seed)
+static void try(search *s, uint64_t seed, bool watches_descriptors)
 {
     belay__explored_run explored;
-    bool failed = fails(s, seed, &explored, NULL, false);
-    /* Watching each callback is slow, so only a run that left a descriptor open is repeated in that
-     * way. A descriptor that a library opens once, and keeps, does not appear again. */
-    if (belay__fd_set_update(&s->descriptors) && !failed) {
-        failed = fails(s, seed, &explored, NULL, true);
-        belay__fd_set_update(&s->descriptors);
-    }
+    bool failed = fails(s, seed, &explored, NULL, watches_descriptors);
     if (!explored.count)
         s->point_count = explored.points < UINT32_MAX ? explored.points : UINT32_MAX;
     if (failed && (!s->failing_seed || explored.injected < s->faults)) {
@@ -79,18 +72,32 @@ static void try(search *s, uint64_t seed)
 }
 
 /* Tries fresh schedules with up to `max_faults` each, until one fails with fewer faults than any
- * before it. */
+ * before it.
+ *
+ * Watching each callback's descriptors is slow, so runs go in batches without it. A batch that
+ * leaves a descriptor open is repeated with it. One that a library opens once and keeps does not
+ * appear again, and so is no finding. */
 static bool try_schedules(search *s, uint32_t max_faults)
 {
-    uint64_t before = s->failing_seed;
-    for (uint32_t i = 0; i < s->settings.options.runs && !s->is_broken; i++) {
+    uint64_t before = s->failing_seed, batch[BATCH_RUNS];
+    uint32_t runs = s->settings.options.runs;
+    belay__fd_set open = {0};
+    belay__fd_set_update(&open);
+    for (uint32_t i = 0; i < runs && !s->is_broken && s->failing_seed == before; i++) {
         uint64_t seed = s->runs++ % (SCHEDULES - 1) + 1;
         uint64_t faults = (UINT64_C(1) << i % (max_faults + 1)) - 1;
-        try(s, faults ? seed | faults << FAULTS_SHIFT | s->point_count << POINT_COUNT_SHIFT : seed);
-        if (s->failing_seed != before)
-            return true;
+        if (faults)
+            seed |= faults << FAULTS_SHIFT | s->point_count << POINT_COUNT_SHIFT;
+        uint32_t place = i % BATCH_RUNS;
+        try(s, batch[place] = seed, false);
+
+        if ((place + 1 < BATCH_RUNS && i + 1 < runs) || !belay__fd_set_update(&open))
+            continue;
+        for (uint32_t again = 0; again <= place && s->failing_seed == before; again++)
+            try(s, batch[again], true);
+        belay__fd_set_update(&open);
     }
-    return false;
+    return s->failing_seed != before;
 }
 
 /* Tries the failing run's schedule with each subset of its faults. */
@@ -100,7 +107,7 @@ static void try_fewer_faults(search *s)
              rest = s->failing_seed ^ faults << FAULTS_SHIFT;
     for (uint64_t subset = faults; subset && !s->is_broken;) {
         subset = (subset - 1) & faults;
-        try(s, subset ? rest | subset << FAULTS_SHIFT : rest % SCHEDULES);
+        try(s, subset ? rest | subset << FAULTS_SHIFT : rest % SCHEDULES, true);
     }
 }
 
@@ -151,7 +158,6 @@ bool belay_explore_sized(uint64_t layout, uint64_t kit_layout, belay_scenario_fn
     }
     uint64_t chosen = s.settings.options.seed;
     if (!chosen) {
-        belay__fd_set_update(&s.descriptors);
         for (uint32_t max = s.settings.options.max_faults; try_schedules(&s, max);
              max = s.faults - 1) {
             try_fewer_faults(&s);

@@ -142,7 +142,9 @@ static void on_log(void *user, belay_level level, const char *path, const char *
 
 static belay_err start_system(belay_kit *kit)
 {
-    belay_config config = {.seed = kit->seed,
+    /* The seed can pick any runnable actor for each turn, so more workers would add no orders. */
+    belay_config config = {.workers = 1,
+                           .seed = kit->seed,
                            .strategy = kit->settings.options.strategy,
                            .user = kit,
                            .on_event = on_event,

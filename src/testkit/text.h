@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 /* Zero is empty. */
 typedef struct belay__text {
@@ -17,6 +18,11 @@ void belay__text_add(belay__text *text, const void *bytes, size_t size);
 void belay__text_print(belay__text *text, const char *format, ...) BELAY_PRINTF(2);
 void belay__text_vprint(belay__text *text, const char *format, va_list values)
     __attribute__((format(printf, 2, 0)));
+
+static inline void belay__text_put(belay__text *text, const char *string)
+{
+    belay__text_add(text, string, strlen(string));
+}
 
 /* Adds a user's string, with control characters escaped so that it stays on its line. */
 void belay__text_quote(belay__text *text, const char *string);

@@ -6,12 +6,12 @@
 
 enum { TURNS_KEPT = 1000, REPORT_LINES_MAX = 2000, PATH_COLUMN_MAX = 32 };
 
-static void add(belay_kit *kit, belay__entry entry)
+static void add(belay_kit *kit, belay__entry *entry)
 {
     belay__trace *trace = &kit->trace;
-    entry.time_ns = belay__now(kit->system);
-    entry.end = trace->words.buffer.size;
-    belay__text_add(&trace->entries, &entry, sizeof entry);
+    entry->time_ns = belay__now(kit->system);
+    entry->end = trace->words.buffer.size;
+    belay__text_add(&trace->entries, entry, sizeof *entry);
     if ((trace->entries.is_cut || trace->words.is_cut) && !kit->has_finding)
         belay__finding_no_memory(kit);
 }
@@ -52,7 +52,7 @@ void belay__trace_turn(belay_kit *kit, const belay__actor_info *actor, const bel
     } else if (msg->size) {
         memcpy(entry.data, msg->data, belay__min(msg->size, sizeof entry.data));
     }
-    add(kit, entry);
+    add(kit, &entry);
 }
 
 void belay__trace_note(belay_kit *kit, const belay__actor_info *actor, const char *what,
@@ -62,18 +62,18 @@ void belay__trace_note(belay_kit *kit, const belay__actor_info *actor, const cha
     belay__entry entry = {.actor = actor, .line = words->buffer.size, .detail = words->buffer.size};
     belay__text_print(words, "%s: ", what);
     belay__text_quote(words, text);
-    add(kit, entry);
+    add(kit, &entry);
 }
 
 static void write_line(const belay_kit *kit, const belay_event *event, const char *verb,
                        belay__text *words)
 {
     char spare[BELAY__TYPE_NAME_BYTES];
-    belay__text_quote(words, verb);
+    belay__text_put(words, verb);
     if (event->type == BELAY_EVENT_FAILED) {
         belay__text_quote(words, event->failure->kind);
     } else if (event->type == BELAY_EVENT_DECIDED) {
-        belay__text_quote(words, belay_decision_name(event->decision));
+        belay__text_put(words, belay_decision_name(event->decision));
         if (event->delay_ms)
             belay__text_print(words, " in %" PRIu64 " ms", event->delay_ms);
     } else if (event->msg) {
@@ -86,13 +86,13 @@ static void write_detail(belay_kit *kit, const belay_event *event,
 {
     belay__text *words = &kit->trace.words;
     if (event->type == BELAY_EVENT_FAILED) {
-        belay__text_quote(words, ": ");
+        belay__text_put(words, ": ");
         belay__text_quote(words, event->failure->text);
         if (event->failure->file[0])
             belay__text_print(words, " (%s:%" PRIu32 ")", event->failure->file,
                               event->failure->line);
     } else if (supervisor) {
-        belay__text_quote(words, ", by ");
+        belay__text_put(words, ", by ");
         belay__text_quote(words, event->supervisor.id == event->actor.id ? "its wrapper"
                                                                          : supervisor->path);
         if (event->rule >= 0)
@@ -123,7 +123,7 @@ void belay__trace_event(belay_kit *kit, const belay__actor_info *actor, const be
     write_line(kit, event, verbs[event->type], words);
     entry.detail = words->buffer.size;
     write_detail(kit, event, supervisor);
-    add(kit, entry);
+    add(kit, &entry);
 }
 
 static void print_turn(const belay_kit *kit, const belay__entry *entry, belay__text *out)
@@ -131,13 +131,13 @@ static void print_turn(const belay_kit *kit, const belay__entry *entry, belay__t
     char spare[BELAY__TYPE_NAME_BYTES];
     belay__text_print(out, "gets %s", belay__type_name(kit, entry->type, spare));
     if (entry->sender->node.key) {
-        belay__text_quote(out, " from ");
+        belay__text_put(out, " from ");
         belay__text_quote(out, entry->sender->path);
     }
     if (entry->retry)
         belay__text_print(out, " (retry %" PRIu32 ")", entry->retry);
     if (entry->has_cause && entry->data[0]) {
-        belay__text_quote(out, ": ");
+        belay__text_put(out, ": ");
         belay__text_quote(out, entry->data);
     } else if (!entry->has_cause && entry->size) {
         belay__print_data(out, entry->data, entry->size);
