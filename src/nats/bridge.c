@@ -48,14 +48,14 @@ static void write_record(belay_ctx *ctx, bridge *self, const belay__wire *wire)
     }
     if (err)
         belay_fail(ctx, err == BELAY_ENOMEM ? "memory" : "node.refused", "%s", belay_last_error());
-    /* The reminder comes behind the mail that waits, which so shares a frame. */
+    /* This message to itself comes behind the waiting mail, so all of that shares one flush. */
     if (!self->will_flush)
         self->will_flush =
             belay_send(ctx, belay_self(ctx), BELAY__BRIDGE_INTERNAL, NULL, 0) == BELAY_OK;
     regulate(ctx, self);
 }
 
-/* Without it, an ask that is never answered would stay open on the other side. */
+/* The other side needs the ask's timeout, or one that is never answered would stay open there. */
 static uint64_t timeout_of(belay_ctx *ctx, belay_ref ask)
 {
     bool entered = belay__ctx_enter(ctx, false);

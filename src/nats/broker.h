@@ -35,8 +35,8 @@ bool belay__broker_is_online(belay__broker *broker);
 
 /* A frame is sent in three steps, so that frames leave in the order in which they were made, while
  * the lock that they were made under is dropped before the system call: take the send lock, load
- * one frame or none, and yield. Taking the send lock may wait for a second or two, if the server
- * stalls. */
+ * one frame or none, and send and unlock. Taking the send lock may wait for a second or two, if the
+ * server stalls. */
 void belay__broker_lock(belay__broker *broker);
 bool belay__broker_try_lock(belay__broker *broker);
 size_t belay__broker_payload_max(const belay__broker *broker);

@@ -33,10 +33,7 @@ belay__channel *belay__channel_create(belay_nats *node, belay__channel_state sta
     channel->deadline_ns = BELAY__NEVER;
     channel->by_epoch.key = ++node->next_epoch;
     belay__map_add(&node->channels, &node->allocator, &channel->by_epoch);
-    channel->link = &node->first;
-    if ((channel->next = node->first))
-        channel->next->link = &channel->next;
-    node->first = channel;
+    belay__list_add(&node->all_channels, &channel->in_node);
     node->offered += state == BELAY__CHANNEL_OFFERED;
     belay__sender_schedule(node, now_ns + node->rules.heartbeat_ns);
     return channel;
@@ -56,8 +53,7 @@ void belay__channel_free(belay__channel *channel)
     belay_nats *node = channel->node;
     leave_peer(channel);
     belay__map_remove(&node->channels, &channel->by_epoch);
-    if ((*channel->link = channel->next))
-        channel->next->link = channel->link;
+    belay__list_remove(&channel->in_node);
     belay__stream_free(&channel->stream);
     belay__buffer_free(&channel->reading, &node->allocator);
     belay__free(&node->allocator, channel);
@@ -104,12 +100,12 @@ belay__channel_waker belay__channel_begin_wake(belay__channel *channel)
                                   .actor = waker->actor};
 }
 
-void belay__node_wake(belay_nats *node, belay__channel_waker rest)
+void belay__node_wake(belay_nats *node, belay__channel_waker waker)
 {
-    belay__parker_wake(rest.parker);
-    if (rest.actor.id) {
+    belay__parker_wake(waker.parker);
+    if (waker.actor.id) {
         pthread_mutex_lock(&node->wake_lock);
-        belay__actor_wake(&node->runner, rest.actor);
+        belay__actor_wake(&node->runner, waker.actor);
         pthread_mutex_unlock(&node->wake_lock);
     }
 }
@@ -291,7 +287,8 @@ void belay__channel_set_urgent(belay__channel *channel, uint64_t number)
     pthread_mutex_unlock(&channel->node->lock);
 }
 
-/* Takes over what has arrived, which renews the sender's credit. Gives whether that was all. */
+/* Takes over what has arrived, which renews the sender's credit. Returns whether the channel
+ * has ended. */
 static bool pull(belay__channel *channel)
 {
     belay_nats *node = channel->node;

@@ -9,6 +9,7 @@
 #ifndef BELAY_NATS_CHANNEL_H
 #define BELAY_NATS_CHANNEL_H
 
+#include "base/list.h"
 #include "base/map.h"
 #include "nats/records.h"
 #include "nats/stream.h"
@@ -67,10 +68,10 @@ struct belay__channel {
 
     /* Under the node's lock. */
     belay__map_node by_epoch;
-    belay__channel *next, **link;
+    belay__node in_node;
     belay__channel *next_queued;
     bool queued;     /* for the sender thread */
-    bool owes_frame; /* a SEEK or a RESET, by its state */
+    bool owes_frame; /* a SEEK is due if it is seeking, or else a RESET */
     bool owned;
     bool lingers;  /* it is closed, but has bytes to deliver */
     size_t unread; /* bytes that arrived for an owner who had gone */
@@ -86,7 +87,7 @@ struct belay__channel {
     uint64_t heard_ns;    /* while it is seeking: when it began */
     uint64_t seek_ns;     /* when to ask again, or to take the best offer */
     uint64_t deadline_ns; /* see belay__channel_set_deadline */
-    char why[200];        /* it ended; the owner may read this once it knows that */
+    char why[200];        /* why it ended; the owner may read this once it has */
 };
 
 /* Errors: BELAY_EINVAL. */
@@ -107,7 +108,7 @@ belay_err belay__channel_write(belay__channel *channel, const belay__wire *wire)
 belay_err belay__channel_report(belay__channel *channel, const belay__wire *wire);
 
 /* False while the channel is seeking or has a backlog, and then the waker fires when that is over.
- * Asking is the owner's part in flow control: a write is taken either way. */
+ * A write is accepted either way, so flow control relies on the owner asking. */
 bool belay__channel_has_room(belay__channel *channel);
 
 /* Raises the other end's `urgent_in`, ahead of the records that wait. */
@@ -128,10 +129,12 @@ void belay__channel_set_deadline(belay__channel *channel, uint64_t deadline_ns);
 /* Ends the channel over a record that is out of place, and counts that. */
 void belay__channel_refuse(belay__channel *channel);
 
-/* For a channel that has ended. `unanswered`: the owner has had no word on some that it wrote. */
+/* For a channel that has ended. Pass `unanswered` if a record that the owner wrote has had no
+ * answer. */
 void belay__channel_failure(const belay__channel *channel, bool unanswered, belay_failure *failure);
 
-/* Lets go of the channel. With a reason it ends now; with NULL, once all that was written is in. */
+/* Gives the channel up. With a reason it ends now. With NULL it ends once the other side has
+ * acknowledged all that was written. */
 void belay__channel_close(belay__channel *channel, const char *why);
 
 #endif

@@ -10,18 +10,18 @@
 #include "process/process.h"
 #include "remote/guest.h"
 
-struct belay__guest_thread {
+typedef struct guest_thread {
     belay__guest_link link;
     belay__channel *channel;
     belay__parker parker;
     pthread_t thread;
     /* Under the node's lock. */
-    belay__guest_thread *next, **place;
+    belay__node node; /* in the node's `threads` */
     bool relays;
     bool abandoned; /* the node has closed, and counts this thread among its holders */
-};
+} guest_thread;
 
-static void sleep_on(belay__guest_thread *guest)
+static void sleep_on(guest_thread *guest)
 {
     belay__parker_park(&guest->parker, BELAY__NEVER);
 }
@@ -30,7 +30,7 @@ static void sleep_on(belay__guest_thread *guest)
 
 static belay_err guest_send(belay__guest_link *link, const belay__wire *wire)
 {
-    belay__guest_thread *guest = (belay__guest_thread *)link;
+    guest_thread *guest = (guest_thread *)link;
     while (!belay__channel_has_room(guest->channel))
         sleep_on(guest);
     return belay__channel_report(guest->channel, wire);
@@ -38,7 +38,7 @@ static belay_err guest_send(belay__guest_link *link, const belay__wire *wire)
 
 static bool guest_next(belay__guest_link *link, belay__arrival *arrival)
 {
-    belay__guest_thread *guest = (belay__guest_thread *)link;
+    guest_thread *guest = (guest_thread *)link;
     belay__channel *channel = guest->channel;
     arrival->backing = NULL;
     while (!belay__load_relaxed(channel->over)) {
@@ -52,7 +52,7 @@ static bool guest_next(belay__guest_link *link, belay__arrival *arrival)
 
 static bool guest_begin(belay__guest_link *link, uint64_t turn)
 {
-    belay__channel *channel = ((belay__guest_thread *)link)->channel;
+    belay__channel *channel = ((guest_thread *)link)->channel;
     return !belay__load_relaxed(channel->over) && turn > belay__load_relaxed(channel->urgent_in);
 }
 
@@ -60,23 +60,9 @@ static const belay__guest_link_ops guest_ops = {guest_send, guest_next, guest_be
 
 /* == Threads == */
 
-static void unlist(belay__guest_thread *guest)
-{
-    if ((*guest->place = guest->next))
-        guest->next->place = guest->place;
-}
-
-static void reap(belay_nats *node, belay__guest_thread *guest)
-{
-    if (guest) {
-        pthread_join(guest->thread, NULL);
-        belay__free(&node->allocator, guest);
-    }
-}
-
 static void *run_thread(void *arg)
 {
-    belay__guest_thread *guest = arg;
+    guest_thread *guest = arg;
     belay__channel *channel = guest->channel;
     belay_nats *node = channel->node;
     belay__thread_name("belay-guest");
@@ -91,19 +77,19 @@ static void *run_thread(void *arg)
         belay__node_release(node);
         return NULL;
     }
-    unlist(guest);
-    belay__guest_thread *earlier = node->finished_thread;
-    node->finished_thread = guest;
+    belay__list_remove(&guest->node);
+    belay__free(&node->allocator, guest);
+    belay__last_thread earlier = belay__last_thread_replace(&node->ended_thread);
     belay__parker_wake(belay__parker_unpark(&node->closer_parker));
     pthread_mutex_unlock(&node->lock);
-    reap(node, earlier);
+    belay__last_thread_join(earlier);
     return NULL;
 }
 
 static belay_err accept_guest(belay__channel *channel)
 {
     belay_nats *node = channel->node;
-    belay__guest_thread *guest = belay__zalloc(&node->allocator, sizeof *guest);
+    guest_thread *guest = belay__zalloc(&node->allocator, sizeof *guest);
     if (!guest)
         return belay__no_memory();
     guest->link.ops = &guest_ops;
@@ -115,14 +101,10 @@ static belay_err accept_guest(belay__channel *channel)
                         ? belay__error(BELAY_ESTOPPED, "the node is shutting down")
                         : belay__thread_start_masked(&guest->thread, &node->system->callback_mask,
                                                      run_thread, guest);
-    if (err) {
+    if (err)
         belay__free(&node->allocator, guest);
-    } else {
-        guest->place = &node->threads;
-        if ((guest->next = node->threads))
-            guest->next->place = &guest->next;
-        node->threads = guest;
-    }
+    else
+        belay__list_add(&node->threads, &guest->node);
     pthread_mutex_unlock(&node->lock);
     return err;
 }
@@ -130,11 +112,12 @@ static belay_err accept_guest(belay__channel *channel)
 /* A relay is never abandoned: it uses the system, and runs no callback that could hold it up. */
 static void abandon_stuck(belay_nats *node)
 {
-    for (belay__guest_thread *guest = node->threads, *next; guest; guest = next) {
-        next = guest->next;
+    for (belay__node *at = node->threads.first, *next; at; at = next) {
+        next = at->next;
+        guest_thread *guest = belay__container(at, guest_thread, node);
         if (guest->relays)
             continue;
-        unlist(guest);
+        belay__list_remove(at);
         guest->abandoned = true;
         node->refcount++;
         pthread_detach(guest->thread);
@@ -143,13 +126,13 @@ static void abandon_stuck(belay_nats *node)
 
 void belay__guests_join(belay_nats *node, uint64_t deadline_ns)
 {
-    while (node->threads) {
+    while (node->threads.first) {
         if (!belay__node_await(node, deadline_ns)) {
             abandon_stuck(node);
             deadline_ns = BELAY__NEVER;
         }
     }
-    reap(node, node->finished_thread);
+    belay__last_thread_join(node->ended_thread);
 }
 
 /* == Offering == */

@@ -7,7 +7,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/random.h>
+#include <unistd.h>
 
 enum {
     WINDOW_BYTES = 512 << 10,
@@ -48,8 +48,8 @@ void belay__node_release(belay_nats *node)
     pthread_mutex_unlock(&node->lock);
     if (!is_last)
         return;
-    while (node->first)
-        belay__channel_free(node->first);
+    while (belay__channel_first(node))
+        belay__channel_free(belay__channel_first(node));
     belay__names_free(node);
     belay__allocator allocator = node->allocator;
     belay__map_clear(&node->channels, &allocator);
@@ -64,7 +64,8 @@ void belay__node_release(belay_nats *node)
 
 static bool lingers(const belay_nats *node)
 {
-    for (const belay__channel *channel = node->first; channel; channel = channel->next)
+    for (const belay__channel *channel = belay__channel_first(node); channel;
+         channel = belay__channel_next(channel))
         if (channel->lingers && channel->state != BELAY__CHANNEL_ENDED)
             return true;
     return false;
@@ -78,7 +79,8 @@ static void end_channels(belay_nats *node)
     uint64_t deadline_ns = belay__clock_ns() + belay__ms_to_ns(LINGER_MS);
     while (lingers(node) && belay__node_await(node, deadline_ns))
         continue;
-    for (belay__channel *channel = node->first; channel; channel = channel->next)
+    for (belay__channel *channel = belay__channel_first(node); channel;
+         channel = belay__channel_next(channel))
         belay__channel_end(channel, true, "the node is shutting down");
     belay__guests_join(
         node, belay__later(belay__clock_ns(), belay__ms_to_ns(node->system->config.stuck_ms)));
@@ -162,8 +164,8 @@ static belay_nats *create(belay_system *system, const belay_nats_options *option
 static belay_err start(belay_nats *node, const belay_nats_options *options)
 {
     uint64_t id;
-    if (getrandom(&id, sizeof id, 0) != sizeof id)
-        return belay__system_error("getrandom");
+    if (getentropy(&id, sizeof id) < 0)
+        return belay__system_error("cannot draw the node's id");
     belay__broker_hooks hooks = {belay__receiver_receive, belay__receiver_reconnected, warn, node};
     belay_err err;
     if ((err = belay_ctx_open(node->system, &node->ctx)) ||

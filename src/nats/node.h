@@ -8,6 +8,7 @@
 
 #include "nats/broker.h"
 #include "nats/channel.h"
+#include "os/thread.h"
 #include "supervise/executor.h"
 
 /* Another node, for as long as a channel leads there. */
@@ -15,8 +16,6 @@ struct belay__peer {
     belay__map_node by_id;
     size_t channels;
 };
-
-typedef struct belay__guest_thread belay__guest_thread;
 
 typedef enum belay__sender_state {
     BELAY__SENDER_ASLEEP,
@@ -43,13 +42,14 @@ struct belay_nats {
     bool closed;     /* the sender thread is to end */
     uint64_t next_epoch;
     belay__map channels, peers, names;
-    belay__channel *first;
+    belay__list all_channels;
     belay__channel *queue, **queue_end;
     belay__sender_state sender_state;
     uint64_t tick_ns;
     uint32_t offered; /* ends that may still become guests */
     uint32_t names_to_prune_at;
-    belay__guest_thread *threads, *finished_thread;
+    belay__list threads; /* of the guests */
+    belay__last_thread ended_thread;
     belay_nats_counters counters;
 
     pthread_mutex_t wake_lock;
@@ -61,10 +61,11 @@ struct belay_nats {
 
 void belay__node_log(belay_nats *node, belay_level level, const char *format, ...) BELAY_PRINTF(3);
 
-/* Under `lock`, which it drops meanwhile: waits for `closer_parker`. False at the deadline. */
+/* Waits until a channel or a guest's thread has gone, or returns false at the deadline. The caller
+ * holds `lock`, which is dropped meanwhile. */
 bool belay__node_await(belay_nats *node, uint64_t deadline_ns);
 
-/* Drops `lock` and one holder. */
+/* Drops `lock` and one reference. The last one frees the node. */
 void belay__node_release(belay_nats *node);
 
 /* == Names (names.c) == */
@@ -82,6 +83,17 @@ bool belay__actor_lives(const belay_system *system, belay_ref actor);
 
 /* == Channels, under `lock` (channel.c) == */
 
+/* For a walk over the node's `all_channels`. Both return NULL at the end. */
+static inline belay__channel *belay__channel_first(const belay_nats *node)
+{
+    return belay__list_item(node->all_channels.first, belay__channel, in_node);
+}
+
+static inline belay__channel *belay__channel_next(const belay__channel *channel)
+{
+    return belay__list_item(channel->in_node.next, belay__channel, in_node);
+}
+
 /* A new end without an owner. NULL when memory has run out. */
 belay__channel *belay__channel_create(belay_nats *node, belay__channel_state state,
                                       const belay__name *name, uint64_t now_ns);
@@ -93,7 +105,8 @@ size_t belay__peer_channels(belay_nats *node, uint64_t id);
 /* Points the channel at the end that sent `frame`. False when memory has run out. */
 bool belay__channel_join(belay__channel *channel, const belay__frame *frame);
 
-/* Wakes the owner, and tells the other end unless it was the one to end. A second call is idle. */
+/* Ends the channel and wakes its owner. With `tell`, the other end is sent a RESET. A second call
+ * does nothing. */
 void belay__channel_end(belay__channel *channel, bool tell, const char *format, ...)
     BELAY_PRINTF(3);
 
@@ -103,9 +116,10 @@ void belay__channel_check_timeout(belay__channel *channel, uint64_t now_ns);
 /* Loads the channel's next frame, if one is due. The caller has the send lock. */
 void belay__channel_load(belay__channel *channel, uint64_t now_ns);
 
-/* Wakes the owner, but for what is better done after `lock` is dropped: pass that to the next. */
+/* Waking a channel's owner has two steps, so that the slow one can wait until `lock` is dropped.
+ * The first returns what is left to do, and the second does that, with or without the lock. */
 belay__channel_waker belay__channel_begin_wake(belay__channel *channel);
-void belay__node_wake(belay_nats *node, belay__channel_waker rest);
+void belay__node_wake(belay_nats *node, belay__channel_waker waker);
 
 /* == The sender thread (sender.c) == */
 
@@ -114,7 +128,7 @@ void *belay__sender_run(void *node);
 /* Under `lock`. Has the sender thread see to the channel: at once, or within a millisecond. */
 void belay__sender_queue(belay__channel *channel, bool at_once);
 
-/* Under `lock`. Has it look at the clocks of all channels by then. */
+/* Under `lock`. Has the sender thread check the deadlines of all channels by `due_ns`. */
 void belay__sender_schedule(belay_nats *node, uint64_t due_ns);
 
 /* == The broker's hooks (receiver.c) == */

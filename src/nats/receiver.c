@@ -160,7 +160,7 @@ static belay__frame_check take(belay_nats *node, const belay__frame *frame, foll
         return take_data(channel, frame, now_ns, then);
     } else {
         node->counters.stale++;
-        /* An end that owes a reset has a better reason to give. */
+        /* An end that is about to send its own RESET will give the true reason in that. */
         if (!channel || !channel->owes_frame)
             reset_sender(then, frame);
     }
@@ -235,7 +235,8 @@ void belay__receiver_reconnected(void *arg)
     belay_nats *node = arg;
     pthread_mutex_lock(&node->lock);
     node->counters.reconnects++;
-    for (belay__channel *channel = node->first; channel; channel = channel->next) {
+    for (belay__channel *channel = belay__channel_first(node); channel;
+         channel = belay__channel_next(channel)) {
         if (channel->state == BELAY__CHANNEL_OPEN) {
             belay__stream_probe(&channel->stream);
             belay__sender_queue(channel, true);

@@ -4,7 +4,7 @@
 #include "mailbox/ask.h"
 #include "nats/node.h"
 
-/* It belongs to the bridge's instance. */
+/* An entry of any of the maps. The bridge's instance owns its memory. */
 typedef struct entry {
     belay__map_node by_id;
     belay_ref forwarder;
@@ -43,7 +43,7 @@ static bool forget(belay_ctx *ctx, belay__map *map, uint64_t id)
     return true;
 }
 
-/* The entries may be gone by now. */
+/* The instance may have freed the entries already, so they are not touched. */
 void belay__ref_table_free(belay__ref_table *refs)
 {
     belay__map *maps[] = {&refs->shared, &refs->forwarders, &refs->awaited};

@@ -11,8 +11,9 @@
 
 enum { BELAY__EXPORTED = 0 };
 
-/* No user's message has this type, and a bridge watches no signals. So it is free for the mail of
- * a forwarder, in an envelope, and without one for a bridge's own reminder to flush. */
+/* The type of a bridge's internal messages, which no user's message has, as a bridge watches no
+ * signals. With a belay__ref_prefix it is a forwarder's mail. Empty, it tells the bridge to flush.
+ */
 enum { BELAY__BRIDGE_INTERNAL = BELAY_SIGNAL };
 
 typedef struct belay__ref_prefix {
@@ -32,7 +33,8 @@ typedef struct belay__ref_table {
     belay__map awaited;
 } belay__ref_table;
 
-/* The runtime's other types speak of what only their own system has. */
+/* Whether a message of this type may go to another node. Most of the runtime's own types refer to
+ * things that exist only in their system. */
 static inline bool belay__may_cross(uint32_t type)
 {
     return type < BELAY_RESERVED || type == BELAY_QUARANTINED;
@@ -50,19 +52,21 @@ bool belay__ref_table_admit(belay__ref_table *refs, belay_ctx *ctx, belay_ref *t
 /* Counts one answer to an ask of ours. False if none was due. */
 bool belay__ref_table_count_answer(belay__ref_table *refs, belay_ctx *ctx, belay_ref ask);
 
-/* For an actor of ours that has stopped. Gives whether the other side knew it. */
+/* Forgets an actor of ours that has stopped. Returns whether the other side knew it. */
 bool belay__ref_table_unshare(belay__ref_table *refs, belay_ctx *ctx, belay_ref stopped);
 
-/* Likewise. True if it was the last of the exported actor and the forwarders, which follow it. */
+/* Notes that an actor of ours has stopped. If it is the exported one, the forwarders are drained.
+ * Returns true once the exported actor and all of them have stopped. */
 bool belay__ref_table_wind_down(belay__ref_table *refs, belay_ctx *ctx, belay_ref stopped);
 
-/* Our ref for an actor of the other side. Nobody, which makes the bridge the sender, if none. */
+/* Returns the forwarder for an actor of the other side, and spawns it if need be. If there is
+ * none it returns the zero ref, which makes the bridge the sender. */
 belay_ref belay__ref_table_forwarder(belay__ref_table *refs, belay_ctx *ctx, uint64_t id);
 
-/* For an actor of the other side that has stopped. */
+/* Drains the forwarder of an actor of the other side that has stopped. */
 void belay__ref_table_stop_forwarder(belay__ref_table *refs, belay_ctx *ctx, uint64_t id);
 
-/* As the bridge's instance ends. */
+/* Frees the table when the bridge's instance ends. */
 void belay__ref_table_free(belay__ref_table *refs);
 
 #endif

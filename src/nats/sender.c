@@ -1,7 +1,8 @@
-/* The sender thread: the node's thread. It sends the frames that owners do not send themselves, one
- * for each queued channel in turn, keeps the channels' clocks, and frees those that are over.
+/* The node's sender thread. It sends the frames that owners do not send themselves, one
+ * for each queued channel in turn, checks the channels' deadlines, and frees those that are over.
  *
- * While there is traffic it polls instead of sleeping, so that writing a record costs no wake-up.
+ * While there is traffic it wakes every millisecond by itself, so that writing a record costs no
+ * wake-up.
  */
 #include "nats/node.h"
 
@@ -45,7 +46,7 @@ void belay__sender_schedule(belay_nats *node, uint64_t due_ns)
         wake(node);
 }
 
-/* == Clocks == */
+/* == Deadlines == */
 
 static void give_up_seeking(belay__channel *channel)
 {
@@ -77,7 +78,8 @@ static uint64_t tick_seeking(belay__channel *channel, uint64_t now_ns)
 
 static void tick_open(belay__channel *channel, uint64_t now_ns)
 {
-    /* The other node may have a slower heart, or have missed the last frame of a closed end. */
+    /* Ask for an answer: the other node may send heartbeats less often than this one expects, or
+     * may have missed the last frame of a closed end. */
     if (now_ns >= channel->heard_ns + 2 * channel->node->rules.heartbeat_ns || channel->lingers)
         belay__stream_probe(&channel->stream);
     if (now_ns >= channel->stream.beat_ns || belay__stream_has_output(&channel->stream))
@@ -108,8 +110,10 @@ static uint64_t tick_channel(belay__channel *channel, uint64_t now_ns)
 
 static void tick(belay_nats *node, uint64_t now_ns)
 {
-    uint64_t next_ns = now_ns + (node->first ? node->rules.heartbeat_ns / 2 : RECONNECT_NS);
-    for (belay__channel *channel = node->first; channel; channel = channel->next) {
+    uint64_t next_ns =
+        now_ns + (belay__channel_first(node) ? node->rules.heartbeat_ns / 2 : RECONNECT_NS);
+    for (belay__channel *channel = belay__channel_first(node); channel;
+         channel = belay__channel_next(channel)) {
         uint64_t due_ns = tick_channel(channel, now_ns);
         next_ns = due_ns < next_ns ? due_ns : next_ns;
     }

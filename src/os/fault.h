@@ -9,7 +9,8 @@
 
 enum { BELAY__FRAMES_MAX = 24, BELAY__INTERRUPT_SIGNAL = SIGXCPU };
 
-/* A process's last words. They are numbers only, so any bytes are safe to read as such. */
+/* A process's report of its own end. It holds only numbers, so it is safe to read even if damaged.
+ */
 typedef struct belay__fault {
     int32_t signo;  /* 0 if it called exit() */
     int32_t status; /* ... with this; -1 if the C library does not tell */
@@ -23,11 +24,11 @@ typedef struct belay__fault {
 
 /* == For a child process == */
 
-/* Drops the program's signal handlers and exit handlers, and shrugs off the signals that end a
+/* Drops the program's signal handlers and exit handlers, and ignores the signals that end a
  * whole service. Children that are forked later inherit this. */
 void belay__faults_prepare(void);
 
-/* What a process is to leave beside its last words; each costs more than the crash itself. */
+/* What a process is to leave beside its fault report; each costs more than the crash itself. */
 typedef struct belay__crash_options {
     bool backtrace;
     bool core;

@@ -5,7 +5,7 @@
  * They end when the last holder of the request socket has. Neither they nor the children are seen
  * by the host's wait() or SIGCHLD. There is one server per process, so this state is global.
  *
- * Each child has a lifeline: a socket on which its birth and death are announced, and whose
+ * Each child has a lifeline: a socket on which its start and its exit are reported, and whose
  * closing makes the kernel kill it and its process group, whatever it and the server are doing. */
 #ifndef BELAY_OS_FORK_SERVER_H
 #define BELAY_OS_FORK_SERVER_H
@@ -20,7 +20,7 @@ typedef struct belay__spawn_request {
     int fds[BELAY__SPAWN_REQUEST_FDS];
 } belay__spawn_request;
 
-/* `prepare` runs once, and children inherit what it sets up. `run` is a child's whole life.
+/* `prepare` runs once, and children inherit what it sets up. `run` is a child's main function.
  * Call it once, while there is one thread. Errors: BELAY_ESYSTEM. */
 belay_err belay__fork_server_start(void (*prepare)(void),
                                    void (*run)(const belay__spawn_request *request));

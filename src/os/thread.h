@@ -32,6 +32,27 @@ void belay__callback_mask(sigset_t *mask);
 BELAY_API belay_err belay__thread_start_masked(pthread_t *thread, const sigset_t *mask,
                                                void *(*run)(void *), void *arg);
 
+/* The thread that ended last, of a group that ends one by one. Each thread that ends joins the one
+ * before it, so the group's owner has to join only the last. Zero it, and guard it with a lock. */
+typedef struct belay__last_thread {
+    pthread_t id;
+    bool is_set;
+} belay__last_thread;
+
+/* Makes the calling thread the last. Join the returned one once the lock is dropped. */
+static inline belay__last_thread belay__last_thread_replace(belay__last_thread *last)
+{
+    belay__last_thread earlier = *last;
+    *last = (belay__last_thread){pthread_self(), true};
+    return earlier;
+}
+
+static inline void belay__last_thread_join(belay__last_thread last)
+{
+    if (last.is_set)
+        pthread_join(last.id, NULL);
+}
+
 /* Names the calling thread, for ps and debuggers. */
 BELAY_API void belay__thread_name(const char *name);
 

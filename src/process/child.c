@@ -16,8 +16,8 @@ typedef struct child {
     int rss_fd;
     size_t memory_ceiling;
     uint64_t page_faults;
-    unsigned call;       /* the kind of the record that began the latest */
-    uint64_t plain_done; /* the latest plain turn, unless a record has told of it */
+    unsigned call;       /* the kind of record that began the latest call */
+    uint64_t plain_done; /* the latest turn whose plain DONE is not in the ring; or 0 */
     belay__endpoint endpoint;
 } child;
 
@@ -44,7 +44,7 @@ static BELAY__NOINLINE void wait_for(child *c, size_t room)
     belay__ring_release(&endpoint->reader);
     wake_host(c);
     while (!is_ready(c, room)) {
-        if (belay__spin_wait_continue(&endpoint->spin))
+        if (belay__endpoint_spin(endpoint))
             continue;
         /* What callbacks have printed should not wait for a full buffer, nor go with a kill. */
         if (!room)
@@ -54,10 +54,11 @@ static BELAY__NOINLINE void wait_for(child *c, size_t room)
         if (!is_ready(c, room))
             belay__word_wait(&endpoint->other->host.wakes, wakes);
     }
-    belay__spin_wait_end(&endpoint->spin);
+    belay__spinner_end(&endpoint->spinner);
 }
 
-/* The host looks only now and then; this blames the very turn that passed the limit. */
+/* The host checks the limit only every few milliseconds. Checking after each callback as well
+ * makes the turn that passed it the one that fails. */
 static BELAY__NOINLINE void check_memory(child *c)
 {
     uint64_t page_faults = belay__process_page_faults();
@@ -81,7 +82,7 @@ static BELAY__NOINLINE belay_err put(child *c, const belay__wire *wire)
 
 static BELAY__NOINLINE belay_err send_record(child *c, const belay__wire *wire)
 {
-    /* The host may let go as soon as it sees the end of a stop, or a failure. */
+    /* The host may kill the child as soon as it sees a failure or the end of a stop hook. */
     if (wire->head.kind == BELAY__WIRE_DONE && (c->call == BELAY__WIRE_STOP || wire->head.size))
         (void)fflush(NULL);
     if (c->plain_done)
@@ -140,7 +141,7 @@ static bool child_begin(belay__guest_link *link, uint64_t turn)
 }
 
 /* The host need not wait while the kernel takes a dead child's memory apart. What the successor may
- * want, such as a endpoint or a file's lock, is given up first. */
+ * want, such as a port or a file's lock, is given up first. */
 static void announce_exit(void)
 {
     if (!belay__process_close_all_but(self.wakefd))
@@ -172,7 +173,7 @@ void belay__child_run(const belay__spawn_request *request)
     c->endpoint.socket = request->fds[BELAY__FD_SOCKET];
     belay__packet_limit_queue(c->endpoint.socket); /* each packet may pin a large buffer */
     c->endpoint.allocator = &allocator;
-    c->endpoint.spin.is_allowed = config.spins;
+    c->endpoint.may_spin = config.spins;
     belay__endpoint_attach(&c->endpoint, memory, false);
     belay__faults_catch(&c->endpoint.own->child.fault, config.crash_options, announce_exit);
 

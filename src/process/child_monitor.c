@@ -12,7 +12,7 @@ enum {
     RETRY_MAX_MS = 32,
     MEMORY_TICK_MS = 5,
     TICKS_PER_TIMEOUT = 16,
-    EXIT_GRACE_MS = 100, /* for a backtrace, and for the fork server's word of a death */
+    EXIT_GRACE_MS = 100, /* for a backtrace, and for the exit status from the fork server */
 };
 
 enum { WAKEFD, LIFELINE, HANDLE, TIMER };
@@ -56,7 +56,7 @@ static void remove_fd(belay__child_monitor *m, int which)
     s->poll.fd = -1;
 }
 
-/* Without a descriptor for the timer, the only way to keep a deadline is to meet it now. */
+/* If no timer can be made, the limits cannot be enforced, so the child is given up at once. */
 static void set_timer(belay__child_monitor *m, uint64_t delay_ms)
 {
     m->is_ticking = m->fds[TIMER].poll.fd >= 0 || add_fd(m, TIMER, belay__timerfd_open());
@@ -114,7 +114,7 @@ void belay__child_monitor_close(belay__child_monitor *m)
 {
     if (m->retry_ms)
         forget_request(m);
-    /* If it only seems dead, the closing of its lifeline kills it. */
+    /* A child that was wrongly taken for dead is killed by the closing of its lifeline. */
     if (m->state != BELAY__CHILD_DEAD || *m->cause.kind)
         belay__process_kill(m->fds[HANDLE].poll.fd);
     for (int which = 0; which < BELAY__MONITORED_FDS; which++)
@@ -160,7 +160,8 @@ static void count_running_time(belay__child_monitor *m)
 
 static void check_limits(belay__child_monitor *m)
 {
-    /* The host may be behind in reading DONEs. A child cannot stall by lying: this only rises. */
+    /* The host may be behind in reading DONEs, so it also looks at what the child has begun. Only a
+     * rise within the calls that were sent counts, so a damaged number cannot put off the limit. */
     uint64_t begun = belay__load_relaxed(m->endpoint->other->begun);
     if (begun > m->begun && begun <= m->latest_call) {
         m->begun = begun;
@@ -232,7 +233,7 @@ static void read_lifeline(belay__child_monitor *m)
     for (int packets = 0; packets < 2 && m->state != BELAY__CHILD_DEAD; packets++) {
         belay__child_status status;
         belay__packet packet = {.bytes = &status, .size = sizeof status};
-        /* A birth without room for its handle is still a birth. */
+        /* With EMFILE the status is still valid, and only its handle is lost. */
         if (belay__packet_receive(m->fds[LIFELINE].poll.fd, &packet) < 0 && errno != EMFILE) {
             if (errno == EPROTO)
                 belay__failure_set(&m->cause, "crash.corrupt", "wrote to the runtime's socket");
@@ -267,7 +268,7 @@ void belay__child_monitor_update(belay__child_monitor *m, bool expecting)
     if (fired & 1U << TIMER)
         on_tick(m, expecting);
     if (fired & 1U << HANDLE && m->state != BELAY__CHILD_DEAD) {
-        /* With its last words there is no need to wait for the fork server's. */
+        /* If the child has left a fault report, its exit status would add nothing. */
         if (m->endpoint->other->child.fault.is_set)
             m->state = BELAY__CHILD_DEAD;
         else if (m->state != BELAY__CHILD_DYING)

@@ -13,8 +13,8 @@
 
 typedef enum belay__child_state {
     BELAY__CHILD_ALIVE,       /* or asked for, and still to be forked */
-    BELAY__CHILD_INTERRUPTED, /* condemned, and asked for a backtrace */
-    BELAY__CHILD_DYING,       /* killed, or ended with no word of how */
+    BELAY__CHILD_INTERRUPTED, /* past a limit, and signalled to write a backtrace and exit */
+    BELAY__CHILD_DYING,       /* killed, or ended, but its status has not come */
     BELAY__CHILD_DEAD,
 } belay__child_state;
 
@@ -22,14 +22,14 @@ enum { BELAY__MONITORED_FDS = 4 };
 
 typedef struct belay__child_monitor belay__child_monitor;
 
-/* A descriptor that brings news of the child. */
+/* A descriptor whose readiness wakes the monitor. */
 typedef struct belay__monitored_fd {
     belay__poll poll;
     belay__child_monitor *monitor;
 } belay__monitored_fd;
 
 struct belay__child_monitor {
-    /* The link's to write. */
+    /* The link writes these. */
     belay_failure cause; /* if the host chose the end */
     uint64_t latest_call;
     bool has_progressed; /* since the latest tick */
@@ -39,7 +39,7 @@ struct belay__child_monitor {
     belay__process_wake_fn *wake;
     uint64_t wake_arg;
     belay__monitored_fd fds[BELAY__MONITORED_FDS];
-    _Atomic unsigned fired; /* a bit for each descriptor that has fired; the poller's to set */
+    _Atomic unsigned fired; /* a bit for each descriptor that has fired; the poller sets them */
 
     belay__spawn_request request; /* while `retry_ms` is not 0 */
     uint32_t retry_ms;            /* until the fork server is asked again */
@@ -66,10 +66,10 @@ bool belay__child_monitor_open(belay__child_monitor *m, const belay_props *props
  * the request's memory and socket, and adds the wake-up descriptor. False is explained. */
 bool belay__child_monitor_spawn(belay__child_monitor *m, const belay__spawn_request *request);
 
-/* Whether the child is dead, or has said so. */
+/* Whether the child has ended, or has announced that it is exiting. */
 bool belay__child_monitor_has_exited(const belay__child_monitor *m);
 
-/* Acts on what the descriptors have brought. `expecting` says whether a call is unfinished. */
+/* Handles the descriptors that have fired. `expecting` says whether a call is unfinished. */
 void belay__child_monitor_update(belay__child_monitor *m, bool expecting);
 
 /* As the link's `force_stop`. */

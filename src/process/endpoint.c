@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "os/poller.h"
-#include "os/thread.h"
 
 #include <errno.h>
 
@@ -17,8 +16,6 @@ void belay__endpoint_attach(belay__endpoint *endpoint, char *memory, bool is_hos
     endpoint->reader.read = &endpoint->own->read;
 }
 
-/* == Records == */
-
 static void encode(void *memory, const void *wire)
 {
     belay__wire_write(wire, memory);
@@ -31,7 +28,7 @@ belay__sent belay__endpoint_put_large(belay__endpoint *endpoint, const belay__wi
     bool is_sent = packet.fds[0] >= 0 && belay__packet_send(endpoint->socket, &packet, wait) == 0;
     int error = errno;
     belay__close(packet.fds[0]);
-    /* If the other side is gone, that is news of its own. */
+    /* If the other side is gone, the link reports that as a loss. */
     if (!is_sent && error != EPIPE && error != ECONNRESET) {
         belay__explain("cannot pass %zu bytes to another process: %s", size, strerror(error));
         return BELAY__UNSENDABLE;
@@ -46,7 +43,7 @@ static void unmap(void *backing)
     belay__memory_unmap(mapping->data, mapping->size);
 }
 
-/* Gives 0 or an errno. */
+/* Maps the large record that a mark stands for. Returns 0 or an errno. */
 static int take_large(belay__endpoint *endpoint, belay__arrival *arrival)
 {
     belay__packet packet = {.bytes = &(char){0}, .size = 1};
@@ -80,43 +77,4 @@ belay__link_result belay__endpoint_take(belay__endpoint *endpoint, belay__arriva
         return BELAY__NOTHING_YET;
     errno = result == BELAY__RING_MARK ? take_large(endpoint, arrival) : EPROTO;
     return errno ? BELAY__LOST : BELAY__ARRIVED;
-}
-
-/* == Spinning == */
-
-/* The limit is about what a sleep and a wake-up cost. Yielding before that lets the other side run
- * if both are on one core. */
-enum { YIELD_AFTER_NS = 3000, SPIN_NS = 50000, MISSES_MAX = 6 };
-
-bool belay__spin_wait_continue(belay__spin_wait *spin)
-{
-    if (!spin->is_allowed || spin->has_expired)
-        return false;
-    if (spin->skips) {
-        spin->skips--;
-        spin->has_expired = true;
-        return false;
-    }
-    uint64_t now_ns = belay__clock_ns();
-    if (!spin->since_ns)
-        spin->since_ns = now_ns;
-    if (now_ns - spin->since_ns > YIELD_AFTER_NS) {
-        belay__thread_yield();
-        now_ns = belay__clock_ns();
-    }
-    if (now_ns - spin->since_ns < SPIN_NS)
-        return true;
-    spin->skips = (uint8_t)((1U << spin->misses) - 1);
-    if (spin->misses < MISSES_MAX)
-        spin->misses++;
-    spin->has_expired = true;
-    return false;
-}
-
-void belay__spin_wait_end(belay__spin_wait *spin)
-{
-    if (spin->since_ns && !spin->has_expired)
-        spin->misses = 0;
-    spin->since_ns = 0;
-    spin->has_expired = false;
 }

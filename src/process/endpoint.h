@@ -4,31 +4,33 @@
  * There is no lock. A record that is too large for a ring goes into frozen memory, whose descriptor
  * crosses a socket, and leaves a mark in the ring to keep its place.
  *
- * The DONE of a plain turn is only a store to a word. It becomes a record if another follows. */
+ * To report a plain DONE, the child only stores the turn's number in `plain_done`. It writes that
+ * DONE as a record only if another record must follow it. */
 #ifndef BELAY_PROCESS_ENDPOINT_H
 #define BELAY_PROCESS_ENDPOINT_H
 
 #include "os/fault.h"
 #include "os/fork_server.h"
 #include "os/memory.h"
+#include "os/thread.h"
 #include "process/ring.h"
 #include "remote/link.h"
 
 typedef struct belay__half {
-    _Alignas(128) _Atomic uint32_t sleeps; /* one more each time that it is about to sleep */
+    _Alignas(128) _Atomic uint32_t sleeps; /* counts the times that this side went to sleep */
     union {
         struct {
             _Atomic uint32_t wakes; /* the child sleeps on this */
             _Atomic uint64_t halt;  /* begin no turn up to this one */
         } host;
         struct {
-            _Atomic uint64_t exiting; /* BELAY__EXITING once it is as good as dead */
+            _Atomic uint64_t exiting; /* BELAY__EXITING once it has released its descriptors */
             belay__fault fault;
-            uint64_t excess; /* its memory, if it ended for being past the limit */
+            uint64_t excess; /* its memory use, if it ended for passing the limit */
         } child;
     };
-    _Alignas(128) _Atomic uint64_t read; /* of the other half's ring */
-    /* The child's latest call, and its latest plain turn as belay__scramble writes it. */
+    _Alignas(128) _Atomic uint64_t read; /* how far this side has read the other's ring */
+    /* The latest call that the child began, and the scrambled number of its latest plain DONE. */
     _Alignas(128) _Atomic uint64_t begun;
     _Atomic uint64_t plain_done;
     belay__ring ring;
@@ -46,14 +48,14 @@ static inline uint64_t belay__scramble(uint64_t turn)
 }
 
 /* The inverse. */
-static inline uint64_t belay__unscramble(uint64_t stamp)
+static inline uint64_t belay__unscramble(uint64_t scrambled)
 {
-    return stamp * UINT64_C(0xf1de83e19937733d);
+    return scrambled * UINT64_C(0xf1de83e19937733d);
 }
 
 #define BELAY__EXITING belay__scramble(1)
 
-/* What a child is told at birth. */
+/* What a child is told when it starts. */
 typedef struct belay__child_config {
     belay_start_fn *start;
     belay_receive_fn *receive;
@@ -67,37 +69,29 @@ typedef struct belay__child_config {
 _Static_assert(sizeof(belay__child_config) <= BELAY__SPAWN_REQUEST_BYTES,
                "a config fits into a spawn request");
 
-/* An request's descriptors. The child raises the wake-up descriptor to wake the host. */
+/* The descriptors of a spawn request. The child sets the last one to wake the host. */
 enum { BELAY__FD_MEMORY, BELAY__FD_SOCKET, BELAY__FD_WAKE };
 
 /* A child's exit statuses, when no callback chose one. */
 enum { BELAY__EXIT_NO_MEMORY = 125, BELAY__EXIT_CORRUPT = 126 };
 
-/* The life of a child; see child.c. */
+/* The main function of a child process; see child.c. */
 void belay__child_run(const belay__spawn_request *request);
-
-/* Waiting without sleeping, for as long as that has lately paid. */
-typedef struct belay__spin_wait {
-    bool is_allowed;
-    bool has_expired;
-    uint8_t misses; /* in a row */
-    uint8_t skips;  /* waits to go without spinning */
-    uint64_t since_ns;
-} belay__spin_wait;
 
 typedef struct belay__endpoint {
     belay__half *own;
     const belay__half *other;
     int socket;
     uint32_t sleeps, other_sleeps;
-    belay__spin_wait spin;
+    bool may_spin; /* false in a seeded system */
+    belay__spinner spinner;
     const belay__allocator *allocator;
     belay__shared *backing; /* of the latest arrival */
     belay__ring_writer writer;
     belay__ring_reader reader;
 } belay__endpoint;
 
-/* Prepares a zeroed endpoint, but for `socket`, `allocator` and `spin`. */
+/* Prepares a zeroed endpoint, but for `socket`, `allocator` and `may_spin`. */
 void belay__endpoint_attach(belay__endpoint *endpoint, char *memory, bool is_host);
 
 /* Whether there is room in the ring for what belay__endpoint_put would put there. */
@@ -110,7 +104,8 @@ static inline bool belay__endpoint_has_room(belay__endpoint *endpoint, size_t wi
 belay__sent belay__endpoint_put_large(belay__endpoint *endpoint, const belay__wire *wire,
                                       bool wait);
 
-/* Puts a record, unpublished. Only if it may `wait` does it wait, and then for the socket only. */
+/* Puts a record without publishing it. It never waits for room in the ring, and waits for room in
+ * the socket only if `wait` is set. */
 BELAY__INLINE belay__sent belay__endpoint_put(belay__endpoint *endpoint, const belay__wire *wire,
                                               bool wait)
 {
@@ -123,10 +118,11 @@ BELAY__INLINE belay__sent belay__endpoint_put(belay__endpoint *endpoint, const b
     return BELAY__SENT;
 }
 
-/* BELAY__LOST sets errno: EPROTO if the other side wrote nonsense, else what this side lacks. */
+/* BELAY__LOST sets errno: to EPROTO if the other side wrote something invalid, and otherwise to
+ * the resource that this side lacks. */
 belay__link_result belay__endpoint_take(belay__endpoint *endpoint, belay__arrival *arrival);
 
-/* Says that this side is about to sleep. It must look for news once more before it does. */
+/* Says that this side is about to sleep. It must look for input once more before it does. */
 static inline void belay__endpoint_announce_sleep(belay__endpoint *endpoint)
 {
     atomic_store(&endpoint->own->sleeps, ++endpoint->sleeps);
@@ -140,10 +136,10 @@ static inline bool belay__endpoint_must_wake(belay__endpoint *endpoint)
     return sleeps != before;
 }
 
-/* Lets a moment pass. False, at once, if it is time to sleep. */
-bool belay__spin_wait_continue(belay__spin_wait *spin);
-
-/* What was waited for has come. */
-void belay__spin_wait_end(belay__spin_wait *spin);
+/* Waits a moment for the other side. False, at once, if it is time to sleep. */
+static inline bool belay__endpoint_spin(belay__endpoint *endpoint)
+{
+    return endpoint->may_spin && belay__spinner_spin(&endpoint->spinner);
+}
 
 #endif

@@ -50,7 +50,7 @@ static void blame_status(belay_failure *failure, belay__child_status status)
     else if (status.what == BELAY__CHILD_NOT_STARTED)
         belay__failure_set(failure, "crash.spawn", "cannot fork: %s", strerror(status.number));
     else if (status.what != BELAY__CHILD_EXITED)
-        belay__failure_set(failure, "crash.killed", "ended without a word, as by SIGKILL");
+        belay__failure_set(failure, "crash.killed", "ended with no report, as by SIGKILL");
     else if (status.number == BELAY__EXIT_NO_MEMORY)
         belay__failure_set(failure, "memory", "ran out of memory or descriptors");
     else if (status.number == BELAY__EXIT_CORRUPT)

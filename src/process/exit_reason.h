@@ -8,7 +8,7 @@
 
 typedef struct belay__exit_info {
     int pid;
-    belay__child_status status; /* still BELAY__CHILD_STARTED if no word of its end came */
+    belay__child_status status; /* still BELAY__CHILD_STARTED if no exit status came */
     belay__fault fault;         /* a copy of what the child left, which may be anything */
 } belay__exit_info;
 

@@ -4,7 +4,7 @@
 
 #include "base/base.h"
 
-/* The memory that a child is born with, which does not count towards its limit. */
+/* The memory that a child starts with, which does not count towards its limit. */
 size_t belay__child_base_bytes(void);
 
 #endif

@@ -1,5 +1,5 @@
-/* The host's end of a process link: it moves records, and leaves the child's health to a child
- * monitor. */
+/* The host's end of a process link: it moves records, and leaves the child's limits and exit to
+ * child_monitor.c. */
 #include "process/process.h"
 
 #include "base/error.h"
@@ -44,7 +44,7 @@ static belay__sent process_send(belay__link *link, const belay__wire *wire)
     return sent;
 }
 
-/* The latest plain turn if that is news, else 0. */
+/* The turn that the child has last stored in `plain_done`, or 0 if the proxy knows of it. */
 static uint64_t plain_done_turn(const process *p)
 {
     uint64_t turn = belay__unscramble(atomic_load(&p->endpoint.other->plain_done));
@@ -55,7 +55,7 @@ static belay__link_result take(process *p, belay__arrival *arrival)
 {
     belay__link_result result = belay__endpoint_take(&p->endpoint, arrival);
     uint64_t turn = result == BELAY__NOTHING_YET ? plain_done_turn(p) : 0;
-    /* The turn's effects may have come in between. */
+    /* The ring is read again because the turn's effects may have arrived since the first look. */
     if (!turn || (result = belay__endpoint_take(&p->endpoint, arrival)) != BELAY__NOTHING_YET)
         return result;
     arrival->wire = (belay__wire){.head = {.kind = BELAY__WIRE_DONE, .turn = turn}};
@@ -122,12 +122,12 @@ static bool process_prepare_wait(belay__link *link, bool expecting)
 {
     process *p = (process *)link;
     if (flush(p))
-        belay__spin_wait_end(&p->endpoint.spin);
+        belay__spinner_end(&p->endpoint.spinner);
     belay__child_monitor_update(&p->monitor, expecting);
     if (!expecting)
         return !is_dead(p);
-    /* A child that is not born yet will take longer than a spin. */
-    if (can_progress(p) || (p->endpoint.reader.at && belay__spin_wait_continue(&p->endpoint.spin)))
+    /* A child that has sent nothing yet is still starting, which takes longer than a spin. */
+    if (can_progress(p) || (p->endpoint.reader.at && belay__endpoint_spin(&p->endpoint)))
         return false;
     belay__endpoint_announce_sleep(&p->endpoint);
     return !can_progress(p);
@@ -159,7 +159,7 @@ static bool request_child(process *p, const belay_props *props)
         .transactional = props->transactional,
         .crash_options = {.backtrace = p->monitor.system->config.log_level <= BELAY_ERROR,
                           .core = props->core_dumps},
-        .spins = p->endpoint.spin.is_allowed};
+        .spins = p->endpoint.may_spin};
     belay__spawn_request request = {0};
     memcpy(request.bytes, &config, sizeof config);
 
@@ -195,7 +195,7 @@ belay__link *belay__process_open(belay_system *system, const belay_props *props,
     p->monitor.wake_arg = arg;
     p->endpoint.socket = -1;
     p->endpoint.allocator = belay__allocator_of(system);
-    p->endpoint.spin.is_allowed = !system->config.seed;
+    p->endpoint.may_spin = !system->config.seed;
 
     if (belay__child_monitor_open(&p->monitor, props) && request_child(p, props))
         return &p->link;

@@ -204,7 +204,7 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
         g->is_halted = true;
         return BELAY_OK;
     }
-    /* The link's bytes would not outlive a question. */
+    /* The data is copied, because reading the answer to a question reuses the link's memory. */
     belay_ctx *ctx = &g->ctx;
     bool is_small = head->size <= sizeof g->small_data && !belay__cache_is_checked(&ctx->cache);
     void *data =
@@ -212,10 +212,11 @@ static belay_err on_turn(guest *g, const belay__arrival *arrival)
     bool has_buffer = head->flags & BELAY__WIRE_BUFFER;
     belay__shared *shared = has_buffer ? belay__arrival_buffer(arrival, &g->heap.allocator) : NULL;
     if (data && (shared || !has_buffer)) {
+        belay__copy(data, arrival->wire.data, head->size);
         ctx->msg = (belay_msg){.type = head->type,
                                .size = head->size,
                                .sender = head->sender,
-                               .data = memcpy(data, arrival->wire.data, head->size),
+                               .data = data,
                                .buffer = shared ? &shared->view.buffer : NULL,
                                .tag = head->key};
         run(g, &(belay__call){.hook = BELAY__HOOK_RECEIVE, .receive = g->instance.receive});

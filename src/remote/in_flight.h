@@ -11,7 +11,7 @@
 #include "remote/effects.h"
 #include "remote/proxy.h"
 
-/* In each direction, before other actors get their turn. */
+/* The most records that one pump moves in each direction, before other actors get their turn. */
 enum { BELAY__RECORDS_PER_PUMP = 512 };
 
 typedef enum belay__proxy_hook {
@@ -26,16 +26,16 @@ typedef struct belay__proxy {
     belay__connect_fn *connect;
 
     belay__link *link; /* NULL before the first start, and after a loss */
-    belay__spec *spec; /* that the link was made for */
-    uint64_t served;   /* messages, by this link */
+    belay__spec *spec; /* the props that the link was made for */
+    uint64_t served;   /* how many messages this link has handled */
     unsigned connect_tries;
 
-    uint64_t latest, finished; /* numbers of calls */
+    uint64_t latest, finished; /* the numbers of the last call sent and the last one over */
     uint64_t last_done;        /* unlike `finished`, it leaves out turns that were taken back */
     belay__proxy_hook hook;
     belay__envelopes in_flight;
     size_t in_flight_bytes;
-    uint32_t window; /* it starts over after a halt, so that little is sent in vain */
+    uint32_t window; /* turns allowed in flight; back to 1 after a halt, which wastes them */
     uint8_t next_flags;
     bool is_mid_call; /* the guest has sent effects, and not yet their DONE */
     bool is_halting, is_forced, lacks_room;
@@ -54,7 +54,7 @@ typedef struct belay__proxy {
     belay__incident *in_doubt_cause;
 } belay__proxy;
 
-/* A failure earlier in the same pump may have ended that. */
+/* Whether the actor still takes mail: a failure earlier in the same pump may have suspended it. */
 static inline bool belay__runner_is_active(const belay__runner *r)
 {
     return belay__life_is_active(belay__cell_life(r->cell));
@@ -103,13 +103,14 @@ void belay__proxy_disconnect(belay__proxy *p, belay__runner *r);
 /* Disconnects, fails the call that had begun, and gives the other envelopes back. */
 void belay__proxy_handle_loss(belay__proxy *p, belay__runner *r, belay__loss loss);
 
-/* The host ends the guest for the failure in r->ctx, and holds its oldest call responsible. */
+/* Ends the guest because of the failure in r->ctx, and blames its oldest call. */
 void belay__proxy_terminate(belay__proxy *p, belay__runner *r);
 
 /* The same for a guest that may have run on: the outcome of all its unfinished turns is unknown. */
 void belay__proxy_terminate_in_doubt(belay__proxy *p, belay__runner *r);
 
-/* In-doubt envelopes go where the one that failed went: back in, behind it, or out for good. */
+/* Settles the envelopes whose outcome is unknown, once the supervisor has decided on the message
+ * that failed. If that is retried they are queued behind it, and otherwise they fail with it. */
 void belay__proxy_resolve_in_doubt(belay__proxy *p, belay__runner *r);
 
 #endif

@@ -1,8 +1,6 @@
 #include "remote/link.h"
 
-/* Below this a copy is cheaper than what a backing object ties up, such as one of the process's
- * mappings.
- */
+/* A smaller buffer is copied, which is cheaper than keeping the mapping that backs it alive. */
 enum { KEEP_FROM_BYTES = 1 << 20 };
 
 static void release_backing(void *backing)

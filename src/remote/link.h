@@ -12,7 +12,8 @@
  * other side's reach, and valid until the next `next`, or else for as long as `backing` is held. */
 typedef struct belay__arrival {
     belay__wire wire;
-    belay__shared *backing; /* the link's hold; may be NULL, and then large buffers are copied */
+    belay__shared
+        *backing; /* the link's reference; may be NULL, and then large buffers are copied */
 } belay__arrival;
 
 /* The arrival's buffer, with one holder. NULL when memory has run out. */
@@ -51,10 +52,10 @@ typedef struct belay__link_ops {
     /* Fills in `arrival` or `loss`. */
     belay__link_result (*next)(belay__link *link, belay__arrival *arrival, belay__loss *loss);
     /* Ends each pump that leaves the link open, and sends what was held back. `expecting` says
-     * whether a call is unfinished. True promises a belay__actor_wake for any news that `next` has
+     * whether a call is unfinished. True promises a belay__actor_wake for anything that `next` has
      * not given yet, and for room after BELAY__NO_ROOM. False asks for another pump soon. */
     bool (*prepare_wait)(belay__link *link, bool expecting);
-    /* A forced stop: unless a DONE comes within `grace_ms` of real time, be lost. */
+    /* Makes the link count as lost unless a DONE comes within `grace_ms` of real time. */
     void (*force_stop)(belay__link *link, uint64_t grace_ms);
     /* Ends the guest in whatever state it is, and frees the link. */
     void (*close)(belay__link *link);

@@ -23,7 +23,8 @@ static belay__progress proxy_pump(belay__executor *executor, belay__runner *r, b
     if (p->in_doubt.last && !r->cell->failed)
         belay__proxy_resolve_in_doubt(p, r);
     bool is_caught_up = belay__proxy_receive(p, r, pace);
-    /* What the effects of an unfinished call have left in the runner is not for the next actor. */
+    /* An unfinished call's effects may have left work in the runner, such as a pause for
+     * back-pressure. It is done now, before the runner goes on to another actor. */
     if (r->ctx.alerts)
         belay__turn_close(r);
 

@@ -56,7 +56,7 @@ static bool on_effect(belay__proxy *p, belay__runner *r, const belay__arrival *a
     return true;
 }
 
-/* A guest's word does not count for what only the host knows. */
+/* Reads the failure in a record, less the flags that only the host may set. */
 static belay_failure failure_in(const belay__wire *wire)
 {
     belay_failure failure;
@@ -78,7 +78,7 @@ static void on_plain_turns(belay__proxy *p, belay__runner *r, uint64_t last)
     p->is_stalled &= p->in_flight.last != NULL;
 }
 
-/* The turn failed, or has more to say; either way the guest has halted. */
+/* A DONE that is not plain: the turn failed, stashed its message or halted the guest. */
 static void on_turn_done(belay__proxy *p, belay__runner *r, const belay__wire *done)
 {
     belay__envelope *envelope = belay__proxy_pop_turn(p);

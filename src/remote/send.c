@@ -5,7 +5,7 @@
 #include "rules/failure.h"
 #include "supervise/dispatch.h"
 
-/* So that a forced stop does not kill a turn that is nearly over. */
+/* A forced stop waits this long, so that it does not kill a turn that is nearly over. */
 enum { FORCE_GRACE_MS = 20 };
 
 static void send_pending(belay__proxy *p, belay__runner *r)
@@ -22,7 +22,7 @@ static void send_pending(belay__proxy *p, belay__runner *r)
     }
 }
 
-/* `wire` is zeroed once for many turns, as that would cost more than all the rest. */
+/* The caller reuses `wire` from turn to turn, because zeroing it costs more than sending it. */
 static belay__sent send_turn(belay__proxy *p, belay__envelope *envelope, belay__wire *wire)
 {
     belay_msg msg = belay__envelope_view(envelope);

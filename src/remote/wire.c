@@ -1,45 +1,27 @@
 #include "remote/wire.h"
 
+/* Copies the bytes and zeroes their padding. Returns where the next ones go. */
 BELAY__INLINE char *put(char *out, const void *bytes, size_t size)
 {
     size_t padded = belay__wire_pad(size);
-    if (size == sizeof(uint64_t)) { /* the commonest, without a call */
-        memcpy(out, bytes, sizeof(uint64_t));
-    } else if (size) {
+    if (size) {
         memset(out + padded - 8, 0, 8);
-        memcpy(out, bytes, size);
+        belay__copy(out, bytes, size);
     }
     return out + padded;
 }
 
-/* Field by field: wider loads would stall on the narrow stores that have just made the record. */
-#define COPY_FIELD(field)                                                                          \
-    do {                                                                                           \
-        size_t offset = offsetof(belay__wire_head, field);                                         \
-        memcpy((char *)to + offset, (const char *)from + offset,                                   \
-               sizeof((belay__wire_head *)0)->field);                                              \
-        __asm__("" ::: "memory");                                                                  \
-    } while (0)
-
+/* Copies as much of a head as a record of that kind has, and returns its size. */
 BELAY__INLINE size_t copy_head(void *to, const void *from, unsigned kind)
 {
-    COPY_FIELD(kind);
-    COPY_FIELD(flags);
-    COPY_FIELD(op);
-    COPY_FIELD(size);
-    COPY_FIELD(turn);
+    size_t size = belay__wire_head_size(kind);
     if (kind == BELAY__WIRE_DONE)
-        return belay__wire_head_size(BELAY__WIRE_DONE);
-    COPY_FIELD(type);
-    COPY_FIELD(options);
-    COPY_FIELD(sender);
-    COPY_FIELD(key);
-    if (kind == BELAY__WIRE_TURN)
-        return belay__wire_head_size(BELAY__WIRE_TURN);
-    COPY_FIELD(ref);
-    COPY_FIELD(time_ms);
-    COPY_FIELD(period_ms);
-    return sizeof(belay__wire_head);
+        memcpy(to, from, belay__wire_head_size(BELAY__WIRE_DONE));
+    else if (kind == BELAY__WIRE_TURN)
+        memcpy(to, from, belay__wire_head_size(BELAY__WIRE_TURN));
+    else
+        memcpy(to, from, sizeof(belay__wire_head));
+    return size;
 }
 
 void belay__wire_write(const belay__wire *wire, void *out)

@@ -106,7 +106,7 @@ static inline void belay__wire_carry(belay__wire *wire, const belay_msg *msg)
         wire->head.flags |= BELAY__WIRE_BUFFER;
 }
 
-/* Whether it is a DONE with nothing to say. */
+/* Whether it is a plain DONE: the turn succeeded, and the guest goes on with the next. */
 static inline bool belay__wire_is_plain_done(const belay__wire_head *head)
 {
     return head->kind == BELAY__WIRE_DONE && !head->flags && !head->size;

@@ -178,16 +178,12 @@ static void end(belay__os_thread *t)
     belay__active_add(d, -1);
 
     belay__threads_lock(d);
-    pthread_t earlier = d->ended;
-    bool has_earlier = d->has_ended;
-    d->ended = t->id;
-    d->has_ended = true;
+    belay__last_thread earlier = belay__last_thread_replace(&d->ended);
     belay__os_thread_unlist(t);
     belay__threads_unlock(d);
 
     belay__free(belay__allocator_of(d->system), t);
-    if (has_earlier)
-        pthread_join(earlier, NULL);
+    belay__last_thread_join(earlier);
 }
 
 static void end_abandoned(belay__os_thread *t)
@@ -264,10 +260,8 @@ void belay__os_threads_join(belay__threads *d)
     belay__threads_lock(d);
     while (d->thread_count)
         pthread_cond_wait(&d->thread_ended, &d->mutex);
-    pthread_t last = d->ended;
-    bool has_last = d->has_ended;
-    d->has_ended = false; /* a thread can be joined only once */
+    belay__last_thread last = d->ended;
+    d->ended.is_set = false; /* a thread can be joined only once */
     belay__threads_unlock(d);
-    if (has_last)
-        pthread_join(last, NULL);
+    belay__last_thread_join(last);
 }

@@ -6,6 +6,7 @@
 #ifndef BELAY_SCHED_THREADS_H
 #define BELAY_SCHED_THREADS_H
 
+#include "os/thread.h"
 #include "sched/loop.h"
 #include "supervise/abandon.h"
 
@@ -59,8 +60,7 @@ struct belay__threads {
     belay__list shared, own;
     belay__os_thread *reserve; /* or NULL */
     unsigned thread_count, stuck_count;
-    pthread_t ended; /* the latest to end, which the next one joins */
-    bool has_ended;
+    belay__last_thread ended;
 };
 
 static inline void belay__threads_lock(belay__threads *d)
