@@ -25,10 +25,17 @@ static void send_pending(belay__proxy *p, belay__runner *r)
 /* The caller reuses `wire` from turn to turn, because zeroing it costs more than sending it. */
 static belay__sent send_turn(belay__proxy *p, belay__envelope *envelope, belay__wire *wire)
 {
-    belay_msg msg = belay__envelope_view(envelope);
     wire->head.flags = p->next_flags;
     wire->head.turn = p->latest + 1;
-    belay__wire_carry(wire, &msg);
+    if (belay__likely(belay__envelope_is_plain(envelope))) {
+        belay__wire_carry(wire, &(belay_msg){.type = envelope->type,
+                                             .size = envelope->size,
+                                             .sender = envelope->sender,
+                                             .data = envelope + 1});
+    } else {
+        belay_msg msg = belay__envelope_view(envelope);
+        belay__wire_carry(wire, &msg);
+    }
 
     belay__sent sent = p->link->ops->send(p->link, wire);
     if (sent == BELAY__SENT)

@@ -47,10 +47,11 @@ static void on_event(void *user, const belay_event *event)
 
 static void *allocate(void *user, void *block, size_t size)
 {
-    (void)user;
+    const rig *t = user;
     if (size == 0)
         free(block);
-    return size == 0 || size - UNAFFORDABLE_BYTES < 100 ? NULL : realloc(block, size);
+    bool is_refused = size - UNAFFORDABLE_BYTES < 100 && t->is_open;
+    return size == 0 || is_refused ? NULL : realloc(block, size);
 }
 
 static int open_with(void **state, uint64_t seed)
@@ -67,6 +68,7 @@ static int open_with(void **state, uint64_t seed)
     assert_ok(belay_system_create(&config, &t.system));
     assert_ok(belay_ctx_open(t.system, &t.ctx));
     t.probe = belay_self(t.ctx);
+    t.is_open = true;
     *state = &t;
     return 0;
 }

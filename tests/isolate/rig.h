@@ -15,13 +15,14 @@
 
 enum { DO = 1, NUMBER, PATIENCE_MS = 30000 };
 
-/* The host never has the memory for a message of this size. */
+/* Once the rig is open, the host never has the memory for a message of this size. */
 enum { UNAFFORDABLE_BYTES = 3333 };
 
 typedef struct rig {
     belay_system *system;
     belay_ctx *ctx;
     belay_ref probe;
+    atomic_bool is_open;
     atomic_int failures, dead_letters;
 } rig;
 

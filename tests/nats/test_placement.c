@@ -171,8 +171,8 @@ static void a_node_runs_only_what_it_offers_and_only_for_its_cluster(void **stat
     rig_worker(t, rig_url(t), NEVER_LOST_MS);
     node *host = rig_node(t, (belay_nats_options){.find_ms = 100});
     node *stranger = rig_node(t, (belay_nats_options){.find_ms = 100, .cluster = "other"});
-    static const belay_rule rules[] = {{.kind = "start", .decision = BELAY_STOP}};
-    const belay_props once = {.wrapper = &(belay_strategy){BELAY_RULES(rules)}};
+    static const belay_rule once_rules[] = {{.kind = "start", .decision = BELAY_STOP}};
+    const belay_props once = {.wrapper = &(belay_strategy){BELAY_RULES(once_rules)}};
     assert_refused(ask(host, place(host, "named", once), STATUS, NULL, NULL), BELAY_ESTOPPED,
                    "node.lost: no node offered \"named\"");
     assert_refused(ask(host, place(host, ">", once), STATUS, NULL, NULL), BELAY_ESTOPPED,
