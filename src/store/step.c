@@ -118,8 +118,9 @@ static bool refuses(belay__turn *turn, const belay__message *message)
 
 uint64_t belay__turn_mail_hash(const belay__turn *turn)
 {
-    const uint64_t key[2] = {turn->entity->hash, turn->message.type ^ turn->message.tag << 32};
-    return belay__siphash(key, turn->message.data) ^ ~belay__siphash(key, turn->message.buffer);
+    const belay__message *message = &turn->message;
+    uint64_t hash = belay__siphash((uint64_t[]){turn->entity->hash, message->type}, message->data);
+    return belay__siphash((uint64_t[]){hash, message->tag}, message->buffer);
 }
 
 /* The signal with which the mail has crashed a process, -1 if there was none, or 0. */

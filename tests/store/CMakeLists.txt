@@ -10,6 +10,9 @@ target_link_libraries(test-store PRIVATE Belay::store Belay::testkit belay-db)
 belay_program(test-ledger-power-cut ${PROJECT_SOURCE_DIR}/examples/ledger.c programs/power_cut.c)
 target_link_libraries(test-ledger-power-cut PRIVATE Belay::store belay-db)
 
+belay_program(test-crasher programs/crasher.c)
+target_link_libraries(test-crasher PRIVATE Belay::store)
+
 # store_script(NAME SCRIPT ARGUMENT...): a script finds the programs in $BIN, and exits with 77 if a
 # tool that it needs is missing.
 function(store_script name script)
@@ -18,6 +21,7 @@ function(store_script name script)
     ENVIRONMENT "BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endfunction()
 
+store_script(crashes crashes)
 store_script(power-cut kills power-cut)
 foreach(database sqlite postgres)
   store_script(kills-${database} kills ${database})

@@ -7,7 +7,7 @@ chmod 755 "$scratch"
 export TMPDIR=$scratch
 # shellcheck source=tests/logs/server.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../logs/server.sh"
-# A sanitizer would turn the poison's signal into an exit, which the library then counts as a death.
+# A sanitizer would turn a crash into an exit with another status.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:handle_segv=0 TSAN_OPTIONS=${TSAN_OPTIONS:-}:handle_segv=0
 ulimit -c 0
 
