@@ -77,6 +77,11 @@ belay__map_node *belay__map_find(belay__map *map, uint64_t key)
     return first_with(*bucket_of(map, key), key);
 }
 
+void belay__map_prefetch(belay__map *map, uint64_t key)
+{
+    __builtin_prefetch(*bucket_of(map, key));
+}
+
 belay__map_node *belay__map_find_next(const belay__map_node *node)
 {
     return first_with(node->next, node->key);

@@ -41,6 +41,9 @@ BELAY_API void belay__map_remove(belay__map *map, belay__map_node *node);
 /* The first node with `key`, or NULL. */
 BELAY_API belay__map_node *belay__map_find(belay__map *map, uint64_t key);
 
+/* Starts to load the first node that a search for `key` will look at. */
+BELAY_API void belay__map_prefetch(belay__map *map, uint64_t key);
+
 /* The next node with the same key, or NULL. */
 BELAY_API belay__map_node *belay__map_find_next(const belay__map_node *node);
 

@@ -107,6 +107,7 @@ typedef struct belay__backend_ops {
      * has the store, it sets `is_busy` and fails. */
     belay__db_status (*claim)(belay__backend *backend, uint64_t process, belay__fence *before);
 
+    /* The commit's tuples have to stay valid until the next call. */
     belay__db_status (*commit)(belay__backend *backend, const belay__commit *commit,
                                belay__ruling *ruling);
 

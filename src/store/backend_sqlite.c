@@ -24,7 +24,7 @@ static void disconnect(store *self)
     memset(self->statements, 0, sizeof self->statements);
     belay__db_sqlite_close(&self->db);
     belay__memtable_clear(&self->log);
-    self->log_bytes = 0;
+    self->unread.size = self->log_bytes = 0;
 }
 
 /* Every operation returns through this. */
@@ -40,6 +40,14 @@ static belay__db_status conclude(store *self, belay__db_status status)
 static belay__db_status out_of_memory(store *self)
 {
     return belay__db_fail(&self->db.error, BELAY__DB_OUTAGE, "out of memory");
+}
+
+/* Every operation that uses the memtable begins with this. It concludes a failure. */
+static belay__db_status catch_up(store *self)
+{
+    bool has_memory = belay__memtable_apply(&self->log, self->unread);
+    self->unread.size = 0;
+    return conclude(self, has_memory ? BELAY__DB_OK : out_of_memory(self));
 }
 
 /* The lock is kept through outages. Its file is named after the database's real path. */
@@ -163,6 +171,8 @@ static belay__db_status end_transaction(store *self, belay__db_status status)
 static belay__db_status claim(belay__backend *backend, uint64_t process, belay__fence *before)
 {
     store *self = (store *)backend;
+    if (catch_up(self))
+        return BELAY__DB_OUTAGE;
     belay__db_status status = belay__db_sqlite_begin(&self->db);
     if (!status)
         status = load_fence(self, before);
@@ -232,13 +242,16 @@ static belay__db_status append(store *self, const belay__commit *commit)
         return status;
     self->sequence = commit->sequence;
     self->log_bytes += commit->tuples.size;
-    return belay__memtable_apply(&self->log, commit->tuples) ? BELAY__DB_OK : out_of_memory(self);
+    self->unread = commit->tuples;
+    return BELAY__DB_OK;
 }
 
 static belay__db_status commit(belay__backend *backend, const belay__commit *commit,
                                belay__ruling *ruling)
 {
     store *self = (store *)backend;
+    if (catch_up(self))
+        return BELAY__DB_OUTAGE;
     belay__fence fence;
     /* A fold that keeps failing must not let the log grow. */
     belay__db_status status =
@@ -262,6 +275,8 @@ static belay__db_status commit(belay__backend *backend, const belay__commit *com
 static belay__db_status maintain(belay__backend *backend, const belay__commit *latest, bool is_idle)
 {
     store *self = (store *)backend;
+    if (catch_up(self))
+        return BELAY__DB_OUTAGE;
     bool is_at_rest = is_idle && self->idle_sequence == self->sequence;
     if (is_idle)
         self->idle_sequence = self->sequence;
@@ -306,6 +321,8 @@ static belay__db_status read_all(belay__backend *backend, const belay__read *rea
                                  belay__tuple_fn *visit)
 {
     store *self = (store *)backend;
+    if (catch_up(self))
+        return BELAY__DB_OUTAGE;
     /* One transaction for all saves each read its own locking. */
     belay__db_status status = belay__sqlite_run(self, "SAVEPOINT reads", NULL, 0, NULL);
     for (size_t i = 0; i < count && !status; i++) {
@@ -319,6 +336,8 @@ static belay__db_status read_all(belay__backend *backend, const belay__read *rea
 static belay__db_status measure_mail(belay__backend *backend, belay__slice name, uint64_t *bytes)
 {
     store *self = (store *)backend;
+    if (catch_up(self))
+        return BELAY__DB_OUTAGE;
     belay__read read = {.relation = BELAY__MAIL, .name = name, .user = bytes};
     belay__overlay overlay = belay__overlay_begin(&self->log, &read, belay__overlay_measure);
     overlay.is_paged = false;
@@ -330,6 +349,8 @@ static belay__db_status upcoming(belay__backend *backend, belay__relation relati
                                  const belay__bookmark *after, belay__tuple_fn *visit, void *user)
 {
     store *self = (store *)backend;
+    if (catch_up(self))
+        return BELAY__DB_OUTAGE;
     sqlite3_stmt *rows;
     belay__db_status status = belay__sqlite_statement(self, relation, BELAY__SQLITE_UPCOMING,
                                                       belay__bookmark_name(after), &rows);
@@ -352,6 +373,8 @@ static belay__db_status each(belay__backend *backend, belay__relation relation,
                              belay__tuple_fn *visit, void *user)
 {
     store *self = (store *)backend;
+    if (catch_up(self))
+        return BELAY__DB_OUTAGE;
     sqlite3_stmt *rows;
     belay__overlay_scan scan = belay__overlay_scan_begin(&self->log, relation, visit, user);
     belay__db_status status =

@@ -39,6 +39,8 @@ belay__entity *belay__entity_find(belay__store *store, belay__slice name)
     unsigned char bytes[BELAY__ADDRESS_MAX];
     belay_ref ref = belay__directory_hash(&store->directory, address_of(bytes, name));
     belay__entity *entity = (belay__entity *)belay__map_find(&store->entities, ref.id);
+    for (size_t at = BELAY__LINE_BYTES; entity && at < sizeof *entity; at += BELAY__LINE_BYTES)
+        __builtin_prefetch((const char *)entity + at, 1);
     return entity && belay__slice_equal(belay__entity_name(entity), name) ? entity : NULL;
 }
 
@@ -219,6 +221,8 @@ void belay__entity_review(belay__store *store, belay__entity *entity)
         belay__entity_queue_push(&store->to_load, entity);
         belay__wake_writer(store);
     } else {
+        __builtin_prefetch(entity->head.state.data);
+        __builtin_prefetch(entity->rows.slots);
         belay__entity_queue_push(&kind->runnable, entity);
         belay__wake_worker(kind);
     }

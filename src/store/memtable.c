@@ -4,6 +4,7 @@
 
 /* What a group takes besides its own size: its slots in the arrays, and malloc's headers. */
 enum { GROUP_OVERHEAD_BYTES = 64 };
+enum { BATCH = 32 };
 
 static const belay__allocator heap;
 
@@ -27,10 +28,10 @@ static belay__item_group *find_group(belay__map *map, belay__slice name, uint64_
     return (belay__item_group *)node;
 }
 
-static belay__item_group *group_for(belay__memtable *memtable, const belay__tuple *tuple)
+static belay__item_group *group_for(belay__memtable *memtable, const belay__tuple *tuple,
+                                    uint64_t hash)
 {
     belay__map *map = &memtable->maps[tuple->relation];
-    uint64_t hash = belay__name_hash(tuple->name);
     belay__item_group *group = find_group(map, tuple->name, hash);
     if (group)
         return group;
@@ -62,11 +63,40 @@ static bool put(belay__memtable *memtable, belay__items *items, const belay__tup
     return is_put;
 }
 
+/* Finding a group and its item takes several cache misses in a row. Taking each step for a whole
+ * batch of tuples lets the misses of different tuples overlap. */
+static bool apply_batch(belay__memtable *memtable, const belay__tuple *tuples, size_t count)
+{
+    uint64_t hashes[BATCH];
+    const belay__item_group *likely[BATCH];
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = belay__name_hash(tuples[i].name);
+    for (size_t i = 0; i < count; i++)
+        belay__map_prefetch(&memtable->maps[tuples[i].relation], hashes[i]);
+    for (size_t i = 0; i < count; i++)
+        likely[i] =
+            (belay__item_group *)belay__map_find(&memtable->maps[tuples[i].relation], hashes[i]);
+    for (size_t i = 0; i < count; i++)
+        if (likely[i])
+            __builtin_prefetch(likely[i]->items.slots);
+    for (size_t i = 0; i < count; i++)
+        if (likely[i] && likely[i]->items.count)
+            __builtin_prefetch(belay__items_at(&likely[i]->items, 0), 1);
+    for (size_t i = 0; i < count; i++) {
+        belay__item_group *group = group_for(memtable, &tuples[i], hashes[i]);
+        if (!group || !put(memtable, &group->items, &tuples[i]))
+            return false;
+    }
+    return true;
+}
+
 bool belay__memtable_apply(belay__memtable *memtable, belay__slice commit)
 {
-    for (belay__tuple tuple; belay__tuple_read(&commit, &tuple);) {
-        belay__item_group *group = group_for(memtable, &tuple);
-        if (!group || !put(memtable, &group->items, &tuple))
+    belay__tuple tuples[BATCH];
+    for (size_t count = BATCH; count == BATCH;) {
+        for (count = 0; count < BATCH && belay__tuple_read(&commit, &tuples[count]);)
+            count++;
+        if (!apply_batch(memtable, tuples, count))
             return false;
     }
     return commit.size == 0;

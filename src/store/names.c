@@ -72,7 +72,15 @@ belay_err belay_entity(belay_ctx *ctx, const char *kind, const void *key, size_t
     belay_err err = belay__store_of(ctx, &store);
     if (!err)
         err = join_name(bytes, kind, key, key_size, &target.name);
-    return err ? err : give_ref(ctx, store, target, ref);
+    if (err)
+        return err;
+    /* An entity that is awake is in the directory, and the send that follows needs it anyway. */
+    belay__store_lock(store);
+    const belay__entity *awake = ref ? belay__entity_find(store, target.name) : NULL;
+    if (awake)
+        *ref = belay__entity_ref(awake);
+    pthread_mutex_unlock(&store->mutex);
+    return awake ? BELAY_OK : give_ref(ctx, store, target, ref);
 }
 
 static belay_err find_entity(belay_ctx *ctx, belay_ref entity, belay__store **store,

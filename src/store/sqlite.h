@@ -31,6 +31,7 @@ typedef struct belay__sqlite_store {
     sqlite3_stmt *statements[BELAY__RELATIONS][BELAY__SQLITE_VERBS];
 
     belay__memtable log;
+    belay__slice unread; /* the latest commit, until `log` has it; that waits for its output */
     size_t log_bytes;
     uint64_t sequence;               /* of the latest commit that the memtable has */
     uint64_t idle_sequence;          /* as it was at the latest idle moment */

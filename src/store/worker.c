@@ -43,6 +43,18 @@ void belay__attempt_end(belay__store *store, const belay__entity *entity)
 
 /* == Steps == */
 
+/* Starts to load what the next two steps will need first. */
+static void prefetch(const belay__entity *next)
+{
+    if (!next)
+        return;
+    __builtin_prefetch(next->loose.last);
+    if (next->rows.count)
+        __builtin_prefetch(belay__items_at(&next->rows, next->rows.count / 2));
+    for (size_t at = 0; next->next && at < sizeof *next; at += BELAY__LINE_BYTES)
+        __builtin_prefetch((const char *)next->next + at);
+}
+
 /* Returns whether there is a step to take. */
 static bool begin(belay__turn *turn, belay__kind *kind)
 {
@@ -72,6 +84,7 @@ static bool begin(belay__turn *turn, belay__kind *kind)
     turn->epoch = store->epoch;
     turn->is_careful =
         store->trail.careful_turns || belay__trail_suspects(&store->trail, entity->hash);
+    prefetch(kind->runnable.first);
     /* This step may never end, so somebody else has to be ready for the rest. */
     if (kind->runnable.first || has_unsent_work(store))
         belay__wake_worker(kind);
