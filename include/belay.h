@@ -218,6 +218,9 @@ typedef struct belay_case {
  * that it gives count as one rule if they agree in their limits and in whether they back off. */
 typedef void belay_decide_fn(belay_ctx *ctx, void *state, const belay_case *c, belay_rule *rule);
 
+/* Under rest-for-one, and under all-for-one with `stop_in_order`, the old instances end one by one,
+ * the youngest first, and only then do the fresh ones start, each after the next older one has.
+ * Failures that are decided meanwhile share that restart. */
 typedef enum belay_scope {
     BELAY_ONE_FOR_ONE,
     BELAY_ALL_FOR_ONE,  /* restart and stop apply to every child */
@@ -294,7 +297,7 @@ struct belay_props {
     bool transactional;
     bool temporary;     /* stopped wherever another actor would be restarted */
     bool keep_children; /* a restart restarts its children in place of stopping them */
-    bool stop_in_order; /* its children stop and drain one by one, the youngest first */
+    bool stop_in_order; /* its children end one by one, the youngest first; see belay_scope */
     belay_placement placement;
 
     /* A queued message counts as its data and buffer plus 16 bytes. */

@@ -70,6 +70,10 @@ enum {
 
     /* With a verdict to restart: go back to what was replaced; see supervise/replace.h. */
     BELAY__DIRECTIVE_REVERT = 1 << 12,
+    /* For a group that restarts in order; see supervise/group.h. The first two are levels. */
+    BELAY__DIRECTIVE_DELAY_END = 1 << 13,   /* queued restarts and stops wait */
+    BELAY__DIRECTIVE_DELAY_START = 1 << 14, /* a fresh instance does not start */
+    BELAY__DIRECTIVE_CONFIRM = 1 << 15,     /* report once it has ended, or once it has started */
 };
 
 /* What a child tells its parent. */
@@ -80,7 +84,8 @@ enum {
     BELAY__REPORT_IDLE = 1 << 3, /* a pool's worker wants mail */
     BELAY__REPORT_DEAD = 1 << 4,
     BELAY__REPORT_REPLACED = 1 << 5,
-    BELAY__REPORT_RENEWED = 1 << 6, /* replaced on request, which gives fresh budgets */
+    BELAY__REPORT_RENEWED = 1 << 6,   /* replaced on request, which gives fresh budgets */
+    BELAY__REPORT_CONFIRMED = 1 << 7, /* answers BELAY__DIRECTIVE_CONFIRM */
 };
 
 /* What a parent notes about a child. */
@@ -110,7 +115,8 @@ enum {
     BELAY__IS_CLOSING = 1 << 10,          /* a pool that has met its poison pill */
     BELAY__IS_GIVEN_ARGS = 1 << 11,
     BELAY__IS_ESCALATING = 1 << 13,
-    BELAY__IS_UNEXPLAINED = 1 << 12, /* restarting, with no memory to say why */
+    BELAY__IS_UNEXPLAINED = 1 << 12,   /* restarting, with no memory to say why */
+    BELAY__IS_START_DELAYED = 1 << 15, /* it has seen BELAY__DIRECTIVE_DELAY_START */
 };
 
 /* Envelopes in order; see mailbox/envelope.h. Zero is empty. */

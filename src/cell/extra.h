@@ -35,7 +35,16 @@ typedef struct belay__deferred_mail {
     uint32_t reports_taken, mail_waiting, turns_owed;
 } belay__deferred_mail;
 
+/* How far a parent is with restarting or stopping a group in order; see supervise/group.h. */
+typedef struct belay__group_progress {
+    enum { BELAY__GROUP_IDLE, BELAY__GROUP_ENDING, BELAY__GROUP_STARTING } phase;
+    uint32_t cursor;  /* the child whose turn it is, or BELAY__NO_CELL past the last */
+    uint8_t overlaps; /* how many unordered restarts in a row have overlapped with others */
+    bool has_gap;     /* some child that is no member may be younger than a member */
+} belay__group_progress;
+
 typedef struct belay__supervision {
+    belay__group_progress group;
     uint32_t unready;         /* children with BELAY__NOTE_UNREADY */
     _Atomic bool lacks_child; /* one of those has stopped, so this instance is never ready */
     /* What it had before belay_replace(), until a start succeeds. The parent tests it for NULL. */

@@ -32,16 +32,21 @@ static belay_err check_for_cycle(belay__runner *r, const belay__ask *self)
 }
 
 /* Besides the ask's end, a forced stop and a change in the graph of waits wake the thread. */
-static belay_err await(belay__runner *r, const belay__ask *self, uint64_t timeout_ns)
+static belay_err await(belay__runner *r, const belay__ask *self, belay_ref target,
+                       uint64_t timeout_ns)
 {
     belay_system *system = r->system;
     uint64_t deadline_ns = belay__later(belay__now(system), timeout_ns);
+    /* A group's wait for one of its members is not in that graph, so it is looked for at times. */
+    const uint64_t recheck_ns = belay__actor_is_in_group(r) ? 20 * BELAY__NS_PER_MS : BELAY__NEVER;
     for (;;) {
-        belay_err err = block(r, timeout_ns);
+        belay_err err = block(r, timeout_ns < recheck_ns ? timeout_ns : recheck_ns);
         if (!belay__ask_is_open(system, self->address) || err == BELAY_EDEADLOCK)
             return err;
         if (belay__actor_is_forced(r, belay__cell_ref(r->cell)))
             return BELAY_ESTOPPED;
+        if (recheck_ns != BELAY__NEVER && belay__group_waits_for_asker(r, target))
+            return BELAY_EDEADLOCK;
         uint64_t now_ns = belay__now(system);
         if (now_ns >= deadline_ns)
             return BELAY_ETIMEOUT;
@@ -85,7 +90,7 @@ static belay_err send_and_await(belay__runner *r, const belay__effect *effect)
         belay__envelope_free(r, envelope);
         return err;
     }
-    err = await(r, &self, belay__ms_to_ns(effect->time_ms));
+    err = await(r, &self, effect->ref, belay__ms_to_ns(effect->time_ms));
     if (err == BELAY_ETIMEOUT)
         belay__ask_time_out(r, self.address);
     if (!belay__ask_close(r, &self))

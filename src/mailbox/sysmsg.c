@@ -12,6 +12,7 @@ enum {
     VERDICT = BELAY__DIRECTIVE_VERDICT | BELAY__DIRECTIVE_RETRY | BELAY__DIRECTIVE_REVERT,
     RESTART = BELAY__DIRECTIVE_RESTART | VERDICT,
     RESUME = BELAY__DIRECTIVE_RESUME | BELAY__DIRECTIVE_RETRY,
+    DELAYS = BELAY__DIRECTIVE_DELAY_END | BELAY__DIRECTIVE_DELAY_START,
 };
 
 bool belay__actor_is_forced(belay__runner *r, belay_ref actor)
@@ -21,6 +22,46 @@ bool belay__actor_is_forced(belay__runner *r, belay_ref actor)
     if (cell)
         belay__cell_unlock(cell);
     return forced;
+}
+
+bool belay__actor_is_in_group(belay__runner *r)
+{
+    belay__cell *parent = r->ctx.outside ? NULL : belay__cell_or_null(r->system, r->cell->parent);
+    if (!parent)
+        return false;
+    belay__cell_lock(parent);
+    const belay_strategy *strategy = parent->spec->props.strategy;
+    bool is_group = strategy && strategy->scope != BELAY_ONE_FOR_ONE;
+    belay__cell_unlock(parent);
+    return is_group;
+}
+
+bool belay__group_waits_for_asker(belay__runner *r, belay_ref target)
+{
+    belay__cell_lock(r->cell);
+    bool is_due = (r->cell->directive_bits & DELAYS) == BELAY__DIRECTIVE_DELAY_START;
+    belay__cell_unlock(r->cell);
+    belay__cell *cell = is_due ? belay__actor_lock(r->system, target) : NULL;
+    if (!cell)
+        return false;
+    /* A living actor keeps its ancestors alive. */
+    belay__cell *member = cell;
+    while (member && member->parent != r->cell->parent)
+        member = belay__cell_or_null(r->system, member->parent);
+    bool waits = false;
+    if (member) {
+        if (member != cell)
+            belay__cell_lock_ancestor(member);
+        belay__life life = belay__cell_life(member);
+        bool has_verdict = member->directive_bits & BELAY__DIRECTIVE_DELAY_END &&
+                           !(member->directive_bits & BELAY__DIRECTIVE_RESUME);
+        waits = member->directive_bits & BELAY__DIRECTIVE_DELAY_START &&
+                (life.phase == BELAY__BACKOFF || (life.awaiting && has_verdict));
+        if (member != cell)
+            belay__cell_unlock(member);
+    }
+    belay__cell_unlock(cell);
+    return waits;
 }
 
 void belay__direct_unlock(belay__runner *r, belay__cell *cell, unsigned bits)
@@ -82,7 +123,7 @@ static belay__directive *append(belay__cell *cell, belay__directive *directive)
     belay__directive *last = *link;
     *link = directive;
     if (last) {
-        directive->bits |= last->bits & VERDICT;
+        directive->bits |= last->bits & (VERDICT | BELAY__DIRECTIVE_STOP);
         if (!directive->replacement) {
             directive->replacement = last->replacement;
             last->replacement = NULL;
@@ -99,9 +140,10 @@ void belay__directive_queue(belay__runner *r, belay_ref actor, belay__directive 
         /* Nothing revives an actor that is to stop. */
         belay__cell_unlock(cell);
     } else if (cell) {
-        unsigned stop = directive->bits & BELAY__DIRECTIVE_STOP;
+        bool is_delayed = directive->bits & BELAY__DIRECTIVE_DELAY_END;
+        unsigned levels = is_delayed ? DELAYS : directive->bits & BELAY__DIRECTIVE_STOP;
         directive = append(cell, directive);
-        belay__direct_unlock(r, cell, stop);
+        belay__direct_unlock(r, cell, levels);
     }
     belay__directive_free(r, directive);
 }
@@ -175,6 +217,19 @@ static belay__life_event take_bits(belay__cell *cell, belay__sysmsg *sysmsg, uns
     return event;
 }
 
+static bool sees_start_delay(const belay__cell *cell)
+{
+    return !(cell->directive_bits & BELAY__DIRECTIVE_DELAY_START) ==
+           !(cell->flags & BELAY__IS_START_DELAYED);
+}
+
+/* Whether the actor has come as far as its group's parent wants to hear of. */
+static bool can_confirm(unsigned bits, belay__life life)
+{
+    return !(bits & BELAY__DIRECTIVE_DELAY_END) &&
+           life.phase == (bits & BELAY__DIRECTIVE_DELAY_START ? BELAY__BACKOFF : BELAY__RUNNING);
+}
+
 /* Fills in the rest of the zeroed `sysmsg`, and returns its event. A hold comes first and a release
  * last, so that no child runs between two directives. Restarts that were ordered before a stop
  * still happen, as in Akka. */
@@ -193,7 +248,12 @@ static belay__life_event choose(belay_system *system, belay__cell *cell, belay__
     }
     if (bits & BELAY__DIRECTIVE_SUSPEND && !life.suspended)
         return BELAY__ON_SUSPEND;
-    if (steady && cell->directives) {
+    if (bits & BELAY__DIRECTIVE_DELAY_START && !sees_start_delay(cell)) {
+        sysmsg->bits = BELAY__DIRECTIVE_DELAY_START;
+        return BELAY__ON_NOTHING;
+    }
+    bool may_end = steady && belay__cell_is_awaited(cell);
+    if (may_end && cell->directives) {
         sysmsg->directive = cell->directives;
         sysmsg->bits = sysmsg->directive->bits;
         cell->directives = sysmsg->directive->next;
@@ -201,7 +261,7 @@ static belay__life_event choose(belay_system *system, belay__cell *cell, belay__
     }
     if (bits & BELAY__DIRECTIVE_STOP && (steady || life.phase == BELAY__CLEARING))
         return BELAY__ON_STOP;
-    if (steady && bits & BELAY__DIRECTIVE_RESTART)
+    if (may_end && bits & BELAY__DIRECTIVE_RESTART)
         return take_bits(cell, sysmsg,
                          bits & BELAY__DIRECTIVE_VERDICT ? RESTART : BELAY__DIRECTIVE_RESTART,
                          event_of(bits));
@@ -211,6 +271,12 @@ static belay__life_event choose(belay_system *system, belay__cell *cell, belay__
         return take_bits(cell, sysmsg, BELAY__DIRECTIVE_BACKOFF_OVER, BELAY__ON_BACKOFF_OVER);
     if (!(bits & BELAY__DIRECTIVE_SUSPEND) && life.suspended)
         return BELAY__ON_UNSUSPEND;
+    if (!sees_start_delay(cell)) {
+        sysmsg->bits = BELAY__DIRECTIVE_DELAY_START;
+        return BELAY__ON_NOTHING;
+    }
+    if (bits & BELAY__DIRECTIVE_CONFIRM && can_confirm(bits, life))
+        return take_bits(cell, sysmsg, BELAY__DIRECTIVE_CONFIRM, BELAY__ON_NOTHING);
     if (cell->reports != BELAY__NO_CELL && !(cell->extra && cell->extra->mail.turns_owed))
         take_report(system, cell, sysmsg);
     return BELAY__ON_NOTHING;
@@ -229,9 +295,14 @@ bool belay__sysmsg_take(belay__runner *r, belay__sysmsg *sysmsg)
     belay__cell_lock(cell);
     belay__life_event event = choose(r->system, cell, life, sysmsg);
     bool taken = event || sysmsg->bits;
-    bool directives_left = cell->directives || cell->directive_bits & ~BELAY__DIRECTIVE_SUSPEND;
+    /* Those of a group are looked at after each message that is taken, and are never deferred. */
+    enum { GROUP = DELAYS | BELAY__DIRECTIVE_CONFIRM };
+    bool in_group = cell->directive_bits & GROUP || cell->flags & BELAY__IS_START_DELAYED;
+    bool directives_left = belay__cell_is_awaited(cell) ||
+                           cell->directive_bits & ~(BELAY__DIRECTIVE_SUSPEND | GROUP | VERDICT |
+                                                    BELAY__DIRECTIVE_RESTART);
     bool hold_differs = life.suspended != (bool)(cell->directive_bits & BELAY__DIRECTIVE_SUSPEND);
-    if (!taken || !(directives_left || hold_differs || cell->reports != BELAY__NO_CELL))
+    if (!taken || !(directives_left || hold_differs || in_group || cell->reports != BELAY__NO_CELL))
         unflag(cell);
     belay__cell_unlock(cell);
     sysmsg->event = event;

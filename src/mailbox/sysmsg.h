@@ -28,9 +28,17 @@ typedef struct belay__sysmsg {
 /* Whether the actor, which is locked, has been told to stop or restart and has not done so. */
 static inline bool belay__cell_is_awaited(const belay__cell *cell)
 {
-    return cell->directives ||
-           cell->directive_bits & (BELAY__DIRECTIVE_STOP | BELAY__DIRECTIVE_RESTART);
+    unsigned bits = cell->directive_bits;
+    return bits & BELAY__DIRECTIVE_STOP || (!(bits & BELAY__DIRECTIVE_DELAY_END) &&
+                                            (cell->directives || bits & BELAY__DIRECTIVE_RESTART));
 }
+
+/* Whether the running actor's parent may restart it in order with its siblings. */
+bool belay__actor_is_in_group(belay__runner *r);
+
+/* Whether the running actor's group waits for it to end, while `target`, which is a member or
+ * below one, takes no mail until then. */
+bool belay__group_waits_for_asker(belay__runner *r, belay_ref target);
 
 /* Whether it lives, and has the directive to stop by force. */
 bool belay__actor_is_forced(belay__runner *r, belay_ref actor);
@@ -50,7 +58,8 @@ belay__directive *belay__directive_create(belay__runner *r, const belay__directi
 /* NULL is ignored. */
 void belay__directive_free(belay__runner *r, belay__directive *directive);
 
-/* Queues `directive`, which it takes. */
+/* Queues `directive`, which it takes. With BELAY__DIRECTIVE_DELAY_END it also sets both delays, and
+ * a stop does not take effect until the actor is given BELAY__DIRECTIVE_STOP. */
 void belay__directive_queue(belay__runner *r, belay_ref actor, belay__directive *directive);
 
 /* Queues a copy of `detail`, or failing that gives its bits; for a replacement, a stop. */

@@ -48,5 +48,13 @@ belay__life_event belay__backoff_begin(belay__runner *r)
         until_ns = due_ns > until_ns ? due_ns : until_ns;
     }
     set_backoff(r, until_ns);
-    return until_ns ? BELAY__ON_NOTHING : BELAY__ON_BACKOFF_OVER;
+    bool waits = until_ns || r->cell->flags & BELAY__IS_START_DELAYED;
+    return waits ? BELAY__ON_NOTHING : BELAY__ON_BACKOFF_OVER;
+}
+
+bool belay__backoff_is_over(belay__runner *r)
+{
+    const belay__cell *cell = r->cell;
+    uint64_t until_ns = cell->extra ? belay__load_relaxed(cell->extra->backoff_until_ns) : 0;
+    return !(cell->flags & BELAY__IS_START_DELAYED) && belay__now(r->system) >= until_ns;
 }

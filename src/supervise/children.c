@@ -4,6 +4,7 @@
 #include "mailbox/dispose.h"
 #include "mailbox/sysmsg.h"
 #include "observe/incident.h"
+#include "supervise/group.h"
 #include "supervise/pool.h"
 #include "supervise/watch.h"
 
@@ -54,11 +55,22 @@ void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *ca
 
 void belay__child_restart(belay__runner *r, belay__cell *child, const belay__directive *detail)
 {
+    enum { STOP_DETAIL = BELAY__DIRECTIVE_VERDICT | BELAY__DIRECTIVE_DELAY_END };
     bool replaces = detail->replacement || detail->bits & BELAY__DIRECTIVE_REVERT;
     if (child->notes & BELAY__NOTE_TEMPORARY && !replaces)
-        belay__child_stop(r, child, detail->cause, detail->bits & BELAY__DIRECTIVE_VERDICT);
+        belay__child_stop(r, child, detail->cause, detail->bits & STOP_DETAIL);
     else if (!(child->notes & BELAY__NOTE_STOPPED))
         belay__directive_send(r, belay__cell_ref(child), detail);
+}
+
+void belay__child_direct(belay__runner *r, belay__cell *child, const belay__directive *directive)
+{
+    if (directive->bits & BELAY__DIRECTIVE_STOP)
+        belay__child_stop(r, child, directive->cause, directive->bits);
+    else if (directive->bits & BELAY__DIRECTIVE_RESUME)
+        belay__direct(r, belay__cell_ref(child), directive->bits);
+    else
+        belay__child_restart(r, child, directive);
 }
 
 void belay__child_replaced(belay__cell *child, bool renewed)
@@ -119,6 +131,8 @@ void belay__child_reap(belay__runner *r, belay__cell *child)
         belay__incident_release(r, child->incident);
     if (child->flags & BELAY__IS_WORKER)
         belay__pool_lose(r, child);
+    if (belay__group_is_busy(r->cell))
+        belay__group_lose(r, child);
     unlink_child(r, child);
     belay__cell_destroy(r, child);
 }
@@ -209,6 +223,7 @@ bool belay__children_stop(belay__runner *r, belay__incident *cause)
 {
     belay__cell *cell = r->cell;
     bool first_call = !(cell->flags & BELAY__IS_STOPPING_CHILDREN);
+    belay__group_cancel(r);
     if (first_call && (!cell->spec->props.stop_in_order || cell->flags & BELAY__IS_FORCED)) {
         EACH_CHILD(child, r)
         dismiss(r, child, cause);
@@ -226,6 +241,7 @@ bool belay__children_stop(belay__runner *r, belay__incident *cause)
 
 void belay__children_force(belay__runner *r)
 {
+    belay__group_cancel(r);
     EACH_CHILD(child, r)
     belay__child_stop(r, child, NULL, 0);
 }

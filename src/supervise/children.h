@@ -25,6 +25,9 @@ void belay__child_stop(belay__runner *r, belay__cell *child, belay__incident *ca
 /* Restarts it, or stops it if it is temporary and is not being replaced. */
 void belay__child_restart(belay__runner *r, belay__cell *child, const belay__directive *detail);
 
+/* Resumes, restarts or stops the child, as the directive says. */
+void belay__child_direct(belay__runner *r, belay__cell *child, const belay__directive *directive);
+
 /* The child has other props or arguments now. */
 void belay__child_replaced(belay__cell *child, bool renewed);
 

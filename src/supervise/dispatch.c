@@ -6,9 +6,11 @@
 #include "mailbox/sysmsg.h"
 #include "observe/events.h"
 #include "observe/incident.h"
+#include "supervise/backoff.h"
 #include "supervise/blame.h"
 #include "supervise/children.h"
 #include "supervise/executor.h"
+#include "supervise/group.h"
 #include "supervise/pool.h"
 #include "supervise/supervise.h"
 
@@ -28,6 +30,13 @@ static belay__outcome handle_minor(belay__runner *r, unsigned bits)
     if (bits & BELAY__DIRECTIVE_WATCHED) {
         cell->flags |= BELAY__IS_WATCHED;
         belay__readiness_check(r);
+    }
+    if (bits & BELAY__DIRECTIVE_CONFIRM)
+        belay__report(r, cell, BELAY__REPORT_CONFIRMED);
+    if (bits & BELAY__DIRECTIVE_DELAY_START) {
+        cell->flags ^= BELAY__IS_START_DELAYED;
+        if (belay__cell_life(cell).phase == BELAY__BACKOFF && belay__backoff_is_over(r))
+            return belay__life_advance(r, BELAY__ON_BACKOFF_OVER);
     }
     if (bits & BELAY__DIRECTIVE_FORCE) {
         cell->flags |= BELAY__IS_FORCED;
@@ -81,12 +90,9 @@ static belay__outcome handle_report(belay__runner *r, belay__cell *child, unsign
         if (report & BELAY__REPORT_FAILED)
             belay__supervise_child(r, child);
     }
+    if (belay__group_is_busy(r->cell))
+        belay__group_advance(r);
     return check_children(r);
-}
-
-static bool backoff_is_over(belay__runner *r)
-{
-    return belay__now(r->system) >= belay__load_relaxed(r->cell->extra->backoff_until_ns);
 }
 
 belay__outcome belay__sysmsg_dispatch(belay__runner *r)
@@ -101,7 +107,7 @@ belay__outcome belay__sysmsg_dispatch(belay__runner *r)
     if (sysmsg.event == BELAY__ON_RESUME || sysmsg.event == BELAY__ON_RESTART ||
         sysmsg.event == BELAY__ON_RESTART_ALONG || sysmsg.event == BELAY__ON_STOP)
         return belay__life_advance(r, belay__verdict_accept(r, &sysmsg));
-    if (sysmsg.event == BELAY__ON_BACKOFF_OVER && !backoff_is_over(r))
+    if (sysmsg.event == BELAY__ON_BACKOFF_OVER && !belay__backoff_is_over(r))
         return BELAY__MORE;
     return belay__life_advance(r, sysmsg.event);
 }

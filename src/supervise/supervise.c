@@ -8,6 +8,7 @@
 #include "observe/incident.h"
 #include "supervise/blame.h"
 #include "supervise/children.h"
+#include "supervise/group.h"
 #include "supervise/lifecycle.h"
 #include "supervise/replace.h"
 #include "supervise/verdict.h"
@@ -290,58 +291,42 @@ static bool ask_wrapper(belay__runner *r, belay__directive *inline_directive)
     return decided;
 }
 
-/* The first of the children that the verdict is for; the rest are all that are younger. */
-static belay__cell *first_in_scope(const belay__runner *r, const judgement *t)
+/* Finds the other children that the verdict is for. Without any, `first` is NULL. */
+static belay__group_walk plan_group(belay__runner *r, const judgement *t)
 {
-    belay_scope scope = t->verdict.alone ? BELAY_ONE_FOR_ONE : t->facts.strategy->scope;
-    if (scope == BELAY_ONE_FOR_ONE || t->facts.temporary)
-        return NULL;
-    return scope == BELAY_ALL_FOR_ONE ? belay__oldest_child(r) : t->child;
+    belay_scope scope = t->facts.strategy->scope;
+    belay_decision decision = t->verdict.decision;
+    /* If the child has been told to stop, so has its group. */
+    if (scope == BELAY_ONE_FOR_ONE || t->verdict.alone || t->facts.temporary ||
+        decision == BELAY_ESCALATE || t->child->notes & BELAY__NOTE_STOPPED)
+        return (belay__group_walk){0};
+    belay__cell *first = scope == BELAY_ALL_FOR_ONE ? belay__oldest_child(r) : t->child;
+    return belay__group_plan(r, first, decision != BELAY_STOP);
 }
 
-static void charge_group(belay__runner *r, judgement *t)
+/* Returns false if some sibling's budget is spent. */
+static bool charge_group(belay__runner *r, const judgement *t, const belay__group_walk *walk)
 {
-    bool restarts = t->verdict.decision == BELAY_RESTART || t->verdict.decision == BELAY_REPLACE;
-    if (!restarts || t->verdict.spent || !belay__policy_is_limited(&t->facts))
-        return;
-    for (belay__cell *child = first_in_scope(r, t); child; child = belay__next_child(r, child)) {
+    if (t->verdict.decision == BELAY_STOP || t->verdict.spent ||
+        !belay__policy_is_limited(&t->facts))
+        return true;
+    for (belay__cell *child = NULL; (child = belay__group_next(r, walk, child));) {
         if (child == t->child || child->notes & (BELAY__NOTE_STOPPED | BELAY__NOTE_TEMPORARY))
             continue;
         belay__record *record = record_for(r, &child->record, t->facts.strategy);
-        if (!record || !belay__policy_charge(&t->facts, record, t->verdict.delay_ns)) {
-            t->verdict = belay__policy_spent(&t->facts);
-            return;
-        }
+        if (!record || !belay__policy_charge(&t->facts, record, t->verdict.delay_ns))
+            return false;
     }
+    return true;
 }
 
-static void give(belay__runner *r, belay__cell *child, const belay__directive *directive)
+static void apply_verdict(belay__runner *r, const judgement *t, const belay__group_walk *walk)
 {
-    if (directive->bits & BELAY__DIRECTIVE_STOP)
-        belay__child_stop(r, child, directive->cause, directive->bits);
-    else if (directive->bits & BELAY__DIRECTIVE_RESUME)
-        belay__direct(r, belay__cell_ref(child), directive->bits);
-    else
-        belay__child_restart(r, child, directive);
-}
-
-static void apply_verdict(belay__runner *r, const judgement *t)
-{
-    /* The child lets go of the incident as soon as it has its directive. */
     belay__directive directive = directive_for(t);
-    belay__cell *first = first_in_scope(r, t);
-    if (!first) {
-        if (!hand_over(t, &directive))
-            give(r, t->child, &directive);
-        return;
-    }
-    belay__directive along = directive;
-    along.bits &= BELAY__DIRECTIVE_STOP | BELAY__DIRECTIVE_RESTART;
-    along.replacement = NULL;
-    belay__incident_retain(t->incident);
-    for (belay__cell *child = first; child; child = belay__next_child(r, child))
-        give(r, child, child == t->child ? &directive : &along);
-    belay__incident_release(r, t->incident);
+    if (walk->first && !t->reverts)
+        belay__group_direct(r, walk, t->child, &directive);
+    else if (!hand_over(t, &directive))
+        belay__child_direct(r, t->child, &directive);
 }
 
 static void escalate(belay__runner *r, belay__cell *child)
@@ -368,13 +353,17 @@ static void try_child(belay__runner *r, belay__cell *child, belay__directive *in
                    .inline_directive = inline_directive};
     judge(r, &t, strategy ? strategy : &belay__default_strategy,
           child->notes & BELAY__NOTE_TEMPORARY);
-    charge_group(r, &t);
+    belay__group_walk walk = plan_group(r, &t);
+    if (walk.first && !charge_group(r, &t, &walk)) {
+        t.verdict = belay__policy_spent(&t.facts);
+        walk = plan_group(r, &t);
+    }
     consider_revert(r, &t);
     announce(r, &t);
     if (t.verdict.decision == BELAY_ESCALATE)
         escalate(r, child);
     else
-        apply_verdict(r, &t);
+        apply_verdict(r, &t, &walk);
     if (t.replacement)
         belay__replacement_release(r->system, t.replacement);
 }
@@ -438,8 +427,12 @@ void belay__supervise_child(belay__runner *r, belay__cell *child)
 
 void belay__supervise_postponed(belay__runner *r)
 {
-    r->cell->flags &= (uint16_t)~BELAY__IS_POSTPONING;
     for (belay__cell *child = belay__oldest_child(r); child; child = belay__next_child(r, child))
         if (child->notes & BELAY__NOTE_UNDECIDED)
             belay__supervise_child(r, child);
+    if (!belay__life_is_active(belay__cell_life(r->cell)))
+        return;
+    r->cell->flags &= (uint16_t)~BELAY__IS_POSTPONING;
+    if (belay__group_is_busy(r->cell))
+        belay__group_advance(r);
 }
