@@ -230,9 +230,9 @@ static bool can_confirm(unsigned bits, belay__life life)
            life.phase == (bits & BELAY__DIRECTIVE_DELAY_START ? BELAY__BACKOFF : BELAY__RUNNING);
 }
 
-/* Fills in the rest of the zeroed `sysmsg`, and returns its event. A hold comes first and a release
- * last, so that no child runs between two directives. Restarts that were ordered before a stop
- * still happen, as in Akka. */
+/* Fills in the rest of the zeroed `sysmsg`, and returns its event. A suspension is taken first and
+ * lifted last, so that no child runs between two directives. Restarts that were queued before a
+ * stop still happen, as in Akka. */
 static belay__life_event choose(belay_system *system, belay__cell *cell, belay__life life,
                                 belay__sysmsg *sysmsg)
 {
@@ -301,8 +301,10 @@ bool belay__sysmsg_take(belay__runner *r, belay__sysmsg *sysmsg)
     bool directives_left = belay__cell_is_awaited(cell) ||
                            cell->directive_bits & ~(BELAY__DIRECTIVE_SUSPEND | GROUP | VERDICT |
                                                     BELAY__DIRECTIVE_RESTART);
-    bool hold_differs = life.suspended != (bool)(cell->directive_bits & BELAY__DIRECTIVE_SUSPEND);
-    if (!taken || !(directives_left || hold_differs || in_group || cell->reports != BELAY__NO_CELL))
+    bool suspension_differs =
+        life.suspended != (bool)(cell->directive_bits & BELAY__DIRECTIVE_SUSPEND);
+    if (!taken ||
+        !(directives_left || suspension_differs || in_group || cell->reports != BELAY__NO_CELL))
         unflag(cell);
     belay__cell_unlock(cell);
     sysmsg->event = event;

@@ -1,7 +1,7 @@
-/* The supervision local queue: directives go down and reports go up, past all mail. Neither needs
- * memory: an order is a bit in the cell, and a report links the child itself into its parent's
- * list. A belay__directive only adds detail, and when there is no memory for one the bit goes
- * alone. */
+/* System messages, which overtake all mail: directives go from a parent down to a child, and
+ * reports go up. Neither needs memory. A directive is a bit in the cell, and a report links the
+ * child itself into its parent's list. A belay__directive only adds detail to the bit, which is
+ * sent alone when there is no memory for one. */
 #ifndef BELAY_MAILBOX_SYSMSG_H
 #define BELAY_MAILBOX_SYSMSG_H
 

@@ -199,8 +199,8 @@ static bool all_gone(belay__runner *r)
     return gone;
 }
 
-/* Visits, from the youngest, the children that are next to get `note`. Going no further than the
- * first that has it keeps the calls that follow each death from adding up to a square. */
+/* Visits, from the youngest, the children that are next to get `note`. It stops at the first child
+ * that has the note, so that calling it after each death costs linear time in all. */
 static belay__cell *next_without(belay__runner *r, const belay__cell *previous, unsigned note)
 {
     belay__cell *cell = r->cell;

@@ -2,7 +2,7 @@
  * another node. Actors that run in the host have no executor, and are called straight through.
  *
  * Every operation is called by the thread that runs the actor, with r->cell set, and never blocks.
- * The lifecycle stands still while work is outstanding: no order is obeyed until `pump` has
+ * The lifecycle stands still while work is outstanding: no directive is obeyed until `pump` has
  * returned BELAY__QUIET. */
 #ifndef BELAY_SUPERVISE_EXECUTOR_H
 #define BELAY_SUPERVISE_EXECUTOR_H

@@ -218,9 +218,7 @@ static void announce(belay__runner *r, const judgement *t)
         belay__incident_conclude(r, t->incident, NULL);
 }
 
-/* The directive for the child; without BELAY__DIRECTIVE_VERDICT, RETRY and the replacement, for
- * others.
- */
+/* The directive that carries out the verdict for the child that failed. */
 static belay__directive directive_for(const judgement *t)
 {
     const belay__verdict *verdict = &t->verdict;
@@ -251,7 +249,8 @@ static bool is_undisturbed(const belay__cell *cell)
     return !(belay__cell_key(cell) & BELAY__HAS_SYSMSGS) && !(cell->flags & BUSY);
 }
 
-/* False if the directive has to be queued. */
+/* Gives the directive straight to a child that waits for it on this thread. Returns false if the
+ * directive has to be queued instead. */
 static bool hand_over(const judgement *t, const belay__directive *directive)
 {
     if (!t->inline_directive || directive->replacement || directive->bits & BELAY__DIRECTIVE_STOP ||
@@ -343,7 +342,7 @@ static void escalate(belay__runner *r, belay__cell *child)
     cell->flags &= (uint16_t)~BELAY__IS_ESCALATING;
 }
 
-static void try_child(belay__runner *r, belay__cell *child, belay__directive *inline_directive)
+static void decide_about(belay__runner *r, belay__cell *child, belay__directive *inline_directive)
 {
     belay__cell *cell = r->cell;
     const belay_strategy *strategy = cell->spec->props.strategy;
@@ -369,7 +368,7 @@ static void try_child(belay__runner *r, belay__cell *child, belay__directive *in
 }
 
 /* Whether this worker can act for `parent` now. A decider is a callback, so it needs a turn. */
-static bool is_at_hand(const belay__runner *r, const belay__cell *parent)
+static bool can_decide_inline(const belay__runner *r, const belay__cell *parent)
 {
     if (belay__key_owner(belay__cell_key(parent)) != r->owner)
         return false;
@@ -387,9 +386,9 @@ static void tell_parent(belay__runner *r, belay__directive *inline_directive)
         belay__incident_conclude(r, cell->incident, "past the root, so the system stops");
         r->system->end_cause = belay__incident_retain(cell->incident);
         belay__direct(r, r->system->root, BELAY__DIRECTIVE_STOP);
-    } else if (inline_directive && is_at_hand(r, parent)) {
+    } else if (inline_directive && can_decide_inline(r, parent)) {
         r->cell = parent;
-        try_child(r, cell, inline_directive);
+        decide_about(r, cell, inline_directive);
         r->cell = cell;
     } else {
         belay__report(r, cell, BELAY__REPORT_FAILED);
@@ -421,7 +420,7 @@ void belay__supervise_child(belay__runner *r, belay__cell *child)
         r->cell->flags |= BELAY__IS_POSTPONING;
         return;
     }
-    try_child(r, child, NULL);
+    decide_about(r, child, NULL);
     child->notes &= (uint8_t)~BELAY__NOTE_UNDECIDED;
 }
 

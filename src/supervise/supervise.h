@@ -6,7 +6,7 @@
 
 /* The running actor has failed: asks its wrapper, and failing that tells its parent.
  *
- * A verdict is a directive like any other. But where the same worker would run judge and child
+ * A verdict is a directive like any other. But where the same worker would run supervisor and child
  * next, with no other system message due for either, it does so now, and returns the event that
  * follows. */
 belay__life_event belay__supervise_self(belay__runner *r);

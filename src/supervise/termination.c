@@ -27,9 +27,10 @@ void belay__life_end_instance(belay__runner *r)
         belay__mail_restore(r);
 }
 
-/* The parent may be reading an envelope that has had no verdict, and so settles it when it reaps
- * the cell. But the parent may be busy, or be the one who asked. */
-static void end_open_case(belay__runner *r)
+/* The parent may still be reading a failed message that has had no verdict, so the parent disposes
+ * of it when it reaps the cell. If the message is an ask, that ask is ended now, because the parent
+ * may be busy, or may itself be blocked in it. */
+static void end_undecided_failure(belay__runner *r)
 {
     const belay__cell *cell = r->cell;
     if (cell->parent == BELAY__NO_CELL)
@@ -47,7 +48,7 @@ void belay__life_die(belay__runner *r)
     if (cell->extra && cell->extra->placing.executor)
         cell->extra->placing.executor->ops->close(cell->extra->placing.executor, r);
     if (cell->failed)
-        end_open_case(r);
+        end_undecided_failure(r);
     belay__cause_forget(r);
     if (cell->extra)
         belay__replacement_forget(r);

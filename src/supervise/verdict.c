@@ -15,8 +15,8 @@ static belay__life_event accept_stop(belay__runner *r, const belay__sysmsg *sysm
     return BELAY__ON_STOP;
 }
 
-/* Without memory a directive loses its delay, or the delay cannot be timed. False if the actor has
- * failed to start, and would so go round without rest. */
+/* Without memory, a directive arrives without its delay, or there is no alarm to time the delay.
+ * Returns false if an actor whose start has failed would then be restarted in a tight loop. */
 static bool can_pace(belay__runner *r, const belay__sysmsg *sysmsg)
 {
     enum { LOST_DELAY_MS = 100 };

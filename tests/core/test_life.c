@@ -127,7 +127,7 @@ static void complete(outcome *run, bool through_backoff)
 }
 
 /* What a verdict asks of a child that is `age` places younger than the one which failed. */
-static belay__life_event order_for(belay_decision decision, belay_scope scope, int age)
+static belay__life_event directive_for(belay_decision decision, belay_scope scope, int age)
 {
     bool in_scope = scope == BELAY_ALL_FOR_ONE || (scope == BELAY_REST_FOR_ONE && age > 0);
     if (decision == BELAY_ESCALATE)
@@ -139,18 +139,18 @@ static belay__life_event order_for(belay_decision decision, belay_scope scope, i
     return age ? BELAY__ON_RESTART_ALONG : BELAY__ON_RESTART;
 }
 
-static void check_order(belay__life state, belay__life_event order)
+static void check_directive(belay__life state, belay__life_event directive)
 {
     outcome run = {.life = state};
     complete(&run, false);
     belay__life before = run.life;
     run.starts = run.stop_hooks = 0;
-    apply(&run, order);
+    apply(&run, directive);
     complete(&run, true);
 
-    bool restarts = order == BELAY__ON_RESTART || order == BELAY__ON_RESTART_ALONG;
-    bool answers = order == BELAY__ON_RESTART || order == BELAY__ON_RESUME;
-    if (state.phase >= BELAY__STOPPING || order == BELAY__ON_STOP) {
+    bool restarts = directive == BELAY__ON_RESTART || directive == BELAY__ON_RESTART_ALONG;
+    bool answers = directive == BELAY__ON_RESTART || directive == BELAY__ON_RESUME;
+    if (state.phase >= BELAY__STOPPING || directive == BELAY__ON_STOP) {
         assert_int_equal(run.life.phase, BELAY__DEAD);
         assert_int_equal(run.starts, 0);
         assert_int_equal(run.stop_hooks, before.started);
@@ -161,7 +161,7 @@ static void check_order(belay__life state, belay__life_event order)
                                      (answers && before.phase == BELAY__UNSTARTED));
     assert_int_equal(run.life.awaiting, before.awaiting && !answers);
     assert_int_equal(belay__life_is_active(run.life),
-                     !run.life.awaiting && !before.suspended && order != BELAY__ON_SUSPEND);
+                     !run.life.awaiting && !before.suspended && directive != BELAY__ON_SUSPEND);
 }
 
 TEST(every_decision_in_every_scope_ends_rightly_from_every_state)
@@ -170,5 +170,5 @@ TEST(every_decision_in_every_scope_ends_rightly_from_every_state)
         for (belay_decision decision = BELAY_RESUME; decision <= BELAY_REPLACE; decision++)
             for (belay_scope scope = BELAY_ONE_FOR_ONE; scope <= BELAY_REST_FOR_ONE; scope++)
                 for (int age = -1; age <= 1; age++)
-                    check_order(states[i], order_for(decision, scope, age));
+                    check_directive(states[i], directive_for(decision, scope, age));
 }
