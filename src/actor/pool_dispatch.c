@@ -183,7 +183,7 @@ static belay__outcome send_to_all(belay__runner *r, belay__pool *pool, belay__en
     belay__envelopes_add(&copies, envelope);
     for (uint32_t i = 0; i < pool->size; i++) {
         belay__cell *worker = pool->slots[i].worker;
-        belay__envelope *copy = worker ? belay__envelopes_pop(&copies) : NULL;
+        belay__envelope *copy = worker && copies.last ? belay__envelopes_pop(&copies) : NULL;
         if (copy && !send_to(r, worker, copy, 0))
             belay__envelope_free(r, copy); /* the refusal has been reported */
     }
