@@ -14,7 +14,7 @@ bool belay__input_add(belay__input *input, belay__cache *cache, const void *byte
         char *block = fits ? input->bytes : belay__cache_alloc(cache, capacity);
         if (!block)
             return false;
-        if (kept)
+        if (input->bytes)
             memmove(block + HEADROOM, input->bytes + input->start, kept);
         if (!fits && input->bytes)
             belay__cache_free(cache, input->bytes, input->capacity);

@@ -49,7 +49,7 @@ for i in {1..2000}; do printf 'SET k%d %d\r\nPING\r\nINCR k%d\r\n' "$i" "$i" "$i
 cmp <(head -n 6000 <&"$client") \
     <(for i in {1..2000}; do printf '+OK\r\n+PONG\r\n:%d\r\n' $((i + 1)); done) ||
     fail "replies are out of order"
-printf '*1\r\n$x\r\n' >&"$client"
+printf '*1\r\nx1\r\n' >&"$client"
 expect "after a bad request" "$(cat <&"$client")" ""
 
 redis-benchmark -p "$port" -t ping,set,get,incr -n 4800 -c 10 -P 16 -q >benchmark.log 2>&1 ||
