@@ -94,7 +94,7 @@ typedef struct belay_tree {
     uint64_t mailbox_bytes;
     uint64_t mailbox_messages_max; /* in any one mailbox */
     uint64_t match_count;          /* the actors that `path_contains` matches; without it, all */
-
+    uint64_t breaker_counts[4];    /* by belay_breaker */
 } belay_tree;
 
 /* Where a limit bites, the actors that are kept are those that lead to the worst health, then to

@@ -21,6 +21,15 @@ typedef struct belay__wakeup {
     const belay__waker *poller;
 } belay__wakeup;
 
+enum { BELAY__RUNNING_MAX = 512 };
+
+/* The actors that threads are running at one moment. Some may have stopped since. */
+typedef struct belay__running {
+    uint32_t busy_workers;
+    uint32_t count;
+    belay_ref actors[BELAY__RUNNING_MAX]; /* those on shared workers first */
+} belay__running;
+
 typedef struct belay__driver_ops {
     /* Makes a sleeping thread for a new cell with BELAY_OWN_THREAD, and sets the cell's waker.
      * Errors: BELAY_ENOMEM; BELAY_ESYSTEM. */
@@ -37,6 +46,8 @@ typedef struct belay__driver_ops {
     void (*count_busy)(belay_system *system, int change);
     /* An actor has been given a directive that a stuck callback would keep waiting. */
     void (*expedite)(belay_system *system);
+    /* For sampling, from any thread that holds no lock. NULL where time is virtual. */
+    void (*find_running)(belay_system *system, belay__running *running);
 
     /* After the root has stopped: ends the threads. Then `free`, when the last user has gone. */
     void (*close)(belay_system *system);

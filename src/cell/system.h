@@ -7,6 +7,7 @@
 #include "cell/runner.h"
 #include "cell/spec.h"
 #include "observe/history.h"
+#include "observe/published.h"
 #include "os/thread.h"
 
 enum { BELAY__CHUNK_CELLS = 64, BELAY__SHARDS = 32 };
@@ -84,6 +85,7 @@ struct belay_system {
     belay__heap heap;
     belay__log *log; /* NULL if it is silent */
     belay__history history;
+    belay__published published[BELAY__METRIC_SETS_MAX];
     sigset_t callback_mask; /* of the threads that run callbacks */
     belay__shard names[BELAY__SHARDS];
     belay__shard polls[BELAY__SHARDS];

@@ -116,6 +116,7 @@ static void add_to_totals(belay_tree *tree, const belay_actor_info *info)
 {
     tree->actor_count++;
     tree->health_counts[info->health]++;
+    tree->breaker_counts[info->breaker]++;
     tree->mailbox_messages += info->mailbox_messages;
     tree->mailbox_bytes += info->mailbox_bytes;
     if (tree->mailbox_messages_max < info->mailbox_messages)

@@ -107,6 +107,7 @@ static void put_actor(document *doc, json_object *list, const belay_actor_info *
     put_count(doc, to, "backoff_ms", actor->backoff_ms);
     put_count(doc, to, "folded", actor->folded);
     put_text(doc, to, "folded_health", belay_health_name(actor->folded_health));
+    put_text(doc, to, "breaker", actor->breaker ? belay_breaker_name(actor->breaker) : NULL);
 }
 
 belay_err belay__write_tree_json(const belay__visit *visit)
@@ -125,6 +126,9 @@ belay_err belay__write_tree_json(const belay__visit *visit)
     json_object *counts = put(&doc, doc.root, "health", json_object_new_object());
     for (belay_health health = BELAY_HEALTH_OK; health <= BELAY_HEALTH_STUCK; health++)
         put_count(&doc, counts, belay_health_name(health), tree->health_counts[health]);
+    counts = put(&doc, doc.root, "breakers", json_object_new_object());
+    for (belay_breaker state = BELAY_BREAKER_CLOSED; state <= BELAY_BREAKER_HALF_OPEN; state++)
+        put_count(&doc, counts, belay_breaker_name(state), tree->breaker_counts[state]);
     json_object *actors = put(&doc, doc.root, "actors", json_object_new_array());
     for (const belay_actor_info *actor = tree->actors; actor; actor = actor->next)
         put_actor(&doc, actors, actor);
@@ -242,6 +246,47 @@ static void put_metric(document *doc, json_object *list, const belay_metric *met
         put_null(doc, to, "value");
 }
 
+static void put_top_paths(document *doc, json_object *to, const char *key, const char *value_key,
+                          belay__top_paths top)
+{
+    json_object *list = put(doc, to, key, json_object_new_array());
+    for (size_t i = 0; i < top.count; i++) {
+        json_object *item = put(doc, list, NULL, json_object_new_object());
+        put_text(doc, item, "path", top.of[i].path);
+        put(doc, item, value_key, json_object_new_double(top.of[i].value));
+    }
+}
+
+static void put_load(document *doc, const belay__sampler *sampler)
+{
+    json_object *to = put(doc, doc->root, "load", json_object_new_object());
+    put_count(doc, to, "window_ms", belay__sampler_window_ns(sampler) / BELAY__NS_PER_MS);
+    put_top_paths(doc, to, "busy", "threads", belay__sampler_busiest(sampler));
+    put_top_paths(doc, to, "waits", "seconds", belay__sampler_longest_waits(sampler));
+}
+
+static void put_library_metric(document *doc, json_object *list, const belay__metric_info *info,
+                               uint64_t value)
+{
+    json_object *to = put(doc, list, NULL, json_object_new_object());
+    put_text(doc, to, "name", info->name);
+    put_text(doc, to, "help", info->help);
+    put_text(doc, to, "title", info->title);
+    put_text(doc, to, "per", info->per);
+    put_flag(doc, to, "is_trouble", info->is_trouble);
+    put(doc, to, "value", json_object_new_double(belay__published_value(info, value)));
+}
+
+static void put_library_metrics(document *doc, belay_system *system)
+{
+    json_object *list = put(doc, doc->root, "library_metrics", json_object_new_array());
+    uint64_t values[BELAY__SET_METRICS_MAX];
+    const belay__metric_set *set;
+    for (size_t slot = 0; (set = belay__metrics_read(system, slot, values)); slot++)
+        for (size_t i = 0; i < BELAY__SET_METRICS_MAX && set->metrics[i].name; i++)
+            put_library_metric(doc, list, &set->metrics[i], values[i]);
+}
+
 belay_err belay__write_stats_json(const belay__visit *visit)
 {
     const belay_monitor *monitor = visit->monitor;
@@ -256,6 +301,8 @@ belay_err belay__write_stats_json(const belay__visit *visit)
     put_count(&doc, doc.root, "budgets_spent", counters.budgets_spent);
     put_count(&doc, doc.root, "dead_letters", counters.dead_letters);
     put_rates(&doc, monitor);
+    put_load(&doc, &monitor->sampler);
+    put_library_metrics(&doc, monitor->system);
     json_object *metrics = put(&doc, doc.root, "metrics", json_object_new_array());
     for (size_t i = 0; i < monitor->metric_count; i++)
         put_metric(&doc, metrics, &monitor->metrics[i]);

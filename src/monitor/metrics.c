@@ -1,5 +1,5 @@
-/* /metrics, in the text format of Prometheus. No label has more values than the history has
- * counts, however many actors and kinds there are. */
+/* /metrics, in the text format of Prometheus. No label has more values than the history or the
+ * sampler keeps, however many actors and kinds there are. */
 #include "monitor/monitor.h"
 
 #include "base/escape.h"
@@ -124,6 +124,75 @@ static void write_own(FILE *out, const belay_metric *metrics, size_t count)
     }
 }
 
+/* Writes the head of a metric whose name is not reserved. False if the program has a metric of that
+ * name, which then takes its place. */
+static bool begin_unreserved(const belay__visit *visit, const char *name, const char *help)
+{
+    for (size_t i = 0; i < visit->monitor->metric_count; i++)
+        if (strcmp(visit->monitor->metrics[i].name, name) == 0)
+            return false;
+    belay_metric_type type = belay__metric_is_counter(name) ? BELAY_COUNTER : BELAY_GAUGE;
+    write_head(visit->out, &(belay_metric){name, help, type, .label = NULL});
+    return true;
+}
+
+static void write_unreserved(const belay__visit *visit, const char *name, const char *help,
+                             double value)
+{
+    if (!begin_unreserved(visit, name, help))
+        return;
+    write_series(visit->out, name, NULL, NULL);
+    write_number(visit->out, value);
+}
+
+static void write_breakers(const belay__visit *visit, const belay_tree *tree)
+{
+    const char *name = "belay_breakers";
+    if (!begin_unreserved(visit, name, "Circuit breakers of pools, by state."))
+        return;
+    for (belay_breaker state = BELAY_BREAKER_CLOSED; state <= BELAY_BREAKER_HALF_OPEN; state++) {
+        write_series(visit->out, name, "state", belay_breaker_name(state));
+        write_number(visit->out, (double)tree->breaker_counts[state]);
+    }
+}
+
+static void write_top_paths(const belay__visit *visit, const char *name, const char *help,
+                            belay__top_paths top)
+{
+    if (!begin_unreserved(visit, name, help))
+        return;
+    for (size_t i = 0; i < top.count; i++) {
+        write_series(visit->out, name, "actor", top.of[i].path);
+        write_number(visit->out, top.of[i].value);
+    }
+}
+
+static void write_load(const belay__visit *visit)
+{
+    const belay__sampler *sampler = &visit->monitor->sampler;
+    write_unreserved(visit, "belay_workers", "Threads that the actors share.",
+                     visit->monitor->system->config.workers);
+    write_unreserved(visit, "belay_workers_busy_seconds_total",
+                     "The time for which they ran actors, by sampling.",
+                     (double)sampler->workers_busy_ns / 1e9);
+    write_top_paths(visit, "belay_actor_busy_threads",
+                    "Threads that the busiest actors recently kept busy, by sampling.",
+                    belay__sampler_busiest(sampler));
+    write_top_paths(visit, "belay_actor_mail_wait_seconds",
+                    "The longest recent waits of mail, by sampling.",
+                    belay__sampler_longest_waits(sampler));
+}
+
+static void write_published(const belay__visit *visit)
+{
+    uint64_t values[BELAY__SET_METRICS_MAX];
+    const belay__metric_set *set;
+    for (size_t slot = 0; (set = belay__metrics_read(visit->monitor->system, slot, values)); slot++)
+        for (size_t i = 0; i < BELAY__SET_METRICS_MAX && set->metrics[i].name; i++)
+            write_unreserved(visit, set->metrics[i].name, set->metrics[i].help,
+                             belay__published_value(&set->metrics[i], values[i]));
+}
+
 belay_err belay__write_metrics(const belay__visit *visit)
 {
     const belay_monitor *monitor = visit->monitor;
@@ -143,6 +212,9 @@ belay_err belay__write_metrics(const belay__visit *visit)
     write_tallies(visit->out, FAILURES, "kind", history->kinds);
     write_tallies(visit->out, ACTOR_FAILURES, "actor", history->actors);
     write_tallies(visit->out, ACTOR_RESTARTS, "actor", history->actors);
+    write_breakers(visit, kept->tree);
+    write_load(visit);
+    write_published(visit);
     write_own(visit->out, monitor->metrics, monitor->metric_count);
     belay_inspect_free(history);
     return BELAY_OK;

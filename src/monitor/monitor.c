@@ -1,4 +1,4 @@
-/* The monitor's life and its one thread, which serves requests and samples the counters. */
+/* The monitor's life and its one thread, which serves requests and takes samples. */
 #include "monitor/monitor.h"
 
 #include "base/error.h"
@@ -90,7 +90,8 @@ static uint64_t sample(belay_monitor *monitor)
     for (; monitor->sample_count <= up_ms / 1000; monitor->sample_count++)
         belay_inspect_counters(monitor->system,
                                &monitor->samples[monitor->sample_count % BELAY__SAMPLES]);
-    return 1000 - up_ms % 1000;
+    uint64_t look_ns = belay__sampler_run(&monitor->sampler, monitor->system);
+    return belay__min(1000 - up_ms % 1000, look_ns / BELAY__NS_PER_MS + 1);
 }
 
 static void *serve(void *arg)

@@ -4,6 +4,7 @@
 #define BELAY_MONITOR_MONITOR_H
 
 #include "monitor/address.h"
+#include "monitor/sampler.h"
 
 #include <belay/inspect.h>
 #include <belay/monitor.h>
@@ -44,6 +45,7 @@ struct belay_monitor {
     uint64_t began_ns;
     uint64_t sample_count;
     belay_counters samples[BELAY__SAMPLES]; /* a ring */
+    belay__sampler sampler;
 };
 
 /* One request, as the writers see it. */
@@ -67,8 +69,17 @@ belay_err belay__write_tree_json(const belay__visit *visit);
 belay_err belay__write_failures_json(const belay__visit *visit);
 belay_err belay__write_stats_json(const belay__visit *visit);
 
-/* Whether /metrics has a metric of this name by itself. */
+/* The value of a library's metric, in the unit that its name has. */
+static inline double belay__published_value(const belay__metric_info *info, uint64_t value)
+{
+    return info->is_ns ? (double)value / 1e9 : (double)value;
+}
+
+/* Whether this is the name of a built-in metric that the program's own may not take. */
 bool belay__metric_is_built_in(const char *name);
+
+/* Whether the name ends in "_total". */
+bool belay__metric_is_counter(const char *name);
 
 /* Checks and copies the program's metrics, each `size` bytes long. Even after an error, call
  * belay__own_metrics_free. Errors: BELAY_EINVAL; BELAY_ENOMEM. */

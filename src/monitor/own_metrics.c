@@ -16,7 +16,7 @@ static bool is_identifier(const char *text)
            !text[strspn(text, letters)];
 }
 
-static bool ends_in_total(const char *name)
+bool belay__metric_is_counter(const char *name)
 {
     const char *last = strrchr(name, '_');
     return last && strcmp(last, "_total") == 0;
@@ -31,7 +31,7 @@ static const char *fault_of(const belay_metric *metric)
         return "name: is that of a built-in metric";
     if (metric->type != BELAY_GAUGE && metric->type != BELAY_COUNTER)
         return "type: must be BELAY_GAUGE or BELAY_COUNTER";
-    if (ends_in_total(metric->name) != (metric->type == BELAY_COUNTER))
+    if (belay__metric_is_counter(metric->name) != (metric->type == BELAY_COUNTER))
         return "name: must end in \"_total\" if the type is BELAY_COUNTER, and only then";
     if ((metric->label || metric->label_value) && !is_identifier(metric->label))
         return "label: must be letters, digits and '_', and not start with a digit or \"__\"";

@@ -1,5 +1,6 @@
 /* A listener: an endpoint that spawns a child of its owner for each connection. At its limit, or
  * without descriptors or memory, it leaves clients in the kernel's backlog. */
+#include "net/metrics.h"
 #include "net/simulation.h"
 #include "net/socket.h"
 #include "net/tls.h"
@@ -69,8 +70,10 @@ static void accept_some(belay__runner *r, listener *self)
 {
     uint64_t delay_ns = 0;
     for (int i = 0; i < ACCEPTS_MAX && !delay_ns; i++) {
-        if (belay__slots_taken(self->endpoint.waker) >= self->connections_max)
+        if (belay__slots_taken(self->endpoint.waker) >= self->connections_max) {
+            belay__net_count_accept_pause(r->system);
             return;
+        }
         int error = accept_one(r, self);
         if (error == EAGAIN) {
             self->is_starved = false;
@@ -80,6 +83,7 @@ static void accept_some(belay__runner *r, listener *self)
             continue;
         if (!self->is_starved)
             belay__owner_warn(r, "cannot accept connections for now", strerror(error));
+        belay__net_count_accept_pause(r->system);
         self->is_starved = true;
         delay_ns = RETRY_NS;
     }
@@ -183,6 +187,7 @@ static belay_err set_up(belay__runner *r, listener *self, const request *call)
         return err;
     if (address.scheme == BELAY__UDP)
         return belay__error(BELAY_EINVAL, "address: UDP has no connections; use belay_net_bind()");
+    belay__net_publish_metrics(r->system);
     self->connections_max = options.connections_max;
     self->args_size = call->args_size;
     if (call->args) {

@@ -1,6 +1,8 @@
 /* A stream's life: opening, time limits, failure and closing. */
 #include "net/stream.h"
 
+#include "net/metrics.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -217,6 +219,7 @@ static void destroy(belay__runner *r, belay__endpoint *endpoint)
     belay__reader_close(r, stream);
     belay__output_break(r, stream);
     stream->transport->ops->destroy(r, stream->transport);
+    belay__net_count_closed(r->system, &stream->settings);
     if (stream->listener)
         belay__slot_return(r, stream->listener, stream->listener_limit);
 }
@@ -240,6 +243,7 @@ belay__net_stream *belay__stream_create(belay__runner *r, belay__cell *cell,
         return NULL;
     }
     stream->settings = *settings;
+    belay__net_count_opened(r->system, settings);
     stream->transport = transport;
     stream->transport_ns = BELAY__NEVER;
     transport->stream = stream;

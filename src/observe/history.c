@@ -10,8 +10,7 @@ typedef struct group_key {
     uint64_t path_hash, kind_hash, hash;
 } group_key;
 
-/* Copies `path`, with the number of each unnamed actor replaced by '*'. Returns the length. */
-static size_t generalise(char *to, const char *path)
+size_t belay__path_generalise(char *to, const char *path)
 {
     char *end = to;
     while (*path) {
@@ -31,7 +30,7 @@ static size_t generalise(char *to, const char *path)
 static void make_key(group_key *key, const belay_failure *failure, const char *path)
 {
     key->failure = failure;
-    key->path_hash = belay__hash(0, key->path, generalise(key->path, path));
+    key->path_hash = belay__hash(0, key->path, belay__path_generalise(key->path, path));
     key->kind_hash = belay__hash(0, failure->kind, strlen(failure->kind));
     key->hash = key->path_hash + 3 * key->kind_hash + failure->line;
 }

@@ -33,4 +33,7 @@ void belay__history_record(belay_system *system, belay__incident *incident, cons
 
 void belay__history_free(belay_system *system);
 
+/* Copies `path`, with the number of each unnamed actor replaced by '*'. Returns the length. */
+BELAY_API size_t belay__path_generalise(char *to, const char *path);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "sched/drivers.h"
+#include "sched/running.h"
 #include "worker/poll.h"
 
 static belay_err dedicate(belay_system *system, belay__cell *cell)
@@ -127,6 +128,7 @@ belay_err belay__threads_install(belay_system *system)
                                           .settle = settle,
                                           .count_busy = count_busy,
                                           .expedite = expedite,
+                                          .find_running = belay__threads_find_running,
                                           .close = close_threads,
                                           .free = free_driver};
     belay__threads *d = belay__zalloc(belay__allocator_of(system), sizeof *d);

@@ -3,7 +3,7 @@ belay_library(store
   backend_memory.c backend_sqlite.c sqlite_tables.c backend_postgres.c postgres_schema.c
   directory.c crash.c engine.c wake.c entity.c route.c
   change.c calls.c rows.c names.c waits.c receipt.c supervise.c step.c worker.c kind.c
-  load.c scan.c command.c writer.c open.c
+  load.c scan.c command.c writer.c open.c metrics.c
   REQUIRES sqlite3 libpq DESCRIPTION "Entities: actors that survive the death of their process")
 if(TARGET belay-store)
   belay_embed_db(belay-store belay-store-so)

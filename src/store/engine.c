@@ -9,6 +9,7 @@
 #include "observe/incident.h"
 #include "os/fault.h"
 #include "rules/policy.h"
+#include "store/metrics.h"
 #include "store/turn.h"
 
 #include <stdio.h>
@@ -134,6 +135,7 @@ void belay__engine_install(belay__store *store)
     store->router = (belay__router){deliver, has_work, is_full, is_hidden, write_path, free_store};
     /* Release: publishes the store. Pairs with belay__router_of(). */
     atomic_store_explicit(&store->system->router, &store->router, memory_order_release);
+    belay__store_publish_metrics(store->system);
 }
 
 /* == Actors == */

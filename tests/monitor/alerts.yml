@@ -40,3 +40,72 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, actor: /db, instance: a}
             exp_annotations: {summary: Failures of /db keep causing restarts on a}
+
+  - interval: 1m
+    input_series:
+      - {series: 'belay_actor_mail_wait_seconds{actor="/slow", instance="a"}', values: "0 11x30"}
+      - {series: 'belay_actor_mail_wait_seconds{actor="/burst", instance="a"}', values: "0x16 60 60 0x13"}
+      - {series: 'belay_workers{instance="a"}', values: "2x30"}
+      - {series: 'belay_workers_busy_seconds_total{instance="a"}', values: "0+115x30"}
+      - {series: 'belay_workers{instance="b"}', values: "4x30"}
+      - {series: 'belay_workers_busy_seconds_total{instance="b"}', values: "0+115x30"}
+      - {series: 'belay_breakers{state="closed", instance="a"}', values: "3x30"}
+      - {series: 'belay_breakers{state="open", instance="a"}', values: "0x17 1 0 1"}
+      - {series: 'belay_breakers{state="half-open", instance="a"}', values: "0x17 0 1 0"}
+      - {series: 'belay_net_accept_pauses_total{instance="a"}', values: "0x17 2x10"}
+      - {series: 'belay_store_available{instance="a"}', values: "1 0 1x15 0x10"}
+      - {series: 'belay_store_commits_total{instance="a"}', values: "0+10x30"}
+      - {series: 'belay_store_commit_seconds_total{instance="a"}', values: "0+6x30"}
+      - {series: 'belay_store_commits_total{instance="b"}', values: "5x30"}
+      - {series: 'belay_store_commit_seconds_total{instance="b"}', values: "9x30"}
+      - {series: 'belay_store_backlog_bytes{instance="a"}', values: "9000000x30"}
+      - {series: 'belay_store_parked_entities{instance="a"}', values: "0x5 2x25"}
+      - {series: 'belay_store_quarantined_messages{instance="a"}', values: "0x5 7x25"}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 3m, exp_samples: []}
+    alert_rule_test:
+      - alertname: BelayMailWaits
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, actor: /slow, instance: a}
+            exp_annotations: {summary: "Mail for /slow waits for over 10 seconds on a"}
+      - alertname: BelayWorkersSaturated
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "The workers have almost no time to spare on a"}
+      - alertname: BelayBreakerOpen
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "Open circuit breakers on a: 1"}
+      - alertname: BelayListenerFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "A listener cannot accept more clients on a"}
+      - alertname: BelayStoreUnavailable
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "The store cannot reach its database on a"}
+      - alertname: BelayStoreSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "Commits take over half a second on a"}
+      - alertname: BelayStoreBacklog
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "Over 8 MiB wait for the database on a"}
+      - alertname: BelayEntitiesParked
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "Parked entities on a: 2"}
+      - alertname: BelayMessagesQuarantined
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "Messages in quarantine on a: 7"}

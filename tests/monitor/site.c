@@ -1,7 +1,9 @@
 /* See site.h. */
 #include "monitor/site.h"
 
+#include <math.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -24,6 +26,14 @@ int site_close(void **state)
     free(s->head);
     free(s);
     return 0;
+}
+
+void site_block(const site *s, belay_ref actor, unsigned queued)
+{
+    sem_t *release = &s->rig->release;
+    assert_ok(belay_send(s->rig->ctx, actor, RIG_BLOCK, &release, sizeof(sem_t *)));
+    while (queued-- > 0)
+        assert_ok(belay_send(s->rig->ctx, actor, RIG_NOTHING, NULL, 0));
 }
 
 void site_serve(site *s, belay_monitor_options options)
@@ -96,4 +106,36 @@ const char *site_at(site *s, const char *pointer)
     if (json_pointer_get(s->json, pointer, &value) != 0)
         return "(missing)";
     return value ? json_object_get_string(value) : "null";
+}
+
+double site_metric(site *s, const char *series)
+{
+    char start[512];
+    snprintf(start, sizeof start, "\n%s ", series);
+    const char *line = strstr(site_get(s, "/metrics"), start);
+    return line ? strtod(line + strlen(start), NULL) : NAN;
+}
+
+void site_await_metric(site *s, const char *series, double low, double high)
+{
+    enum { POLL_MS = 20 };
+    double value = NAN;
+    for (int waited_ms = 0; waited_ms < RIG_PATIENCE_MS; waited_ms += POLL_MS) {
+        value = site_metric(s, series);
+        if (value >= low && value <= high)
+            return;
+        poll(NULL, 0, POLL_MS);
+    }
+    fail_msg("%s is %g, and not from %g to %g", series, value, low, high);
+}
+
+void assert_promtool_accepts(const char *metrics)
+{
+#ifdef PROMTOOL
+    FILE *promtool = popen(PROMTOOL " check metrics", "w"); /* NOLINT(cert-env33-c): a constant */
+    fputs(metrics, promtool);
+    assert_int_equal(pclose(promtool), 0);
+#else
+    (void)metrics;
+#endif
 }

@@ -23,6 +23,10 @@ int site_open(void **state);
 int site_close(void **state);
 #define SERVED(test) cmocka_unit_test_setup_teardown(test, site_open, site_close)
 
+/* Blocks a puppet in its callback, with `queued` more messages behind that, until the rig's
+ * `release` is posted. */
+void site_block(const site *s, belay_ref actor, unsigned queued);
+
 /* Starts the monitor afresh. */
 void site_serve(site *s, belay_monitor_options options);
 
@@ -45,5 +49,14 @@ void site_get_json(site *s, const char *target);
 
 /* What is at a JSON pointer in that document: a string as it is, and all else as JSON. */
 const char *site_at(site *s, const char *pointer);
+
+/* The present value of a series in /metrics, given with its label; NaN if there is none. */
+double site_metric(site *s, const char *series);
+
+/* Scrapes until that value is within these bounds. */
+void site_await_metric(site *s, const char *series, double low, double high);
+
+/* Passes if there is no promtool. */
+void assert_promtool_accepts(const char *metrics);
 
 #endif

@@ -13,5 +13,6 @@ function drawActor(data, nodes) {
     fact("Restarts", number(node.restarts)),
     fact("Budget left", number(actor?.budget_left)),
     fact("Backoff", actor?.backoff_ms ? duration(actor.backoff_ms) : "–"),
+    actor?.breaker && fact("Breaker", actor.breaker),
   ]);
 }

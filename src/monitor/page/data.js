@@ -4,9 +4,9 @@
  * @typedef {{id: number, parent: number | null, name: string, path: string, state: string,
  *   health: string, placement: string, mailbox_messages: number, mailbox_bytes: number,
  *   handled: number, failures: number, restarts: number, budget_left: number | null,
- *   backoff_ms: number, folded: number, folded_health: string}} Actor
+ *   backoff_ms: number, folded: number, folded_health: string, breaker: string | null}} Actor
  * @typedef {{age_ms: number, actor_count: number, match_count: number, mailbox_messages: number,
- *   health: Record<string, number>, actors: Actor[]}} Tree
+ *   health: Record<string, number>, breakers: Record<string, number>, actors: Actor[]}} Tree
  * @typedef {{path: string, wrapper: boolean, decider: boolean, rule: number | null,
  *   rule_kind: string | null, decision: string, spent: boolean, retry: boolean, delay_ms: number}} Step
  * @typedef {{id: number, group: number, time_ms: number, path: string, text: string,
@@ -17,9 +17,13 @@
  *   restarts: number, looping: boolean, first_ms: number, last_ms: number}} Group
  * @typedef {{run: number, now_ms: number, groups: Group[], failures: Failure[]}} Failures
  * @typedef {{name: string, help: string, label_value: string | null, value: number | null}} Metric
+ * @typedef {{name: string, help: string, title: string | null, per: string | null,
+ *   is_trouble: boolean, value: number}} LibraryMetric
+ * @typedef {{window_ms: number, busy: {path: string, threads: number}[],
+ *   waits: {path: string, seconds: number}[]}} Load
  * @typedef {{title: string, failures: number, restarts: number, budgets_spent: number,
  *   dead_letters: number, per_second: {restarts: number[], escalations: number[]},
- *   metrics: Metric[]}} Stats
+ *   load: Load, library_metrics: LibraryMetric[], metrics: Metric[]}} Stats
  *
  * @typedef {object} Data
  * @property {Tree} tree

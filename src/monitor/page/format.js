@@ -28,6 +28,14 @@ function duration(ms) {
   return `${Math.floor(ms / size)} ${unit}`;
 }
 
+/** @param {number} bytes */
+function byteSize(bytes) {
+  /** @type {[number, string][]} */
+  const units = [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"]];
+  const [size, unit] = units.find(([size]) => bytes >= size) ?? [1, "B"];
+  return `${number(Number((bytes / size).toFixed(1)))} ${unit}`;
+}
+
 /**
  * Puts names before numbers, and "worker-2" before "worker-10".
  * @type {(a: string, b: string) => number}

@@ -6,7 +6,7 @@ const POLL_MS = 1000, TYPING_MS = 200;
  * Each panel draws into its own element of page.html.
  * @type {((data: Data, nodes: Nodes, traced: Failure | undefined) => void)[]}
  */
-const PANELS = [drawStatus, drawTotals, drawRates, drawFailures, drawActor, drawTree];
+const PANELS = [drawStatus, drawTotals, drawRates, drawLoad, drawFailures, drawActor, drawTree];
 
 /** @type {Data | undefined} */
 let latest;

@@ -43,9 +43,12 @@ function drawStatus(data, nodes) {
 
 /** @param {Data} data */
 function drawTotals({ tree, stats }) {
+  const open = tree.breakers.open + tree.breakers["half-open"], breakers = open + tree.breakers.closed;
   show("tiles", fact("Actors", number(tree.actor_count)), fact("Restarts", number(stats.restarts)),
     fact("Failures", number(stats.failures)), fact("Budgets spent", number(stats.budgets_spent)),
     fact("Queued", number(tree.mailbox_messages)), fact("Dead letters", number(stats.dead_letters)),
+    breakers && tile("Open breakers", `${number(open)} of ${number(breakers)}`, "Half-open ones count too.", open > 0),
+    libraryTiles(stats.library_metrics),
     stats.metrics.map(metric => {
       const name = metric.name.replace(/^belay_|_total$/g, "").replaceAll("_", " ");
       return fact(words(name.charAt(0).toUpperCase() + name.slice(1), metric.label_value), number(metric.value), metric.help);

@@ -77,7 +77,8 @@ function describeNode(node, data) {
   if (!actor) return words(past, whyAbsent(node, data));
   const state = actor.health === "stuck" ? "stuck" : actor.state !== "running" && actor.state;
   const queued = actor.mailbox_messages && `${number(actor.mailbox_messages)} queued`;
-  return words(past, state, queued) || (actor.handled || !node.children.length ? count(actor.handled, "message") : "supervisor");
+  const breaker = actor.breaker !== "closed" && actor.breaker && `breaker ${actor.breaker}`;
+  return words(breaker, past, state, queued) || (actor.handled || !node.children.length ? count(actor.handled, "message") : "supervisor");
 }
 
 /**
