@@ -1,8 +1,10 @@
 /* usage: belay-soak SECONDS
  *
- * Runs messages, requests, failures, crashes of isolated actors, timers and scrapes together, in
- * rounds that leave the machine mostly idle. It fails unless every message ends once and as it
- * should, and memory, threads, descriptors and processes stay flat.
+ * Runs messages, requests, failures, crashes of isolated actors, timers, connections, entities and
+ * scrapes together, in rounds that leave the machine mostly idle. Once a second it also runs itself
+ * with `--serve STEM`, and kills that process in the middle of its work. It fails unless every
+ * message ends once and as it should, nothing that an entity acknowledged is lost, and memory,
+ * threads, descriptors and processes stay flat.
  *
  * The run has ten periods. Flat means that the lowest reading of the last one is no higher than the
  * highest of the third, by when caches and histories have filled. */
@@ -12,9 +14,13 @@
 #include <belay/inspect.h>
 #include <belay/monitor.h>
 
+#include <ftw.h>
 #include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
 
-enum { ROUNDS_PER_SECOND = 10, PERIODS = 10, REFERENCE_PERIOD = 2, PATIENCE_MS = 60000 };
+enum { ROUNDS_PER_SECOND = 10, PERIODS = 10, REFERENCE_PERIOD = 2 };
 
 /* Sanitizers hold freed memory back, so the resident size says nothing under them. */
 #ifdef SANITIZED
@@ -38,7 +44,10 @@ typedef struct soak {
     belay_monitor *monitor;
     belay_ctx *ctx;
     belay_ref pool, transactional, thread, isolated, sleeper, broker;
+    char folder[32];                              /* of the stores */
+    char lasting[TEXT_BYTES], killed[TEXT_BYTES]; /* the stems of the two services */
     uint64_t rounds;
+    uint64_t kills;
     uint64_t failures; /* that the jobs asked for */
     uint64_t crashes;
     size_t mail_due; /* messages that this round has yet to bring to `ctx` */
@@ -89,6 +98,12 @@ static void open_soak(soak *s)
     s->isolated = spawn(s, crew_worker(BELAY_OWN_PROCESS, me), "isolated", me);
     s->sleeper = spawn(s, crew_sleeper, "sleeper", me);
     s->broker = spawn(s, crew_broker, "broker", spawn(s, crew_worker(BELAY_SHARED, me), NULL, me));
+
+    snprintf(s->folder, sizeof s->folder, "/tmp/belay-soak-XXXXXX");
+    REQUIRE(mkdtemp(s->folder), "cannot make %s\n", s->folder);
+    snprintf(s->lasting, sizeof s->lasting, "%s/lasting", s->folder);
+    snprintf(s->killed, sizeof s->killed, "%s/killed", s->folder);
+    service_start(s->system, s->ctx, s->lasting);
 }
 
 static void post(soak *s, belay_ref to, task what, ending expected, const belay_buffer *buffer)
@@ -149,7 +164,8 @@ static void collect(soak *s)
 
 static void run_round(soak *s)
 {
-    static const char *const documents[] = {"/metrics", "/tree.json", "/metrics", "/failures.json"};
+    static const char *const documents[] = {"/metrics", "/tree.json", "/stats.json",
+                                            "/failures.json"};
     static const belay_placement placements[] = {BELAY_SHARED, BELAY_OWN_THREAD, BELAY_OWN_PROCESS};
     uint64_t round = s->rounds++;
 
@@ -162,6 +178,11 @@ static void run_round(soak *s)
     assign(s, s->sleeper, 100, WORK);
     assign(s, s->broker, 200, WORK);
     assign_to_newcomer(s, placements[round % COUNT(placements)]);
+    s->failures += clients_visit(s->lasting, round);
+    if (round % ROUNDS_PER_SECOND == 0) {
+        clients_kill_process(s->killed, round);
+        s->kills++;
+    }
     scrape(belay_monitor_port(s->monitor), documents[round % COUNT(documents)]);
     collect(s);
 }
@@ -224,10 +245,21 @@ static void run_periods(soak *s, uint64_t seconds)
     }
 }
 
+static int remove_file(const char *path, const struct stat *status, int type, struct FTW *where)
+{
+    (void)status, (void)type, (void)where;
+    return remove(path);
+}
+
 static void close_soak(soak *s)
 {
-    belay_counters counters;
-    CHECK(belay_inspect_counters(s->system, &counters));
+    /* A system counts as settled while the last reset is still in the kernel. */
+    belay_counters counters = {0};
+    for (int ms = 0; counters.failures < s->failures && ms < PATIENCE_MS; ms++) {
+        CHECK(belay_timer_start(s->ctx, 0, 1, 0));
+        await_tick(s);
+        CHECK(belay_inspect_counters(s->system, &counters));
+    }
     REQUIRE(counters.failures == s->failures, "%" PRIu64 " failures, and %" PRIu64 " asked for\n",
             counters.failures, s->failures);
 
@@ -235,10 +267,27 @@ static void close_soak(soak *s)
     CHECK(belay_stop(s->ctx, belay_system_root(s->system)));
     CHECK(belay_system_wait(s->system, PATIENCE_MS));
     belay_system_destroy(s->system);
+    REQUIRE(nftw(s->folder, remove_file, 4, FTW_DEPTH | FTW_PHYS) == 0, "cannot remove %s\n",
+            s->folder);
+}
+
+/* Runs the service until the process is killed. */
+static int serve(const char *stem)
+{
+    belay_system *system;
+    belay_ctx *ctx;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    CHECK(belay_system_create(&(belay_config){.workers = 2, .on_log = on_log}, &system));
+    CHECK(belay_ctx_open(system, &ctx));
+    service_start(system, ctx, stem);
+    CHECK(belay_system_wait(system, BELAY_FOREVER));
+    return 1;
 }
 
 int main(int argc, char **argv)
 {
+    if (argc == 3 && strcmp(argv[1], "--serve") == 0)
+        return serve(argv[2]);
     CHECK(belay_isolation_start());
     char *end = NULL;
     long seconds = argc == 2 ? strtol(argv[1], &end, 10) : 0;
@@ -254,8 +303,9 @@ int main(int argc, char **argv)
     REQUIRE(gauge_descriptors() == descriptors, "descriptors were left open\n");
 
     printf("all settled, all flat: %" PRIu64 " handled, %" PRIu64 " failed (%" PRIu64
-           " by a crash), %" PRIu64 " dead letters, %" PRIu64 " scrapes\n",
+           " by a crash), %" PRIu64 " dead letters, %" PRIu64
+           " rounds of connections and scrapes, %" PRIu64 " processes killed\n",
            ledger_total(HANDLED), ledger_total(FAILED), s.crashes, ledger_total(DEAD_LETTER),
-           s.rounds);
+           s.rounds, s.kills);
     return 0;
 }

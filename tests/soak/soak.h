@@ -14,6 +14,8 @@
     ((condition) ? (void)0 : (fprintf(stderr, "belay-soak: " __VA_ARGS__), _Exit(1)))
 #define CHECK(call) REQUIRE((call) == BELAY_OK, "%s: %s\n", #call, belay_last_error())
 
+enum { PATIENCE_MS = 60000, TEXT_BYTES = 100 };
+
 /* == crew.c: the actors == */
 
 enum { JOB = 1, DONE };
@@ -37,6 +39,19 @@ extern const belay_props crew_sleeper;
 
 /* Asks the ref that is its argument to do each job, and passes the answer on. */
 extern const belay_props crew_broker;
+
+/* == service.c and clients.c: connections and entities == */
+/* A service has its store in the file `stem`.db, and listens on the abstract socket `stem`. */
+
+void service_start(belay_system *system, belay_ctx *ctx, const char *stem);
+
+/* Uses the service through several connections, which end in different ways. Returns how many
+ * failures that causes. */
+uint64_t clients_visit(const char *stem, uint64_t round);
+
+/* Starts the service in a process of its own, checks what has survived of the previous one, and
+ * kills it with requests in flight. */
+void clients_kill_process(const char *stem, uint64_t round);
 
 /* == ledger.c: how each job ends == */
 
