@@ -171,7 +171,7 @@ static belay__db_status await_vacancy(store *self, uint64_t *epoch)
     for (int changes = -1;; usleep(PAUSE_MS * 1000)) {
         belay__db_status status = belay__db_postgres_query(
             &self->db,
-            "SELECT epoch, heartbeat + sequence, (unclean > 0 AND backend <> pg_backend_pid() AND "
+            "SELECT epoch, heartbeat + sequence, (unclean > 0 AND "
             "EXISTS (SELECT FROM pg_stat_get_activity(backend)))::integer FROM belay_fence",
             NULL, 0);
         if (status)

@@ -81,10 +81,14 @@ void belay__mail_write(belay__builder *commit, belay__slice name, const belay__m
     belay__tuple_write(commit, &tuple);
 }
 
-size_t belay__mail_clear(belay__mail_queue *queue)
+void belay__mail_clear(belay__mail_queue *queue)
 {
-    size_t bytes = 0;
-    for (belay__mail *mail; (mail = belay__mail_pop(queue)); free(mail))
-        bytes += mail->size;
-    return bytes;
+    belay__mail *mail = belay__mail_first(*queue);
+    if (mail)
+        queue->last->next = NULL;
+    queue->last = NULL;
+    for (belay__mail *next; mail; mail = next) {
+        next = mail->next;
+        free(mail);
+    }
 }

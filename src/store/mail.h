@@ -121,7 +121,7 @@ static inline belay__mail *belay__mail_pop(belay__mail_queue *queue)
     return first;
 }
 
-/* Frees all of a queue, and returns the sum of its sizes. */
-size_t belay__mail_clear(belay__mail_queue *queue);
+/* Frees all of a queue. */
+void belay__mail_clear(belay__mail_queue *queue);
 
 #endif

@@ -107,7 +107,7 @@ static bool refuses(belay__turn *turn, const belay__message *message)
     belay_failure *refusal = belay__turn_need(turn, calloc(1, sizeof *refusal));
     if (refusal) {
         memcpy(refusal->kind, "store.version", sizeof "store.version");
-        memcpy(refusal->text, text, strlen(text));
+        memcpy(refusal->text, text, strlen(text) + 1);
     }
     turn->change.refusal = refusal;
     belay_log(&turn->ctx, BELAY_ERROR, "is left as it is: %s", text);

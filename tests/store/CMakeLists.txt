@@ -22,6 +22,7 @@ function(store_script name script)
 endfunction()
 
 store_script(crashes crashes)
+store_script(pooler pooler)
 store_script(power-cut kills power-cut)
 foreach(database sqlite postgres)
   store_script(kills-${database} kills ${database})

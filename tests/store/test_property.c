@@ -69,7 +69,7 @@ static void put_off(belay_ctx *ctx, account *self, const belay_msg *msg)
 
 static void go_on(belay_ctx *ctx, account *self)
 {
-    belay_row row;
+    belay_row row = {0};
     belay_ref asker;
     if (!belay_kit_check(kit, self->is_busy && !belay_row_get(ctx, "asker", 5, &row),
                          "a tick or an answer came twice") ||

@@ -122,7 +122,7 @@ static image *image_for(sqlite3_file *file, const char *path)
     sqlite3_int64 size;
     if (!fresh || file->pMethods->xFileSize(file, &size))
         abort();
-    memcpy(fresh->path, path, strlen(path));
+    memcpy(fresh->path, path, strlen(path) + 1);
     resize(fresh, size);
     for (sqlite3_int64 at = 0; at < size; at += PIECE_BYTES)
         file->pMethods->xRead(file, fresh->bytes + at, piece_size(at, size), at);
