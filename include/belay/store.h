@@ -43,7 +43,7 @@ typedef struct belay_store_options {
     const char *database;
 
     /* Entities that are awake may take this much; past it the least used go to sleep. Default
-     * 96 MiB. */
+     * 64 MiB. */
     size_t memory_bytes;
     uint64_t idle_ms;    /* an entity sleeps after this long without a message; default 5 minutes */
     uint64_t id_life_ms; /* how long a request id is remembered; default 24 hours */
@@ -144,10 +144,10 @@ BELAY_API belay_err belay_kind_spawn_sized(uint64_t layout, size_t kind_size, be
                                            const void *args, size_t args_size, belay_ref *ref);
 
 /* Spawns a child that runs the entities of the kind `name`, which is made of letters, digits, '-',
- * '_' and '.'. Each `start` gets `args`. Stopping or draining the child parks nothing: stored mail
- * and timers wait until the kind is spawned again. `ref` may be NULL.
- * Errors: BELAY_ENOTFOUND if the system has no store; BELAY_EEXIST if the kind is running; and as
- *         from belay_spawn(). */
+ * '_' and '.'. Each `start` gets `args`, as in belay_spawn(). Stopping or draining the child parks
+ * nothing: stored mail and timers wait until the kind is spawned again. `ref` may be NULL. Errors:
+ * BELAY_ENOTFOUND if the system has no store; BELAY_EEXIST if the kind is running; and as from
+ * belay_spawn(). */
 static inline belay_err belay_kind_spawn(belay_ctx *ctx, const belay_kind *kind, const char *name,
                                          const void *args, size_t args_size, belay_ref *ref)
 {

@@ -36,15 +36,17 @@ static inline bool belay__slice_equal(belay__slice a, belay__slice b)
 static inline belay__slice belay__slice_take(belay__slice *rest, size_t size)
 {
     belay__slice front = {rest->data, size};
-    *rest = (belay__slice){rest->data + size, rest->size - size};
+    if (size)
+        *rest = (belay__slice){rest->data + size, rest->size - size};
     return front;
 }
 
 /* Each belay__put function writes at `to`, and returns the end of what it wrote. */
 static inline unsigned char *belay__put_slice(unsigned char *to, belay__slice slice)
 {
-    if (slice.size)
-        memcpy(to, slice.data, slice.size);
+    if (!slice.size)
+        return to; /* which may be NULL */
+    memcpy(to, slice.data, slice.size);
     return to + slice.size;
 }
 

@@ -84,7 +84,7 @@ static belay_err copy_spec(uint64_t layout, const belay_kind *kind, belay__slice
     strategy.rules = rules;
     belay__put_slice((unsigned char *)block + args_at, args);
     *out = (belay__kind_spec *)(void *)block;
-    **out = (belay__kind_spec){*kind, strategy, args.size ? block + args_at : NULL, 1};
+    **out = (belay__kind_spec){*kind, strategy, args.size ? block + args_at : NULL, args.size, 1};
     (*out)->kind.strategy = &(*out)->strategy;
     return BELAY_OK;
 }

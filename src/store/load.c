@@ -178,7 +178,8 @@ static belay__db_status read_all(belay__store *store)
     if (reads->size)
         status = backend->ops->read(backend, (const belay__read *)(void *)reads->data,
                                     reads->size / sizeof(belay__read), gather);
-    for (load *work = loads; !status && work < loads + count; work++) {
+    for (size_t i = 0; i < count && !status; i++) {
+        load *work = &loads[i];
         work->stored_bytes = work->page_bytes;
         if (work->is_out_of_memory)
             status = belay__store_no_memory(store);

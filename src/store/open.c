@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    MEMORY_DEFAULT_BYTES = 96 << 20,
+    MEMORY_DEFAULT_BYTES = 64 << 20,
     IDLE_DEFAULT_MS = 5 * 60 * 1000,
     ID_LIFE_DEFAULT_MS = 24 * 60 * 60 * 1000,
     TIMEOUT_DEFAULT_MS = 10000,

@@ -181,7 +181,8 @@ static void start(belay__turn *turn)
     bool is_upgrade = turn->entity->head.flags & BELAY__STARTED;
     belay__call call = {.hook = BELAY__HOOK_START,
                         .start = {is_upgrade ? upgrade_state : turn->spec->kind.start,
-                                  is_upgrade ? turn : turn->spec->args}};
+                                  is_upgrade ? turn : turn->spec->args, turn->spec->args_size,
+                                  turn->spec->kind.state_size}};
     if (!belay__turn_copy_state(turn, (belay__slice){0}))
         return;
     if (!belay__turn_call_entity(turn, &call)) {
@@ -275,7 +276,8 @@ static void receive(belay__turn *turn, belay__message message)
     else if (message.type == BELAY_POISON)
         turn->change.head.flags |= BELAY__PARKED;
     if (!has_failed(turn) && version_of(turn, &message) != kind->version)
-        call_back(turn, &(belay__call){.hook = BELAY__HOOK_START, .start = {upgrade_msg, turn}});
+        call_back(turn, &(belay__call){.hook = BELAY__HOOK_START,
+                                       .start = {.fn = upgrade_msg, .args = turn}});
     if (!has_failed(turn) && message.type != BELAY_POISON)
         call_back(turn, &(belay__call){.hook = BELAY__HOOK_RECEIVE, .receive = kind->receive});
     turn->change.has_run = true;

@@ -34,6 +34,7 @@ typedef struct belay__kind_spec {
     belay_kind kind; /* with defaults filled in */
     belay_strategy strategy;
     const void *args;
+    size_t args_size;
     size_t refcount;
 } belay__kind_spec;
 
