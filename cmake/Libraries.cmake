@@ -91,6 +91,12 @@ function(belay_library_install target name description requires)
   if(NOT description)
     set(description "${PROJECT_DESCRIPTION}: ${name}")
   endif()
+  # For a static link, libpq's own file names archives that only the server's package has.
+  set(private_libs "")
+  if(libpq IN_LIST requires)
+    list(REMOVE_ITEM requires libpq)
+    set(private_libs " -lpq")
+  endif()
   list(JOIN requires ", " requires)
   string(REGEX REPLACE " *([<>=]+) *" " \\1 " requires "${requires}") # pkg-config needs the spaces.
   # Paths count from the file itself, so they hold under any --prefix and after a move.
