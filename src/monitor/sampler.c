@@ -3,7 +3,8 @@
  * Each look charges the time since the last one to the actors that are running. It also checks the
  * mailboxes of those actors and of the next few cells of the table, and follows the last message of
  * each through later looks. Messages carry no time, so a wait is known only to have lasted from one
- * look to another: it is never overstated, and one that falls between two looks is not seen. */
+ * look to another, and one that falls between two looks is not seen. Only the ends of turns are
+ * counted, so if the actor was not running at first, the message's own turn may be included. */
 #include "monitor/sampler.h"
 
 #include "cell/names.h"

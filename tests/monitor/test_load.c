@@ -2,6 +2,7 @@
 #include "monitor/site.h"
 
 #include <math.h>
+#include <poll.h>
 #include <time.h>
 
 #define BUSY(path) "belay_actor_busy_threads{actor=\"" path "\"}"
@@ -53,7 +54,7 @@ static void actors_without_a_name_add_up_also_on_their_own_threads(void **state)
     rig_settle(s->rig);
 }
 
-static void a_wait_grows_until_the_message_is_taken_and_is_never_overstated(void **state)
+static void a_wait_grows_until_the_message_is_taken(void **state)
 {
     site *s = *state;
     belay_ref slow = rig_spawn(s->rig, RIG_TOP, "slow", RIG_PLAIN);
@@ -70,6 +71,36 @@ static void a_wait_grows_until_the_message_is_taken_and_is_never_overstated(void
     rig_tell(s->rig, clock, RIG_NOTHING);
     site_await_metric(s, WAIT("/clock"), 0.3, INFINITY);
     assert_true(site_metric(s, WAIT("/slow")) <= lasted);
+}
+
+static _Atomic double longest_round_seconds;
+
+/* Each message takes 10 ms, and then goes to the back of the mailbox with the time. */
+static void circulate(belay_ctx *ctx, void *state, const belay_msg *msg)
+{
+    (void)state;
+    poll(NULL, 0, 10);
+    double now = now_seconds(), round = now - *(const double *)msg->data;
+    if (round > longest_round_seconds)
+        longest_round_seconds = round;
+    belay_send(ctx, belay_self(ctx), msg->type, &now, sizeof now);
+}
+
+static void the_wait_in_a_mailbox_that_never_empties_is_that_of_one_message(void **state)
+{
+    site *s = *state;
+    belay_ref actor;
+    belay_props props = {.receive = circulate};
+    assert_ok(belay_spawn(s->rig->ctx, &props, "round", NULL, 0, &actor));
+    double now = now_seconds();
+    for (int i = 0; i < 20; i++)
+        assert_ok(belay_send(s->rig->ctx, actor, 1, &now, sizeof now));
+    site_await_metric(s, "belay_workers_busy_seconds_total", 1, INFINITY);
+    site_await_metric(s, WAIT("/round"), 0.1, INFINITY);
+    assert_ok(belay_stop(s->rig->ctx, actor));
+    rig_settle(s->rig);
+    /* The last messages never had their turns, so they may have waited somewhat longer. */
+    assert_true(site_metric(s, WAIT("/round")) <= 2 * longest_round_seconds);
 }
 
 static void held_mail_is_found_among_many_actors_and_makes_ten_series(void **state)
@@ -127,7 +158,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SERVED(the_time_goes_to_the_actor_that_runs),
         SERVED(actors_without_a_name_add_up_also_on_their_own_threads),
-        SERVED(a_wait_grows_until_the_message_is_taken_and_is_never_overstated),
+        SERVED(a_wait_grows_until_the_message_is_taken),
+        SERVED(the_wait_in_a_mailbox_that_never_empties_is_that_of_one_message),
         SERVED(held_mail_is_found_among_many_actors_and_makes_ten_series),
         SERVED(breakers_are_counted_by_state),
         SERVED(a_program_keeps_its_own_metric_of_the_same_name),
