@@ -39,7 +39,7 @@ static void say(FILE *connection, const char *verb, size_t key, int times)
         REQUIRE(dprintf(fileno(connection), "%s %zu\n", verb, key) > 0, "cannot write\n");
 }
 
-/* The count in the next answer; 0 for "failed". */
+/* The count in the next answer. */
 static uint64_t hear(FILE *connection)
 {
     char line[32];
@@ -72,7 +72,7 @@ uint64_t clients_visit(const char *stem, uint64_t round)
 
     /* One makes its entity fail. */
     say(clients[0], "fail", first, 1);
-    REQUIRE(hear(clients[0]) == 0, "a failed turn was answered\n");
+    expect_next(clients[0], &counts[first]);
 
     /* One leaves with an answer unread, which resets the connection. */
     say(clients[1], "add", first + 1, 1);

@@ -104,6 +104,7 @@ static void open_soak(soak *s)
     snprintf(s->lasting, sizeof s->lasting, "%s/lasting", s->folder);
     snprintf(s->killed, sizeof s->killed, "%s/killed", s->folder);
     service_start(s->system, s->ctx, s->lasting);
+    service_fill_cache(s->ctx);
 }
 
 static void post(soak *s, belay_ref to, task what, ending expected, const belay_buffer *buffer)

@@ -1,8 +1,10 @@
 /* A service that keeps counters in entities. Each connection has an actor, which reads lines:
  *
  *   add KEY    adds one, and answers with the new count
- *   fail KEY   adds one and fails, which undoes that; the answer is "failed"
- *   kill       has the connection's actor killed */
+ *   fail KEY   the same, but the first attempt fails after adding, and is undone
+ *   kill       has the connection's actor killed
+ *
+ * No message fails for good, since the quarantine is data that would rightly grow. */
 #include "soak.h"
 
 #include <belay/net.h>
@@ -11,13 +13,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { ADD = DONE + 1, ADD_AND_FAIL, TOTAL };
+enum { ADD = DONE + 1, ADD_AND_FAIL, FILL, TOTAL };
 
 static void counter_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     uint64_t *count = state;
     ++*count;
-    if (msg->type == ADD_AND_FAIL)
+    static _Atomic unsigned attempts;
+    if (msg->type == FILL)
+        belay_row_put(ctx, "filler", strlen("filler"), msg->data, msg->size);
+    if (msg->type == ADD_AND_FAIL && attempts++ % 2 == 0)
         belay_throw(ctx, "input", "as told");
     belay_reply(ctx, TOTAL, count, sizeof *count);
 }
@@ -38,12 +43,11 @@ static void obey(belay_ctx *ctx, const char *line)
 static void connection_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     (void)state;
+    REQUIRE(msg->type != BELAY_NO_REPLY, "an entity gave no reply\n");
     if (msg->type == BELAY_FRAME)
         obey(ctx, msg->data);
     else if (msg->type == TOTAL)
         belay_net_printf(ctx, BELAY_CLIENT, "%" PRIu64 "\n", *(const uint64_t *)msg->data);
-    else if (msg->type == BELAY_NO_REPLY)
-        belay_net_printf(ctx, BELAY_CLIENT, "failed\n");
 }
 
 static void server_start(belay_ctx *ctx, void *state, const void *address)
@@ -60,7 +64,7 @@ static void server_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 
 void service_start(belay_system *system, belay_ctx *ctx, const char *stem)
 {
-    static const belay_rule resume[] = {{.decision = BELAY_RESUME}};
+    static const belay_rule retry[] = {{.decision = BELAY_RESTART, .retries = 1}};
     static const belay_rule stop[] = {{.decision = BELAY_STOP}};
     char text[TEXT_BYTES];
 
@@ -70,7 +74,7 @@ void service_start(belay_system *system, belay_ctx *ctx, const char *stem)
     CHECK(belay_store_open(system, &options, NULL));
     belay_kind kind = {.receive = counter_receive,
                        .state_size = sizeof(uint64_t),
-                       .strategy = &(belay_strategy){BELAY_RULES(resume)}};
+                       .strategy = &(belay_strategy){BELAY_RULES(retry)}};
     CHECK(belay_kind_spawn(ctx, &kind, "counter", NULL, 0, NULL));
 
     snprintf(text, sizeof text, "unix:@%s", stem);
@@ -78,4 +82,15 @@ void service_start(belay_system *system, belay_ctx *ctx, const char *stem)
                          .receive = server_receive,
                          .strategy = &(belay_strategy){BELAY_RULES(stop)}};
     CHECK(belay_spawn(ctx, &props, "server", text, sizeof text, &(belay_ref){0}));
+}
+
+void service_fill_cache(belay_ctx *ctx)
+{
+    static char bytes[64 << 10];
+    belay_ref filler;
+    const belay_msg *reply;
+    belay_msg request = {.type = FILL, .data = bytes, .size = sizeof bytes};
+    CHECK(belay_entity(ctx, "counter", "filler", strlen("filler"), &filler));
+    for (size_t written = 0; written < 12 << 20; written += sizeof bytes, bytes[0]++)
+        CHECK(belay_ask(ctx, filler, &request, PATIENCE_MS, &reply));
 }

@@ -45,6 +45,10 @@ extern const belay_props crew_broker;
 
 void service_start(belay_system *system, belay_ctx *ctx, const char *stem);
 
+/* Writes more than the 8 MiB that SQLite caches. The rounds would take minutes to fill that cache,
+ * which would look like a leak. */
+void service_fill_cache(belay_ctx *ctx);
+
 /* Uses the service through several connections, which end in different ways. Returns how many
  * failures that causes. */
 uint64_t clients_visit(const char *stem, uint64_t round);
