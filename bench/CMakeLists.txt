@@ -61,4 +61,7 @@ if(TARGET Belay::store)
   target_sources(belay-bench PRIVATE durable_plain.c)
   set_source_files_properties(durable_plain.c PROPERTIES COMPILE_DEFINITIONS
     "DURABLE_SERVER=\"${CMAKE_CURRENT_SOURCE_DIR}/durable-server\"")
+  if(TARGET Belay::nats AND BELAY_NATS_SERVER)
+    bench_family(durable_cluster.c)
+  endif()
 endif()

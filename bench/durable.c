@@ -31,11 +31,16 @@ static void record_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         bench_check(belay_reply(ctx, WRITTEN, writes, sizeof *writes));
 }
 
-static void open_records(bench *b, const char *database, size_t value_size)
+void durable_spawn_records(bench *b, size_t value_size)
 {
     belay_kind kind = {.receive = record_receive, .state_size = sizeof(uint64_t) + value_size};
-    bench_check(belay_store_open(b->system, &(belay_store_options){.database = database}, NULL));
     bench_check(belay_kind_spawn(b->ctx, &kind, "record", NULL, 0, NULL));
+}
+
+static void open_records(bench *b, const char *database, size_t value_size)
+{
+    bench_check(belay_store_open(b->system, &(belay_store_options){.database = database}, NULL));
+    durable_spawn_records(b, value_size);
 }
 
 static belay_ref record(belay_ctx *ctx, uint64_t key)
@@ -94,10 +99,10 @@ static void client_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
     request_more(ctx, self);
 }
 
-static uint64_t carry_out(bench *b, plan job)
+static uint64_t carry_out_from(bench *b, plan job, uint64_t seed)
 {
     belay_props props = {client_receive, client_start, .state_size = sizeof(client)};
-    client start = {.plan = job, .driver = b->driver};
+    client start = {.plan = job, .driver = b->driver, .random = seed};
     belay_ref ref = bench_spawn(b->ctx, &props, &start, sizeof start);
     const belay_msg *sum;
     bench_check(belay_receive(b->ctx, BELAY_FOREVER, &sum));
@@ -106,7 +111,22 @@ static uint64_t carry_out(bench *b, plan job)
     return number;
 }
 
+static uint64_t carry_out(bench *b, plan job)
+{
+    return carry_out_from(b, job, 0);
+}
+
 /* == Writes == */
+
+void durable_write(bench *b, uint64_t count, uint64_t keys, uint64_t seed)
+{
+    carry_out_from(b, (plan){WRITE, DURABLE_VALUE_BYTES, count, 0, keys, seed != 0}, seed);
+}
+
+uint64_t durable_count_writes(bench *b, uint64_t keys)
+{
+    return carry_out(b, (plan){READ, 0, keys, 0, keys, false});
+}
 
 static double time_lone_requests(bench *b, uint64_t count, uint64_t keys)
 {
@@ -139,11 +159,11 @@ static void run_writes(bench *b, const char *workload, const char *database, dur
     uint64_t keys = bench_scaled(b, 60000), writes = bench_scaled(b, 1000000);
     uint64_t lone = bench_scaled(b, 3000);
     open_records(b, database, DURABLE_VALUE_BYTES);
-    carry_out(b, (plan){WRITE, DURABLE_VALUE_BYTES, keys, 0, keys, false});
+    durable_write(b, keys, keys, 0);
     uint64_t began_ns = bench_now_ns();
-    carry_out(b, (plan){WRITE, DURABLE_VALUE_BYTES, writes, 0, keys, true});
+    durable_write(b, writes, keys, 1);
     double rate = bench_rate(writes, began_ns), lone_us = time_lone_requests(b, lone, keys);
-    bench_verify(carry_out(b, (plan){READ, 0, keys, 0, keys, false}), keys + writes + lone);
+    bench_verify(durable_count_writes(b, keys), keys + writes + lone);
     bench_print(workload, rate, "writes/s");
     print_as(workload, "plain", plain.rate, "writes/s");
     print_as(workload, "ratio", rate / plain.rate, "times");

@@ -128,6 +128,7 @@ static const struct subcommand {
     void (*run)(tool *self);
 } subcommands[] = {
     {"status", "", "the owner, and what waits for an operator", 0, 0, show_status},
+    {"nodes", "", "the nodes of a cluster, and their shards", 0, 0, show_nodes},
     {"kinds", "", "the kinds, and how much each has", 0, 0, show_kinds},
     {"entities", "[KIND [KEY]]", "the stored entities", 0, 2, show_entities},
     {"parked", "[KIND [KEY]]", "those that are parked, and why", 0, 2, show_parked},

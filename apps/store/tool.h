@@ -34,6 +34,7 @@ void tool_each(const tool *self, belay__relation relation, const selection *sele
 
 /* The subcommands. */
 void show_status(tool *self);
+void show_nodes(tool *self);
 void show_kinds(tool *self);
 void show_entities(tool *self);
 void show_parked(tool *self);

@@ -3,6 +3,7 @@
 #include "../check.h"
 
 #ifdef WITH_STORE
+#include <belay/nats.h>
 #include <belay/store.h>
 
 #include <inttypes.h>
@@ -75,10 +76,18 @@ static void key_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         belay_reply(ctx, is_number ? INTEGER : NOT_AN_INTEGER, &number, sizeof number);
 }
 
-belay_ref keys_open(belay_system *system, const char *database)
+belay_ref keys_open(belay_system *system, const char *database, const char *nats_url)
 {
+    belay_store_options options = {.database = database};
+#ifdef WITH_NATS
+    if (nats_url)
+        check(belay_nats_attach(system, &(belay_nats_options){.url = nats_url}, &options.nats));
+#else
+    if (nats_url)
+        die("--nats needs libbelay-nats, which this build lacks");
+#endif
     belay_ref store;
-    check(belay_store_open(system, &(belay_store_options){.database = database}, &store));
+    check(belay_store_open(system, &options, &store));
     return store;
 }
 
@@ -96,9 +105,9 @@ belay_ref keys_find(belay_ctx *ctx, text key)
     return entity;
 }
 #else
-belay_ref keys_open(belay_system *system, const char *database)
+belay_ref keys_open(belay_system *system, const char *database, const char *nats_url)
 {
-    (void)system, (void)database;
+    (void)system, (void)database, (void)nats_url;
     die("--db needs libbelay-store, which this build lacks");
     return (belay_ref){0};
 }

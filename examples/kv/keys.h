@@ -6,8 +6,9 @@
 
 #include <belay.h>
 
-/* Opens the store, in a program that is built with libbelay-store, and gives its actor. */
-belay_ref keys_open(belay_system *system, const char *database);
+/* Opens the store, in a program that is built with libbelay-store, and gives its actor. With the
+ * URL of a NATS server, which may be NULL, the program is one node of a cluster. */
+belay_ref keys_open(belay_system *system, const char *database, const char *nats_url);
 
 void keys_spawn(belay_ctx *ctx);
 

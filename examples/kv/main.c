@@ -1,6 +1,7 @@
-/* example-kv PORT [--db FILE|URL]: a key-value server on 127.0.0.1 that speaks Redis's protocol. It
- * has an actor for each client, and spreads the keys over shards. With --db each key is an entity
- * instead, and every write that was acknowledged survives a crash. SIGTERM and SIGINT drain it. */
+/* example-kv PORT [--db FILE|URL [--nats URL]]: a key-value server on 127.0.0.1 that speaks Redis's
+ * protocol. It has an actor for each client, and spreads the keys over shards. With --db each key
+ * is an entity instead, and every write that was acknowledged survives a crash. With --nats too,
+ * all servers with the same PostgreSQL database are one store. SIGTERM and SIGINT drain it. */
 #include "../daemon.h"
 #include "keys.h"
 #include "table.h"
@@ -216,11 +217,14 @@ static void server_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2 && (argc != 4 || strcmp(argv[2], "--db") != 0))
-        die("usage: example-kv PORT [--db FILE|URL]");
+    bool has_db = argc >= 4 && strcmp(argv[2], "--db") == 0;
+    bool has_nats = argc >= 6 && strcmp(argv[4], "--nats") == 0;
+    if (argc != (!has_db ? 2 : has_nats ? 6 : 4))
+        die("usage: example-kv PORT [--db FILE|URL [--nats URL]]");
     belay_system *system;
     check(belay_system_create(NULL, &system));
-    settings given = {argv[1], argc == 4 ? keys_open(system, argv[3]) : (belay_ref){0}};
+    settings given = {argv[1], has_db ? keys_open(system, argv[3], has_nats ? argv[5] : NULL)
+                                      : (belay_ref){0}};
     /* Clients stop before shards. Losing the store ends the program. */
     belay_props server = {server_receive, server_start, .temporary = true, .stop_in_order = true};
     belay_daemon daemon = {&server, "kv", &given, sizeof given, .on_ready = say_listening};

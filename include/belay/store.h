@@ -50,12 +50,18 @@ typedef struct belay_store_options {
     uint64_t timeout_ms; /* how long the database may be silent or locked; default 10 seconds */
 
     /* For the failures of the actor that writes to the database: "store.outage", "store.refused",
-     * "store.rewound" and "store.deposed". Default: the last escalates, which stops the store, and
-     * the others restart with a backoff of 50 ms to 2 seconds, for ever. */
+     * "store.rewound", "store.evicted" and "store.deposed". Default: the last escalates, which
+     * stops the store, and the others restart with a backoff of 50 ms to 2 seconds, for ever. */
     const belay_strategy *strategy;
 
     /* Not zero: commits are not synced, so a power cut may undo turns that were acknowledged. */
     uint64_t unsynced;
+
+    /* From belay_nats_attach(): the process is one node of a cluster, whose other nodes have the
+     * same PostgreSQL database and the same NATS cluster. Each entity runs on one node at a time,
+     * and every node takes messages for all.  */
+    struct belay_nats *nats;
+    uint64_t lease_ms; /* a node that is silent for this long is dead; default 5000, from 1000 */
 } belay_store_options;
 
 BELAY_API belay_err belay_store_open_sized(uint64_t layout, size_t options_size,
@@ -137,7 +143,13 @@ typedef struct belay_kind {
     size_t mailbox_max_bytes;
     size_t mailbox_mark_bytes;
     size_t stash_max;
+
+    /* Not zero: the entity with the empty key is a singleton. It never sleeps, and whenever a
+     * process has become its owner it gets a BELAY_TICK with the tag BELAY_NEW_OWNER. */
+    uint64_t singleton;
 } belay_kind;
+
+#define BELAY_NEW_OWNER UINT64_MAX
 
 BELAY_API belay_err belay_kind_spawn_sized(uint64_t layout, size_t kind_size, belay_ctx *ctx,
                                            const belay_kind *kind, const char *name,
@@ -201,6 +213,10 @@ BELAY_API uint64_t belay_wall_ms(belay_ctx *ctx);
 /* Deletes the entity's state, rows, timers and open requests when the turn commits. Its mail and
  * its stash go on to a fresh entity with the same key. */
 BELAY_API belay_err belay_entity_delete(belay_ctx *ctx);
+
+/* A fencing number for outside systems. It rises whenever the entity gets a new owner, so a system
+ * that refuses numbers below the highest that it has seen shuts earlier owners out. */
+BELAY_API belay_err belay_entity_epoch(belay_ctx *ctx, uint64_t *epoch);
 
 /* A row holds data of varying size beside the state. What it points to is valid until the turn
  * ends, and `value` is aligned to 8 bytes. */

@@ -31,6 +31,7 @@ static bool makes_sense(const belay__frame *frame)
         return frame->to_epoch && frame->ack <= frame->limit &&
                frame->flags <= (BELAY__FRAME_GAP | BELAY__FRAME_ANSWER);
     case BELAY__FRAME_RESET:
+    case BELAY__FRAME_PACKET:
         return frame->to_epoch && !frame->flags;
     }
     return false;

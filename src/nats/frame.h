@@ -25,6 +25,7 @@ typedef enum belay__frame_kind {
     BELAY__FRAME_OFFER,    /* answers it with a new end; `offset` is how busy the node is */
     BELAY__FRAME_DATA,     /* without a payload, a heartbeat */
     BELAY__FRAME_RESET,    /* the sender's end is gone; the payload says why */
+    BELAY__FRAME_PACKET,   /* for a clustered store; the epochs are its processes */
 } belay__frame_kind;
 
 enum {

@@ -57,6 +57,7 @@ void belay__node_release(belay_nats *node)
     pthread_mutex_destroy(&node->lock);
     pthread_mutex_destroy(&node->wake_lock);
     pthread_mutex_destroy(&node->ctx_lock);
+    pthread_mutex_destroy(&node->listener_lock);
     belay__free(&allocator, node);
 }
 
@@ -157,6 +158,7 @@ static belay_nats *create(belay_system *system, const belay_nats_options *option
     pthread_mutex_init(&node->lock, NULL);
     pthread_mutex_init(&node->wake_lock, NULL);
     pthread_mutex_init(&node->ctx_lock, NULL);
+    pthread_mutex_init(&node->listener_lock, NULL);
     belay__runner_init(&node->runner, system);
     return node;
 }
@@ -166,6 +168,7 @@ static belay_err start(belay_nats *node, const belay_nats_options *options)
     uint64_t id;
     if (getentropy(&id, sizeof id) < 0)
         return belay__system_error("cannot draw the node's id");
+    belay__carrier_init(node, id | 1);
     belay__broker_hooks hooks = {belay__receiver_receive, belay__receiver_reconnected, warn, node};
     belay_err err;
     if ((err = belay_ctx_open(node->system, &node->ctx)) ||

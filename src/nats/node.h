@@ -9,6 +9,7 @@
 #include "nats/broker.h"
 #include "nats/channel.h"
 #include "os/thread.h"
+#include "remote/carrier.h"
 #include "supervise/executor.h"
 
 /* Another node, for as long as a channel leads there. */
@@ -25,6 +26,7 @@ typedef enum belay__sender_state {
 
 struct belay_nats {
     /* Fixed. */
+    belay__carrier carrier; /* first, which is how the store finds it */
     belay__executor_factory factory;
     belay_system *system;
     belay__allocator allocator;
@@ -57,6 +59,10 @@ struct belay_nats {
 
     pthread_mutex_t ctx_lock;
     belay_ctx *ctx; /* to log and spawn with */
+
+    pthread_mutex_t listener_lock;
+    belay__packet_fn *listener;
+    void *listener_user;
 };
 
 void belay__node_log(belay_nats *node, belay_level level, const char *format, ...) BELAY_PRINTF(3);
@@ -67,6 +73,11 @@ bool belay__node_await(belay_nats *node, uint64_t deadline_ns);
 
 /* Drops `lock` and one reference. The last one frees the node. */
 void belay__node_release(belay_nats *node);
+
+/* == The carrier (carrier.c) == */
+
+void belay__carrier_init(belay_nats *node, uint64_t address);
+void belay__carrier_receive(belay_nats *node, const belay__frame *frame);
 
 /* == Names (names.c) == */
 

@@ -205,6 +205,10 @@ void belay__receiver_receive(void *arg, const char *bytes, size_t size)
     belay__frame frame;
     follow_up then = {0};
     belay__frame_check check = belay__frame_read(bytes, size, &frame);
+    if (!check && frame.kind == BELAY__FRAME_PACKET) {
+        belay__carrier_receive(node, &frame);
+        return;
+    }
 
     pthread_mutex_lock(&node->lock);
     node->counters.frames_received++;

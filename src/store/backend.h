@@ -35,6 +35,7 @@ typedef struct belay__commit {
     belay__totals totals;
     uint64_t now_ms;     /* receipts that were due before this may go */
     bool is_check;       /* it writes nothing */
+    bool is_node;        /* its fence is that of one node of a cluster; see leases.h */
     bool is_last;        /* the process closes the store */
     belay__slice tuples; /* see belay__tuple_read() */
 } belay__commit;

@@ -137,6 +137,34 @@ static bool visit_rows(const store *self, belay__relation relation, belay__tuple
     return true;
 }
 
+belay__db_status belay__postgres_query(belay__backend *backend, const char *sql,
+                                       const belay__db_postgres_parameter *parameters, size_t count)
+{
+    store *self = (store *)backend;
+    return conclude(self, belay__db_postgres_query(&self->db, sql, parameters, count));
+}
+
+int belay__postgres_rows(const belay__backend *backend)
+{
+    return PQntuples(((const store *)backend)->db.result);
+}
+
+uint64_t belay__postgres_number(const belay__backend *backend, int row, int column)
+{
+    return number_at((const store *)backend, row, column);
+}
+
+belay__slice belay__postgres_bytes(const belay__backend *backend, int row, int column)
+{
+    return bytes_at((const store *)backend, row, column);
+}
+
+void belay__postgres_visit(const belay__backend *backend, belay__relation relation,
+                           belay__tuple_fn *visit, void *user)
+{
+    visit_rows((const store *)backend, relation, visit, user);
+}
+
 /* == The fence == */
 
 #define FENCE_COLUMNS                                                                              \
@@ -151,11 +179,20 @@ static belay__fence fence_in_result(const store *self)
     return (belay__fence){row[0], row[1], row[2], row[3], row[4], {row[5], row[6], row[7], row[8]}};
 }
 
+/* An operator sees the figures of a cluster's nodes in it too. */
 static belay__db_status read_fence(belay__backend *backend, belay__fence *fence)
 {
     store *self = (store *)backend;
     belay__db_status status = belay__db_postgres_query(
-        &self->db, "SELECT " FENCE_COLUMNS " FROM belay_fence AS was", NULL, 0);
+        &self->db,
+        "SELECT store, process, epoch, sequence + commits, unclean + live, number, "
+        "waiting + more_waiting, parked + more_parked, quarantined + more_quarantined "
+        "FROM belay_fence, (SELECT coalesce(sum(sequence), 0)::bigint AS commits, "
+        "count(*) FILTER (WHERE state = 'live') AS live, "
+        "coalesce(sum(waiting), 0)::bigint AS more_waiting, "
+        "coalesce(sum(parked), 0)::bigint AS more_parked, "
+        "coalesce(sum(quarantined), 0)::bigint AS more_quarantined FROM belay_nodes) AS nodes",
+        NULL, 0);
     if (!status)
         *fence = fence_in_result(self);
     return conclude(self, status);
@@ -187,6 +224,13 @@ static belay__db_status await_vacancy(store *self, uint64_t *epoch)
     }
 }
 
+belay__db_status belay__postgres_await_vacancy(belay__backend *backend, uint64_t *epoch)
+{
+    store *self = (store *)backend;
+    self->has_claimed = true;
+    return conclude(self, await_vacancy(self, epoch));
+}
+
 static void name_trail(store *self, uint64_t store_id)
 {
     const char *folder = secure_getenv("TMPDIR");
@@ -201,6 +245,12 @@ static belay__db_status claim(belay__backend *backend, uint64_t process, belay__
     store *self = (store *)backend;
     uint64_t epoch;
     belay__db_status status = await_vacancy(self, &epoch);
+    if (!status)
+        status = belay__db_postgres_query(&self->db, "SELECT belay_disband()", NULL, 0);
+    backend->is_busy = !status && !number_at(self, 0, 0);
+    if (backend->is_busy)
+        status =
+            belay__db_fail(&self->db.error, BELAY__DB_REFUSED, "a cluster is using this store");
     if (status)
         return conclude(self, status);
     belay__postgres_array_add_number(&self->arrays[FIGURES], process);
@@ -253,10 +303,33 @@ static belay__db_status send_commit(store *self, const belay__commit *commit)
     const belay__totals *totals = &commit->totals;
     const uint64_t figures[] = {commit->process, commit->sequence,        totals->number,
                                 totals->waiting, totals->parked,          totals->quarantined,
-                                commit->is_last, self->options.is_synced, self->parts};
+                                commit->is_last, self->options.is_synced, self->parts,
+                                commit->is_node};
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
         belay__postgres_array_add_number(&self->arrays[FIGURES], figures[i]);
     return query_arrays(self, "SELECT belay_commit($1, $2, $3, $4, $5, $6, $7, $8)", ARRAYS);
+}
+
+/* A node's row outlives it, so even a dead node can tell whether commits were lost. */
+static belay__db_status judge(store *self, const belay__commit *commit, belay__ruling *ruling)
+{
+    belay__db_status status =
+        commit->is_node
+            ? query(self,
+                    "SELECT store, node.process, was.epoch, node.sequence, (state = "
+                    "'live')::integer, "
+                    "0, 0, 0, 0 FROM belay_fence AS was LEFT JOIN belay_nodes AS node "
+                    "ON node.process = $1::bigint",
+                    commit->process, NULL, NULL)
+            : belay__db_postgres_query(&self->db,
+                                       "SELECT " FENCE_COLUMNS " FROM belay_fence AS was", NULL, 0);
+    if (status)
+        return status;
+    belay__fence fence = fence_in_result(self);
+    *ruling = belay__fence_judge(&fence, commit);
+    if (commit->is_node && !fence.unclean && *ruling != BELAY__REWOUND)
+        *ruling = BELAY__DEPOSED;
+    return BELAY__DB_OK;
 }
 
 /* A commit that was not applied is judged by a look at the fence. If it seems to be in order by
@@ -269,12 +342,11 @@ static belay__db_status commit(belay__backend *backend, const belay__commit *com
     *ruling = BELAY__IN_ORDER;
     if (status || (!commit->is_check && number_at(self, 0, 0)))
         return conclude(self, status);
-    belay__fence fence;
-    status = read_fence(backend, &fence);
-    if (!status && (*ruling = belay__fence_judge(&fence, commit)) == BELAY__IN_ORDER)
-        return conclude(self, belay__db_fail(&self->db.error, BELAY__DB_OUTAGE,
-                                             "the fence has moved during a commit"));
-    return status;
+    status = judge(self, commit, ruling);
+    if (!status && *ruling == BELAY__IN_ORDER)
+        status = belay__db_fail(&self->db.error, BELAY__DB_OUTAGE,
+                                "the fence has moved during a commit");
+    return conclude(self, status);
 }
 
 static belay__db_status maintain(belay__backend *backend, const belay__commit *latest, bool is_idle)
@@ -282,7 +354,7 @@ static belay__db_status maintain(belay__backend *backend, const belay__commit *l
     store *self = (store *)backend;
     if (latest->is_last && backend->trail_path)
         unlink(backend->trail_path); /* After a clean end it has nothing to tell. */
-    if (!is_idle)
+    if (!is_idle || latest->is_node)
         return BELAY__DB_OK;
     belay__postgres_array_add_number(&self->arrays[FIGURES], latest->process);
     belay__postgres_array_add_number(&self->arrays[FIGURES], latest->now_ms);

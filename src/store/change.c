@@ -247,11 +247,21 @@ static void apply_stash(belay__turn *turn)
     }
 }
 
+/* In a cluster, only entities of one kind and shard are sure to be on one node. */
+static bool shares_shard(const belay__entity *entity, belay__slice name)
+{
+    return belay__name_shard(name) == entity->hash % BELAY__ENTITY_SHARDS &&
+           belay__slice_equal(belay__name_kind(name), belay__name_kind(belay__entity_name(entity)));
+}
+
 static void apply_sends(belay__turn *turn)
 {
     belay__store *store = turn->store;
     for (belay__mail *mail; (mail = belay__mail_pop(&turn->change.sends));) {
-        if (mail->name_size) {
+        if (mail->name_size && store->cluster &&
+            !shares_shard(turn->entity, belay__mail_name(mail))) {
+            store->cluster_ops->send_stored(store, mail);
+        } else if (mail->name_size) {
             belay__route_stored(store, mail, (unsigned)(turn->entity->hash % BELAY__ENTITY_SHARDS));
         } else {
             store->output_bytes += sizeof *mail + mail->size;

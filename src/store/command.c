@@ -74,9 +74,11 @@ static belay__db_status prepare(belay__store *store, command *given)
     return !status && given->is_out_of_memory ? belay__store_no_memory(store) : status;
 }
 
-/* Without memory the command stays for the next time. */
+/* Without memory the command stays for the next time, as does one whose shard has been closed. */
 static void carry_out(belay__store *store, command *given)
 {
+    if (belay__name_kind(name_of(given)).size && !belay__store_epoch_of(store, name_of(given)))
+        return;
     belay__tuple deletion = {.relation = BELAY__COMMANDS,
                              .is_deleted = true,
                              .name = name_of(given),
@@ -103,7 +105,9 @@ belay__db_status belay__commands_run(belay__store *store, belay_ctx *ctx)
 {
     belay__builder found = {0};
     belay__db_status status =
-        store->backend->ops->each(store->backend, BELAY__COMMANDS, add_command, &found);
+        store->cluster
+            ? store->cluster_ops->each_command(store, add_command, &found)
+            : store->backend->ops->each(store->backend, BELAY__COMMANDS, add_command, &found);
     command *commands = (command *)(void *)found.data;
     size_t count = found.size / sizeof *commands;
     for (size_t i = 0; i < count && !status; i++)

@@ -87,6 +87,12 @@ void belay__trail_begin(belay__trail *trail, const belay__fence *before, uint64_
     trail->careful_turns = before->unclean && !is_whole ? (uint64_t)CAREFUL_TURNS << doublings : 0;
 }
 
+void belay__trail_inherit(belay__trail *trail)
+{
+    trail->file->since_epoch = UINT64_MAX;
+    trail->careful_turns = CAREFUL_TURNS;
+}
+
 void belay__trail_lose(belay__trail *trail)
 {
     trail->file->process = 0;

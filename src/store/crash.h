@@ -45,6 +45,9 @@ void belay__trail_close(belay__trail *trail);
 /* Reads what the owner `before` left, and starts the trail of `process`. */
 void belay__trail_begin(belay__trail *trail, const belay__fence *before, uint64_t process);
 
+/* The node has got a shard from one that died, and left no trail here. */
+void belay__trail_inherit(belay__trail *trail);
+
 /* Forgets the trail, as a power cut might. */
 void belay__trail_lose(belay__trail *trail);
 

@@ -86,6 +86,7 @@ static bool has_work(belay__router *router, belay__runner *r)
         return false;
     belay__store_lock(store);
     bool is_busy = kind && (kind->busy_count || kind->cycle > store->cycles_done);
+    is_busy |= kind && store->cluster && store->cluster_ops->is_handing_over(kind);
     *(kind ? &kind->is_draining : &store->is_draining) = true;
     for (const belay__kind *each = store->kinds; each && !kind; each = each->next)
         is_busy |= each->spec != NULL;
@@ -183,10 +184,21 @@ bool belay__engine_wake(belay_ctx *ctx, belay_ref actor)
     return post(ctx, actor, &(belay_msg){.type = BELAY__WAKE});
 }
 
+/* Only its own node knows whether a foreign ask is still open. */
+static bool is_awaiting(const belay_system *system, belay_ref ask)
+{
+    belay__store *store = belay__engine_store(system);
+    unsigned char bytes[BELAY__ADDRESS_MAX];
+    if (store && ask.id & BELAY__ROUTED_BIT)
+        return belay__is_foreign_ask(store,
+                                     belay__target_read(belay__store_address(store, ask, bytes)));
+    return belay__engine_is_ask(ask) && belay__ask_is_open(system, ask);
+}
+
 void belay__engine_fail_ask(belay_ctx *ctx, belay_ref ask, belay_ref by, belay_err error,
                             const belay_failure *cause)
 {
-    if (!belay__engine_is_ask(ask) || !belay__ask_is_open(((belay__runner *)ctx)->system, ask))
+    if (!is_awaiting(((belay__runner *)ctx)->system, ask))
         return;
     belay_no_reply no_reply = {.error = error};
     if (cause)

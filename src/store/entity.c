@@ -296,7 +296,8 @@ static bool can_sleep(const belay__store *store, const belay__entity *entity)
         return false;
     if (!entity->kind->spec)
         return true; /* Spawning the kind starts the scans again. */
-    if (entity->is_pressed)
+    if (entity->is_pressed ||
+        (entity->kind->spec->kind.singleton && !belay__name_key(belay__entity_name(entity)).size))
         return false;
     return belay__entity_is_stopped(entity) || entity->due_ms > store->wait_scan.done.due_ms;
 }

@@ -128,6 +128,7 @@ typedef enum belay__receipt {
 typedef enum belay__verb {
     BELAY__VERB_ACCEPT = 'a',
     BELAY__VERB_DISCARD = 'd',
+    BELAY__VERB_MAIL = 'm', /* no operator's: the value is a message; see transit.c */
     BELAY__VERB_RELEASE = 'r',
     BELAY__VERB_RESEND = 's',
 } belay__verb;

@@ -164,6 +164,7 @@ static void attach(belay__kind *kind, belay__kind_spec *spec, belay_ref ref)
 {
     belay__store *store = kind->store;
     kind->spec = spec;
+    kind->singleton_epoch = 0;
     kind->ref = ref;
     review_entities(kind);
     store->mail_scan.is_stale = store->wait_scan.is_stale = true;

@@ -61,10 +61,10 @@ belay__message belay__message_for(belay__target target, const belay_msg *msg);
 void belay__mail_write(belay__builder *commit, belay__slice name, const belay__mail *mail,
                        bool is_stashed, bool is_deleted);
 
-/* The most that this appends. */
+/* The most that this appends, or that the mail takes in transit. */
 static inline size_t belay__mail_tuple_size(size_t name_size, size_t mail_size)
 {
-    return belay__tuple_size(name_size, 1 + BELAY__MAIL_ITEM_BYTES, mail_size);
+    return belay__tuple_size(name_size, BELAY__COMMAND_ITEM_BYTES, mail_size);
 }
 
 /* Mail in order. Zero is empty. */

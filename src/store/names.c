@@ -172,6 +172,23 @@ belay_err belay_entity_release(belay_ctx *ctx, belay_ref entity)
     return routing.error ? belay__error(routing.error, "%s", routing.reason) : BELAY_OK;
 }
 
+belay_err belay_entity_epoch(belay_ctx *ctx, uint64_t *epoch)
+{
+    const belay__turn *turn = belay__turn_of(ctx);
+    if (!ctx || !epoch)
+        return is_null(ctx ? "epoch" : "ctx");
+    if (!turn)
+        return belay__error(BELAY_EPLACEMENT, "only an entity has an epoch");
+    belay__store *store = turn->store;
+    belay__store_lock(store);
+    /* A turn whose entity has gone meanwhile is dropped, and its number is below all others. */
+    *epoch = turn->entity->is_forgotten
+                 ? 0
+                 : belay__store_epoch_of(store, belay__entity_name(turn->entity));
+    pthread_mutex_unlock(&store->mutex);
+    return BELAY_OK;
+}
+
 uint64_t belay_wall_ms(belay_ctx *ctx)
 {
     const belay__turn *turn = belay__turn_of(ctx);

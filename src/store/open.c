@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/layout.h"
 #include "db/address.h"
-#include "store/engine.h"
+#include "store/cluster.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +15,8 @@ enum {
     IDLE_DEFAULT_MS = 5 * 60 * 1000,
     ID_LIFE_DEFAULT_MS = 24 * 60 * 60 * 1000,
     TIMEOUT_DEFAULT_MS = 10000,
+    LEASE_DEFAULT_MS = 5000,
+    LEASE_MIN_MS = 1000,   /* It is renewed twice a second. */
     CLOCK_CHECK_MS = 1000, /* The wall clock may jump, so a longer wait is taken in parts. */
 };
 
@@ -116,6 +118,11 @@ static void clock_stop(belay_ctx *ctx, void *state, belay_stop_reason why,
     belay__store *store = *(belay__store **)state;
     belay__store_lock(store);
     store->is_closed = true;
+    if (store->cluster) {
+        belay__store_unlock(store, ctx);
+        store->cluster_ops->leave(store, ctx, false);
+        belay__store_lock(store);
+    }
     relay(store, ctx);
     for (belay__entity *entity = store->oldest; entity; entity = entity->younger)
         if (entity->status != BELAY__ENTITY_RUNNING)
@@ -176,6 +183,22 @@ static belay_err read_options(belay__store *store, const belay_store_options *gi
     return BELAY_OK;
 }
 
+static belay_err make_node(belay__store *store)
+{
+    belay_store_options *options = &store->options;
+    belay__carrier *carrier = (belay__carrier *)options->nats;
+    options->lease_ms = options->lease_ms ? options->lease_ms : LEASE_DEFAULT_MS;
+    if (carrier->system != store->system)
+        return belay__error(BELAY_EINVAL, "nats: is attached to another system");
+    if (store->is_in_memory || !belay__db_address_is_postgres(options->database))
+        return belay__error(BELAY_EINVAL, "database: a cluster needs PostgreSQL");
+    if (options->lease_ms < LEASE_MIN_MS || options->lease_ms > INT32_MAX)
+        return belay__error(BELAY_EINVAL, "lease_ms: must be from %d to INT32_MAX", LEASE_MIN_MS);
+    if (options->unsynced)
+        return belay__error(BELAY_EINVAL, "unsynced: a cluster must sync its commits");
+    return belay__cluster_create(store, carrier) ? BELAY_OK : belay__no_memory();
+}
+
 static belay_err open_database(belay__store *store, belay_ctx *ctx)
 {
     belay__backend_options options = {.address = store->options.database,
@@ -193,7 +216,7 @@ static belay_err open_database(belay__store *store, belay_ctx *ctx)
         return belay__error(backend->is_busy ? BELAY_EEXIST : BELAY_ESYSTEM, "%s: %s", store->name,
                             backend->error.text);
     store->stats.available = 1;
-    return BELAY_OK;
+    return store->cluster ? store->cluster_ops->start(store, ctx) : BELAY_OK;
 }
 
 static belay__store *create(belay_system *system)
@@ -212,6 +235,8 @@ static belay__store *create(belay_system *system)
 
 void belay__store_free(belay__store *store)
 {
+    if (store->cluster)
+        store->cluster_ops->free(store);
     belay__writer_forget(store);
     belay__mail_clear(&store->dead_letters);
     belay__mail_clear(&store->relayed);
@@ -247,6 +272,8 @@ belay_err belay_store_open_sized(uint64_t layout, size_t options_size, belay_sys
     belay_ctx *ctx = NULL;
     belay_ref spawned;
     belay_err err = read_options(store, options, options_size);
+    if (!err && store->options.nats)
+        err = make_node(store);
     if (!err)
         err = belay_ctx_open(system, &ctx);
     if (!err && !store->is_in_memory)
@@ -290,8 +317,8 @@ void belay__store_read_stats(belay__store *store, belay_store_stats *stats)
     stats->backlog_bytes = store->commit.size + store->output_bytes + store->taken_bytes;
     for (const belay__kind *kind = store->kinds; kind; kind = kind->next)
         stats->backlog_bytes += kind->loose_bytes;
-    stats->waiting = store->totals.waiting;
-    stats->parked = store->totals.parked;
-    stats->quarantined = store->totals.quarantined;
+    stats->waiting = store->totals.waiting + store->other_totals.waiting;
+    stats->parked = store->totals.parked + store->other_totals.parked;
+    stats->quarantined = store->totals.quarantined + store->other_totals.quarantined;
     pthread_mutex_unlock(&store->mutex);
 }

@@ -20,6 +20,25 @@ static inline uint64_t belay__postgres_part(belay__relation relation, bool is_de
 /* Makes the schema if there is none and `may_create`, and checks its version. */
 belay__db_status belay__postgres_schema(belay__db_postgres *db, bool may_create);
 
+/* The statements that make a cluster's part of it, up to a NULL. */
+extern const char *const belay__postgres_cluster_schema[];
+
+/* For leases.c: a statement on the backend's connection, and its result. NULL reads as zero. */
+belay__db_status belay__postgres_query(belay__backend *backend, const char *sql,
+                                       const belay__db_postgres_parameter *parameters,
+                                       size_t count);
+int belay__postgres_rows(const belay__backend *backend);
+uint64_t belay__postgres_number(const belay__backend *backend, int row, int column);
+belay__slice belay__postgres_bytes(const belay__backend *backend, int row, int column);
+
+/* Visits a result of kind, key, item, due time and value. */
+void belay__postgres_visit(const belay__backend *backend, belay__relation relation,
+                           belay__tuple_fn *visit, void *user);
+
+/* Waits until a single process that had the store is known to be gone, and gives its epoch; or
+ * UINT64_MAX if it is alive. */
+belay__db_status belay__postgres_await_vacancy(belay__backend *backend, uint64_t *epoch);
+
 /* An array in PostgreSQL's binary format, being built. Zero has no elements. */
 typedef struct belay__postgres_array {
     belay__builder bytes;

@@ -60,7 +60,7 @@ belay__db_postgres_parameter belay__postgres_array_end(belay__postgres_array *ar
 /* == The schema == */
 
 typedef struct script {
-    char text[16 << 10];
+    char text[32 << 10];
     size_t size;
 } script;
 
@@ -116,17 +116,21 @@ static void say_tables(script *out)
 }
 
 /* It returns 1 if the commit follows the fence and was applied, and otherwise 0. The figures are:
- * process, sequence, the four totals, whether it is the last, whether to sync, and the parts. */
+ * process, sequence, the four totals, whether it is the last, whether to sync, the parts, and
+ * whether the process is a node. */
 static void say_commit(script *out)
 {
     say(out, "CREATE FUNCTION belay_commit(figures bigint[], parts bigint[], kinds text[], "
              "keys bytea[], items bytea[], shards bigint[], dues bigint[], contents bytea[]) "
              "RETURNS integer " FUNCTION);
-    say(out, "DECLARE updated bigint; BEGIN "
+    say(out, "DECLARE updated bigint; BEGIN IF figures[10] > 0 THEN "
+             "UPDATE belay_nodes SET sequence = figures[2], number = figures[3], "
+             "waiting = figures[4], parked = figures[5], quarantined = figures[6] "
+             "WHERE process = figures[1] AND sequence = figures[2] - 1 AND state = 'live'; ELSE "
              "UPDATE belay_fence SET sequence = figures[2], number = figures[3], "
              "waiting = figures[4], parked = figures[5], quarantined = figures[6], "
              "unclean = unclean * (1 - figures[7]), backend = pg_backend_pid() "
-             "WHERE process = figures[1] AND sequence = figures[2] - 1;"
+             "WHERE process = figures[1] AND sequence = figures[2] - 1; END IF;"
              "IF NOT FOUND THEN RETURN 0; END IF;"
              "IF figures[8] = 0 THEN SET LOCAL synchronous_commit = off;"
              "ELSIF current_setting('synchronous_commit') = 'off' "
@@ -197,12 +201,19 @@ belay__db_status belay__postgres_schema(belay__db_postgres *db, bool may_create)
     belay__db_status status =
         read_number(db, "SELECT (to_regclass('belay_fence') IS NOT NULL)::integer", &has_fence);
     if (!status && !has_fence && may_create) {
-        /* The statements are one transaction. Of two processes that race, one fails. */
+        /* The statements are one transaction. Of processes that race, all but one find it done. */
         script out = {.size = 0};
+        say(&out, "DO $schema$ BEGIN PERFORM pg_advisory_xact_lock(hashtext('belay_fence'));"
+                  "PERFORM FROM pg_tables WHERE tablename = 'belay_fence' "
+                  "AND schemaname = current_schema(); IF FOUND THEN RETURN; END IF;");
         say_tables(&out);
         say_commit(&out);
         say_read(&out);
-        return belay__db_postgres_execute(db, out.text);
+        for (const char *const *part = belay__postgres_cluster_schema; *part; part++)
+            say(&out, "%s", *part);
+        say(&out, "END $schema$");
+        status = belay__db_postgres_execute(db, out.text);
+        has_fence = 1;
     }
     if (!status && has_fence)
         status = read_number(db, "SELECT version FROM belay_fence", &version);

@@ -54,7 +54,7 @@ static void add_waiter(belay__turn *turn, belay__slice waiters, uint64_t due_ms)
 static void pass_on(belay__turn *turn, belay__slice to, const belay__message *reply)
 {
     belay__target target = belay__target_read(to);
-    if (target.type == BELAY__TO_ACTOR &&
+    if (target.type == BELAY__TO_ACTOR && !turn->store->cluster &&
         !belay__target_actor(target, belay__store_process(turn->store)).id)
         return; /* It has gone with its process, and will ask again. */
     belay_buffer buffer = {(void *)reply->buffer.data, reply->buffer.size};

@@ -25,17 +25,27 @@ belay__slice belay__store_address(belay__store *store, belay_ref ref,
                         : belay__target_write_actor(out, belay__store_process(store), ref);
 }
 
+bool belay__is_foreign_ask(const belay__store *store, belay__target target)
+{
+    if (!store->cluster || target.type != BELAY__TO_ACTOR ||
+        belay__take_number(&target.id, 8) == belay__store_process(store))
+        return false;
+    return belay__engine_is_ask((belay_ref){belay__take_number(&target.id, 8)});
+}
+
 belay_ref belay__store_ref(belay__store *store, belay__slice address)
 {
     belay__target target = belay__target_read(address);
     if (target.type == BELAY__TO_NOBODY || target.type == BELAY__TO_ACTOR) {
         belay_ref ref = belay__target_actor(target, belay__store_process(store));
-        return ref.id ? ref : BELAY__LOST_REF;
+        if (ref.id || !store->cluster || target.type == BELAY__TO_NOBODY)
+            return ref.id ? ref : BELAY__LOST_REF;
     }
     uint64_t now_ms = belay__engine_wall_ms(store->system);
-    uint64_t life_ms = target.type == BELAY__TO_ONCE      ? ONCE_REF_LIFE_MS
-                       : target.type == BELAY__TO_RECEIPT ? store->options.id_life_ms
-                                                          : UINT64_MAX;
+    uint64_t life_ms = target.type == BELAY__TO_ONCE ? ONCE_REF_LIFE_MS
+                       : target.type == BELAY__TO_RECEIPT || belay__is_foreign_ask(store, target)
+                           ? store->options.id_life_ms
+                           : UINT64_MAX;
     return belay__directory_add(&store->directory, address, now_ms,
                                 belay__later_ms(now_ms, life_ms));
 }
@@ -120,7 +130,7 @@ void belay__entity_bury_mail(belay__store *store, belay__entity *entity, const c
         belay__bury(store, mail, belay__entity_ref(entity), reason);
 }
 
-static void stamp_version(belay__mail *mail, const belay__kind *kind)
+void belay__stamp_version(belay__mail *mail, const belay__kind *kind)
 {
     belay__message message = belay__mail_message(mail);
     if (message.version == BELAY__ANY_VERSION && kind && kind->spec) {
@@ -174,7 +184,7 @@ static belay__routing accept_mail(belay__store *store, belay__entity *entity, be
         entity->kind->loose_bytes += mail->size + LOOSE_CHARGE_BYTES;
         routing.pause_for = press(entity);
     }
-    stamp_version(mail, entity->kind);
+    belay__stamp_version(mail, entity->kind);
     mail->number = belay__store_number(store);
     mail->from_shard = (uint8_t)(entity->hash % BELAY__ENTITY_SHARDS);
     belay__mail_push(queue, mail);
@@ -185,13 +195,42 @@ static belay__routing accept_mail(belay__store *store, belay__entity *entity, be
     return routing;
 }
 
+belay__routing belay__route_here(belay__store *store, belay__mail *mail, bool ignores_ceiling)
+{
+    belay__entity *entity;
+    belay__target target = {.type = BELAY__TO_ENTITY, .name = belay__mail_name(mail)};
+    belay__routing routing = find_receiver(store, BELAY__LOST_REF, target, &entity);
+    return routing.error ? routing : accept_mail(store, entity, mail, ignores_ceiling);
+}
+
+/* Without memory the next cycle tries again. */
+void belay__route_to_singleton(belay__kind *kind)
+{
+    if (!kind->spec || !kind->spec->kind.singleton)
+        return;
+    belay__slice name = belay__slice_of(kind->name, strlen(kind->name) + 1);
+    uint64_t epoch = belay__store_epoch_of(kind->store, name);
+    if (!epoch || epoch == kind->singleton_epoch)
+        return;
+    belay__mail *tick =
+        belay__mail_create(&(belay__message){.type = BELAY_TICK, .tag = BELAY_NEW_OWNER}, name);
+    if (tick && !belay__route_here(kind->store, tick, true).error)
+        kind->singleton_epoch = epoch;
+    else
+        free(tick);
+}
+
 belay__routing belay__route(belay__store *store, belay_ctx *ctx, belay_ref to, const belay_msg *msg,
                             bool ignores_ceiling, bool release)
 {
     unsigned char to_bytes[BELAY__ADDRESS_MAX], sender_bytes[BELAY__ADDRESS_MAX];
     belay__target target = {.type = BELAY__TO_ENTITY};
-    if (to.id & BELAY__INDIRECT_BIT)
-        target = belay__target_read(belay__directory_find(&store->directory, to, to_bytes));
+    if (to.id & BELAY__INDIRECT_BIT || store->cluster) {
+        belay__slice address = belay__directory_find(&store->directory, to, to_bytes);
+        target = belay__target_read(address);
+        if (belay__is_foreign_ask(store, target))
+            belay__directory_retire(&store->directory, address);
+    }
     belay__message message = belay__message_for(target, msg);
     if (release)
         message.form = BELAY__RELEASE;
@@ -199,15 +238,18 @@ belay__routing belay__route(belay__store *store, belay_ctx *ctx, belay_ref to, c
     if (message.data.size + message.buffer.size > BELAY_VALUE_MAX)
         return (belay__routing){.error = BELAY_EFULL,
                                 .reason = "the message is larger than BELAY_VALUE_MAX"};
-    belay__mail *mail = belay__mail_create(&message, (belay__slice){0});
+    belay__mail *mail =
+        belay__mail_create(&message, store->cluster ? target.name : (belay__slice){0});
     if (!mail)
         return (belay__routing){.error = BELAY_ENOMEM};
     mail->sender = msg->sender;
 
     belay__store_lock(store);
     belay__entity *entity;
-    belay__routing routing = find_receiver(store, to, target, &entity);
-    if (!routing.error)
+    belay__routing routing;
+    if (store->cluster)
+        routing = store->cluster_ops->route(store, target, mail, ignores_ceiling);
+    else if (!(routing = find_receiver(store, to, target, &entity)).error)
         routing = accept_mail(store, entity, mail, ignores_ceiling);
     belay__store_unlock(store, ctx);
     if (routing.error)
@@ -237,7 +279,7 @@ void belay__route_stored(belay__store *store, belay__mail *mail, unsigned from_s
     belay__slice name = belay__mail_name(mail);
     belay__kind *kind = belay__kind_find(store, belay__name_kind(name));
     bool is_for_handler = belay__mail_form(mail) == BELAY__FOR_HANDLER;
-    stamp_version(mail, kind);
+    belay__stamp_version(mail, kind);
     mail->number = belay__store_number(store);
     mail->from_shard = (uint8_t)from_shard;
     mail->is_stored = true;

@@ -31,7 +31,7 @@ static bool add_place(void *user, const belay__tuple *tuple)
 static bool wake(belay__store *store, belay__slice name)
 {
     belay__kind *kind = belay__kind_find(store, belay__name_kind(name));
-    if (!kind || !kind->spec)
+    if (!kind || !kind->spec || !belay__store_epoch_of(store, name))
         return true;
     belay__entity *entity = belay__entity_get(store, kind, name);
     if (entity)

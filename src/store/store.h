@@ -23,6 +23,8 @@
 
 typedef struct belay__store belay__store;
 typedef struct belay__entity belay__entity;
+typedef struct belay__cluster belay__cluster;
+typedef struct belay__cluster_ops belay__cluster_ops;
 
 /* Entities in order, linked by `next`. Zero is empty. */
 typedef struct belay__entity_queue {
@@ -56,11 +58,12 @@ typedef struct belay__kind {
     belay_ref to_wake;   /* a worker, once the lock is dropped */
     bool is_to_wake;     /* the kind's own actor, likewise */
 
-    size_t loose_bytes; /* of mail that is only in memory */
-    bool is_full;       /* senders are paused for it */
-    bool is_crowded;    /* ... because of `loose_bytes` */
-    size_t busy_count;  /* of its entities that are not idle */
-    uint64_t cycle;     /* the writer's cycle that has its latest change */
+    size_t loose_bytes;       /* of mail that is only in memory */
+    bool is_full;             /* senders are paused for it */
+    bool is_crowded;          /* ... because of `loose_bytes` */
+    size_t busy_count;        /* of its entities that are not idle */
+    uint64_t cycle;           /* the writer's cycle that has its latest change */
+    uint64_t singleton_epoch; /* the latest that its singleton was told of */
     bool is_draining;
     bool is_escalating;
     belay_failure escalation;
@@ -154,7 +157,7 @@ typedef struct belay__scan {
 typedef struct belay__cycle {
     bool is_taken, is_committed;
     bool is_idle_due, scans_mail, scans_waits;
-    bool has_request, is_rewound;
+    bool has_request, is_rewound, is_evicted;
     belay__commit commit;
     belay__builder tuples;
     uint64_t commit_ns, sweep_ms;
@@ -177,12 +180,16 @@ struct belay__store {
     _Atomic uint64_t number;  /* the latest that was given out */
     belay__backend *backend;  /* the writer's */
     belay__cycle cycle;
+    belay__cluster *cluster; /* NULL unless the store is a node; see cluster.h */
+    const belay__cluster_ops *cluster_ops;
 
     pthread_mutex_t mutex;
     belay_ref ref, writer;
     bool is_closed;
     uint64_t epoch;
     belay__totals totals;
+    belay__totals other_totals; /* of the rest of a cluster */
+    bool has_cluster_work;      /* for the writer */
     belay_store_stats stats;
     belay__trail trail;
     belay__kind *kinds;
@@ -338,6 +345,19 @@ typedef struct belay__routing {
 belay__routing belay__route(belay__store *store, belay_ctx *ctx, belay_ref to, const belay_msg *msg,
                             bool ignores_ceiling, bool release);
 
+/* The part of that for mail which has its receiver's name and is for this node, under the lock. It
+ * takes the mail unless there is an error. */
+belay__routing belay__route_here(belay__store *store, belay__mail *mail, bool ignores_ceiling);
+
+/* Tells the kind's singleton, if it has one, that this process has become its owner. */
+void belay__route_to_singleton(belay__kind *kind);
+
+/* Gives mail that has no version that of `kind`, which may be NULL or not running. */
+void belay__stamp_version(belay__mail *mail, const belay__kind *kind);
+
+/* Whether `target` is an ask that was made on another node. */
+bool belay__is_foreign_ask(const belay__store *store, belay__target target);
+
 /* The one way in for stored mail: numbers it, appends it to the open commit, which has room, and
  * tells its receiver. It takes the mail. */
 void belay__route_stored(belay__store *store, belay__mail *mail, unsigned from_shard);
@@ -357,6 +377,40 @@ belay__slice belay__store_address(belay__store *store, belay_ref ref,
 
 /* The ref of an address; nobody when memory has run out. */
 belay_ref belay__store_ref(belay__store *store, belay__slice address);
+
+/* -- cluster.c -- */
+
+/* What a store that is a node does differently. */
+struct belay__cluster_ops {
+    /* These are called without the lock. `end_cycle` follows a commit that has succeeded, and rules
+     * BELAY__IN_ORDER unless the node has lost its place. `leave` may be called again. */
+    belay__db_status (*join)(belay__store *store, uint64_t process, belay__fence *before);
+    belay_err (*start)(belay__store *store, belay_ctx *ctx);
+    belay__db_status (*end_cycle)(belay__store *store, belay_ctx *ctx, belay__ruling *ruling);
+    belay__db_status (*each_command)(belay__store *store, belay__tuple_fn *visit, void *user);
+    void (*leave)(belay__store *store, belay_ctx *ctx, bool is_stored);
+    void (*free)(belay__store *store);
+
+    /* These are called under it: once the node has a new id, and just before a commit is taken. */
+    void (*reset)(belay__store *store);
+    void (*begin_cycle)(belay__store *store, bool is_idle_due);
+
+    /* As belay__route_here() and belay__route_stored(), for a receiver on any node. */
+    belay__routing (*route)(belay__store *store, belay__target target, belay__mail *mail,
+                            bool ignores_ceiling);
+    void (*send_stored)(belay__store *store, belay__mail *mail);
+
+    uint64_t (*epoch_of)(const belay__store *store, belay__slice name);
+
+    /* Whether the kind still has shards that another node can take. */
+    bool (*is_handing_over)(const belay__kind *kind);
+};
+
+/* The epoch in which this process has got the entity; 0 if it is another node's. */
+static inline uint64_t belay__store_epoch_of(const belay__store *store, belay__slice name)
+{
+    return store->cluster ? store->cluster_ops->epoch_of(store, name) : store->epoch;
+}
 
 /* -- kind.c -- */
 

@@ -23,7 +23,8 @@ static void tell_sender(belay__turn *turn, belay_err error, const belay_failure 
 static bool is_awaited(const belay__turn *turn)
 {
     belay__target sender = belay__target_read(turn->message.sender);
-    if (sender.type == BELAY__TO_ASKER || sender.type == BELAY__TO_RECEIPT)
+    if (sender.type == BELAY__TO_ASKER || sender.type == BELAY__TO_RECEIPT ||
+        belay__is_foreign_ask(turn->store, sender))
         return true;
     belay_ref ref = belay__target_actor(sender, belay__store_process(turn->store));
     return belay__engine_is_ask(ref) && belay__engine_is_open_ask(turn->store->system, ref);

@@ -107,7 +107,8 @@ belay__db_status belay__writer_claim(belay__store *store, belay_ctx *ctx)
     belay__backend *backend = store->backend;
     belay__fence before;
     uint64_t process = new_process_id(store);
-    belay__db_status status = backend->ops->claim(backend, process, &before);
+    belay__db_status status = store->cluster ? store->cluster_ops->join(store, process, &before)
+                                             : backend->ops->claim(backend, process, &before);
     if (status)
         return status;
     if (!store->trail.file && !belay__trail_open(&store->trail, backend->trail_path))
@@ -120,10 +121,14 @@ belay__db_status belay__writer_claim(belay__store *store, belay_ctx *ctx)
     store->epoch = before.epoch + 1;
     store->totals = before.totals;
     store->idle_ms = 0;
-    store->cycle.commit =
-        (belay__commit){.process = process, .epoch = store->epoch, .sequence = before.sequence};
-    store->cycle.is_rewound = false;
+    store->cycle.commit = (belay__commit){.process = process,
+                                          .epoch = store->epoch,
+                                          .sequence = before.sequence,
+                                          .is_node = store->cluster};
+    store->cycle.is_rewound = store->cycle.is_evicted = false;
     belay__trail_begin(&store->trail, &before, process);
+    if (store->cluster)
+        store->cluster_ops->reset(store);
     belay__store_unlock(store, ctx);
     return BELAY__DB_OK;
 }
@@ -132,13 +137,20 @@ belay__db_status belay__writer_claim(belay__store *store, belay_ctx *ctx)
 
 static bool has_work(const belay__store *store)
 {
-    return store->commit.size || store->output.last || store->to_load.first;
+    return store->commit.size || store->output.last || store->to_load.first ||
+           store->has_cluster_work;
 }
 
 static void take(belay__store *store, bool is_last)
 {
     belay__cycle *cycle = &store->cycle;
     belay__commit *commit = &cycle->commit;
+    commit->now_ms = belay__engine_wall_ms(store->system);
+    cycle->is_idle_due = !is_last && commit->now_ms >= store->idle_ms;
+    if (store->cluster)
+        store->cluster_ops->begin_cycle(store, cycle->is_idle_due);
+    for (belay__kind *kind = store->kinds; kind; kind = kind->next)
+        belay__route_to_singleton(kind);
     bool was_full = belay__commit_is_full(store);
     belay__builder_clear(&cycle->tuples, KEEP_BYTES);
     belay__builder taken = store->commit;
@@ -151,7 +163,6 @@ static void take(belay__store *store, bool is_last)
     store->has_request = false;
     store->cycles_taken++;
 
-    commit->now_ms = belay__engine_wall_ms(store->system);
     commit->tuples = belay__builder_slice(&taken);
     commit->is_last = is_last;
     commit->is_check = taken.size == 0 && !is_last;
@@ -159,7 +170,6 @@ static void take(belay__store *store, bool is_last)
     commit->totals = store->totals;
     commit->totals.number = belay__load_relaxed(store->number);
     cycle->is_taken = true;
-    cycle->is_idle_due = !is_last && commit->now_ms >= store->idle_ms;
     cycle->is_committed = commit->is_check && !store->gated.last && !cycle->is_idle_due;
     if (cycle->is_idle_due)
         store->idle_ms = store->is_in_memory ? BELAY__NEVER_MS : commit->now_ms + IDLE_PERIOD_MS;
@@ -202,6 +212,21 @@ static bool is_out(belay__store *store, belay_ctx *ctx, const char *what)
     return is_drawn;
 }
 
+/* Acts on a ruling against the process, and returns false. A node joins again only after
+ * the backoff, which may be longer than a lease. */
+static bool give_way(belay__store *store, belay_ctx *ctx, belay__ruling ruling)
+{
+    store->cycle.is_committed = false;
+    if (ruling == BELAY__REWOUND)
+        return fail_rewound(store, ctx);
+    store->cycle.is_evicted = store->cluster;
+    if (!store->cluster)
+        belay__fail(ctx, "store.deposed", "another process has taken %s over", store->name);
+    else
+        belay__fail(ctx, "store.evicted", "this node was taken for dead, and joins again");
+    return false;
+}
+
 static bool commit(belay__store *store, belay_ctx *ctx)
 {
     belay__backend *backend = store->backend;
@@ -212,12 +237,8 @@ static bool commit(belay__store *store, belay_ctx *ctx)
         !check(store, ctx, backend->ops->commit(backend, &cycle->commit, &ruling)) ||
         is_out(store, ctx, "the outcome of a commit is unknown"))
         return false;
-    if (ruling == BELAY__REWOUND)
-        return fail_rewound(store, ctx);
-    if (ruling == BELAY__DEPOSED) {
-        belay__fail(ctx, "store.deposed", "another process has taken %s over", store->name);
-        return false;
-    }
+    if (ruling == BELAY__REWOUND || ruling == BELAY__DEPOSED)
+        return give_way(store, ctx, ruling);
     cycle->is_committed = true;
     cycle->is_rewound = false;
     cycle->commit_ns = belay__engine_now_ns(store->system) - began_ns;
@@ -256,10 +277,15 @@ static bool finish(belay__store *store, belay_ctx *ctx)
         if (!status && cycle->is_idle_due)
             status = belay__commands_run(store, ctx);
     }
+    belay__ruling ruling = BELAY__IN_ORDER;
+    if (!status && store->cluster)
+        status = store->cluster_ops->end_cycle(store, ctx, &ruling);
     if (!status)
         status = backend->ops->maintain(backend, &cycle->commit, cycle->is_idle_due);
     /* Commands must not be read again before the commit that has their deletion. */
     cycle->is_idle_due = false;
+    if (ruling != BELAY__IN_ORDER)
+        return give_way(store, ctx, ruling);
     cycle->is_taken = status;
     /* The next connection may lead to a database that has lost this commit. */
     cycle->is_committed = !status;
@@ -288,7 +314,7 @@ static bool run_cycle(belay__store *store, belay_ctx *ctx, bool is_last)
     bool is_accepted = false;
     if (cycle->is_rewound && !check(store, ctx, belay__commands_find_accept(store, &is_accepted)))
         return false;
-    if (is_accepted)
+    if (is_accepted || cycle->is_evicted)
         return check(store, ctx, belay__writer_claim(store, ctx));
     if (!cycle->is_taken) {
         belay__store_lock(store);
@@ -366,6 +392,8 @@ void belay__writer_stop(belay_ctx *ctx, void *state, belay_stop_reason why,
     store->is_closed = true;
     bool may_write = store->stats.available && !cause;
     belay__store_unlock(store, ctx);
-    if (may_write && (!store->cycle.is_taken || run_cycle(store, ctx, false)))
-        run_cycle(store, ctx, true);
+    bool is_stored = may_write && (!store->cycle.is_taken || run_cycle(store, ctx, false)) &&
+                     run_cycle(store, ctx, true);
+    if (store->cluster)
+        store->cluster_ops->leave(store, ctx, is_stored);
 }
