@@ -38,9 +38,10 @@ typedef struct belay__node_shard {
 /* The shards of a kind that some node runs or has run. It lasts as long as the store. */
 typedef struct belay__shard_set {
     struct belay__shard_set *next;
-    bool is_offered;    /* by a living node */
-    bool has_successor; /* another node is to have what this one has */
-    uint64_t offer;     /* what this node has told the database; 0 if it does not run the kind */
+    bool is_offered;     /* by a living node */
+    bool has_successor;  /* another node is to have what this one has */
+    uint64_t offer;      /* what this node has told the database; 0 if it does not run the kind */
+    uint64_t crowded_ms; /* until when another node has too much of its mail; or 0 */
     belay__node_shard shards[BELAY__ENTITY_SHARDS];
     char name[BELAY_KIND_MAX + 1];
 } belay__shard_set;
@@ -63,6 +64,7 @@ typedef enum belay__record_type {
     BELAY__RECORD_RETURNED, /* the mail with this count; all before it was accepted */
     BELAY__RECORD_TRANSIT,  /* the database has mail for the receiver */
     BELAY__RECORD_CHANGE,   /* the nodes or the shards have changed */
+    BELAY__RECORD_CROWDED,  /* the named kind's senders are to pause for a moment */
 } belay__record_type;
 
 struct belay__cluster {
@@ -184,6 +186,10 @@ void belay__forward_doubt(belay__store *store, uint64_t dead);
 
 /* Forgets the asks that have ended, and settles those whose replies are overdue. */
 void belay__forward_sift(belay__store *store, uint64_t now_ms);
+
+/* Tells the peers of the kinds that are crowded here, and lets senders go on when no peer has said
+ * so lately. Returns whether it has to be called again soon. */
+bool belay__forward_pace(belay__store *store, uint64_t now_ms);
 
 /* Makes dead letters of all that waits, and ends the asks. */
 void belay__forward_abandon(belay__store *store);

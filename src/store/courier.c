@@ -62,17 +62,20 @@ static void *run(void *user)
     belay__cluster *cluster = store->cluster;
     belay__builder packets = {0};
     uint64_t sift_ms = 0;
+    bool is_pacing = false;
     belay__thread_name("belay-courier");
     belay__store_lock(store);
     while (!cluster->is_stopping) {
         uint64_t now_ms = belay__cluster_now_ms();
         for (belay__peer *peer = cluster->peers; peer; peer = peer->next)
             belay__forward_read(store, peer);
-        if (now_ms >= sift_ms) {
+        bool has_sifted = now_ms >= sift_ms;
+        if (has_sifted) {
+            is_pacing = belay__forward_pace(store, now_ms);
             belay__forward_sift(store, now_ms);
             sift_ms = now_ms + SIFT_MS;
         }
-        bool is_busy = gather(store, &packets, now_ms);
+        bool is_busy = gather(store, &packets, now_ms) || is_pacing || !has_sifted;
         belay__mail_queue replies = {0};
         belay__mail_join(&replies, &cluster->replies);
         cluster->is_roused = false;

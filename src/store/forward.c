@@ -16,6 +16,7 @@ enum {
     CROWDED_BYTES = 8 << 20,
     CEILING_BYTES = 64 << 20,
     CHARGE_BYTES = 128, /* for each message, beside its size */
+    PAUSE_MS = 200,     /* after a peer has said that a kind is crowded */
     GRACE_MS = 2000,    /* for the replies that a dead node did not take with it */
 };
 
@@ -37,6 +38,15 @@ static belay__kind *running_kind(const belay__store *store, belay__slice name)
 
 /* == Mail that waits here == */
 
+/* A sender that still has to wait pauses again. */
+static void relieve(belay__store *store)
+{
+    for (belay__kind *kind = store->kinds; kind; kind = kind->next) {
+        kind->is_full = kind->is_crowded;
+        belay__wake_kind(kind);
+    }
+}
+
 static void charge(belay__cluster *cluster, const belay__mail *mail)
 {
     cluster->forwarded_bytes += mail->size + CHARGE_BYTES;
@@ -49,10 +59,7 @@ static void discharge(belay__store *store, const belay__mail *mail)
     if (!cluster->is_crowded || cluster->forwarded_bytes > CROWDED_BYTES / 2)
         return;
     cluster->is_crowded = false;
-    for (belay__kind *kind = store->kinds; kind; kind = kind->next) {
-        kind->is_full = kind->is_crowded;
-        belay__wake_kind(kind);
-    }
+    relieve(store);
 }
 
 static void bury(belay__store *store, belay__mail *mail, const char *reason)
@@ -216,9 +223,10 @@ belay__routing belay__forward(belay__store *store, belay__target target, belay__
     charge(cluster, mail);
     belay__mail_push(&shard->waiting, mail);
     dispatch(store, shard);
-    if (!kind || cluster->forwarded_bytes <= CROWDED_BYTES)
+    cluster->is_crowded |= cluster->forwarded_bytes > CROWDED_BYTES;
+    if (!kind || (!cluster->is_crowded && !set->crowded_ms))
         return (belay__routing){0};
-    cluster->is_crowded = kind->is_full = true;
+    kind->is_full = true;
     return (belay__routing){.pause_for = kind->ref};
 }
 
@@ -236,6 +244,25 @@ void belay__forward_all(belay__store *store)
                              "no node is running the entity's kind");
     }
     settle_strays(store);
+}
+
+bool belay__forward_pace(belay__store *store, uint64_t now_ms)
+{
+    bool is_pacing = false;
+    for (belay__shard_set *set = store->cluster->sets; set; set = set->next) {
+        belay__channel_record crowded = {BELAY__RECORD_CROWDED,
+                                         .name = belay__slice_of(set->name, strlen(set->name))};
+        const belay__kind *kind = running_kind(store, crowded.name);
+        bool is_crowded = kind && kind->is_crowded;
+        for (belay__peer *peer = store->cluster->peers; peer && is_crowded; peer = peer->next)
+            belay__peer_channel_write(&peer->channel, &crowded, true);
+        if (set->crowded_ms && set->crowded_ms <= now_ms) {
+            set->crowded_ms = 0;
+            relieve(store);
+        }
+        is_pacing |= is_crowded || set->crowded_ms;
+    }
+    return is_pacing;
 }
 
 /* == From a peer == */
@@ -332,6 +359,13 @@ static bool take_reply(belay__cluster *cluster, const belay__channel_record *rec
     return true;
 }
 
+static void take_crowded(belay__cluster *cluster, belay__slice kind)
+{
+    belay__shard_set *set = belay__shard_set_find(cluster, kind);
+    if (set)
+        set->crowded_ms = belay__cluster_now_ms() + PAUSE_MS;
+}
+
 static bool take_record(belay__store *store, belay__peer *peer, const belay__channel_record *record)
 {
     switch ((belay__record_type)record->type) {
@@ -348,6 +382,9 @@ static bool take_record(belay__store *store, belay__peer *peer, const belay__cha
         break;
     case BELAY__RECORD_TRANSIT:
         belay__cluster_want(store, &store->cluster->wants_transit);
+        break;
+    case BELAY__RECORD_CROWDED:
+        take_crowded(store->cluster, record->name);
         break;
     case BELAY__RECORD_CHANGE:
         belay__cluster_want(store, &store->cluster->wants_renewal);

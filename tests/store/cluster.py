@@ -1,4 +1,4 @@
-"""cluster.py handover | failover | poison | alone | faults SECONDS SEED [unfenced]
+"""cluster.py handover | failover | poison | alone | flood | many NODES | faults SECONDS SEED [unfenced]
 
 Scenarios for a cluster on real servers; cluster.sh starts PostgreSQL and runs this. With "unfenced"
 the database takes commits from nodes that were evicted, and the history has to show it."""
@@ -193,6 +193,13 @@ async def poison(cluster):
     assert answer.result().startswith("error crash")
     assert await bare.ask("a", 0) == 1
 
+    async def is_discarded():
+        return "quarantined\t0\ncommands\t0\n" in await run(f"{BIN}/belay-store", DB, "status")
+
+    assert not await is_discarded()
+    await run(f"{BIN}/belay-store", DB, "discard", "all")
+    await eventually("the owner carries a command out", is_discarded)
+
 
 async def is_refused(cluster, is_alone):
     try:
@@ -208,6 +215,7 @@ async def alone(cluster):
     single = await cluster.add(is_alone=True)
     await asyncio.gather(*(single.ask("t", key, key + 1 & 31) for key in range(KEYS)))
     assert await is_refused(cluster, is_alone=False)
+    epoch = await single.ask("e", SINGLETON)
     await cluster.stop(single)
     node = await cluster.add()
     await cluster.even()
@@ -231,9 +239,36 @@ async def alone(cluster):
     await cluster.kill(node)
     await eventually("a single process", has_taken_over)
     single = cluster.nodes[0]
+    assert await single.ask("e", SINGLETON) > epoch > 0
     assert sum([await single.ask("b", key) for key in range(KEYS)]) == 0
     assert sum([await single.ask("d", key) for key in range(KEYS)]) == 0
     assert "waiting\t0\n" in await run(f"{BIN}/belay-store", DB, "status")
+
+
+async def flood(cluster):
+    """A sender pauses for a slow entity on another node, so nothing passes that one's ceiling."""
+    sender, owner = await cluster.add(version=1), await cluster.add(version=2)
+    await cluster.even([owner])
+    assert await sender.ask("f", 0, 1500) == 1500
+
+
+async def many(cluster, count):
+    """Prints what idle nodes cost the database, and checks what one more moves."""
+    for _ in range(int(count) - 1):
+        await cluster.add()
+    await cluster.even()
+    owners = "SELECT owner FROM belay_shards ORDER BY shard"
+    before = (await sql(owners)).split()
+    last = await cluster.add()
+    await cluster.even()
+    moved = sum(old != new for old, new in zip(before, (await sql(owners)).split()))
+    assert moved == (await cluster.shares())[last.process.pid]
+    await asyncio.sleep(3)  # The server publishes its figures late.
+    figures = "SELECT xact_commit, active_time FROM pg_stat_database WHERE datname = current_database()"
+    first = (await sql(figures)).split("|")
+    await asyncio.sleep(10)
+    rate, busy = ((float(b) - float(a)) / 10 for a, b in zip(first, (await sql(figures)).split("|")))
+    print(f"a join moved {moved} shards; {rate:.0f} statements and {busy:.0f} ms of work a second")
 
 
 async def inflict(cluster, fault, node, pause):
@@ -293,7 +328,7 @@ async def main(scenario, *arguments):
     cluster = Cluster()
     try:
         await cluster.start_nats()
-        scenarios = {each.__name__: each for each in (handover, failover, poison, alone, faults)}
+        scenarios = {each.__name__: each for each in (handover, failover, poison, alone, flood, many, faults)}
         await scenarios[scenario](cluster, *arguments)
     finally:
         await cluster.close()

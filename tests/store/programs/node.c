@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { ACCOUNTS = 32, SINGLETON = 9999 };
 
@@ -62,6 +63,9 @@ static int64_t carry_out(belay_ctx *ctx, cell *self, uint32_t type, const order 
         return self->ticks;
     case 'e':
         return (int64_t)self->epoch;
+    case 'f':
+        usleep(2000); /* It is to be slower than its sender. */
+        return ++self->count;
     case 'x':
         return raise(SIGSEGV);
     default:
@@ -82,7 +86,8 @@ static void cell_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         debit(ctx, self, msg);
     } else {
         int64_t answer = carry_out(ctx, self, msg->type, msg->data);
-        belay_reply(ctx, 0, &answer, sizeof answer);
+        if (msg->type != 'f')
+            belay_reply(ctx, 0, &answer, sizeof answer);
     }
 }
 
@@ -97,6 +102,15 @@ static void upgrade_msg(belay_ctx *ctx, uint32_t version, belay_msg *msg)
     (void)ctx, (void)version, (void)msg;
 }
 
+/* One large message in each turn, and then a request for the count. */
+static void flood(belay_ctx *ctx, order rest)
+{
+    static const char filler[128 << 10];
+    check(belay_send(ctx, cell_of(ctx, rest.key), 'f', filler, sizeof filler));
+    rest.argument--;
+    check(belay_send(ctx, belay_self(ctx), rest.argument ? 'f' : 'g', &rest, sizeof rest));
+}
+
 static void client_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
 {
     (void)state;
@@ -106,6 +120,8 @@ static void client_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
                failed->cause.kind[0] ? failed->cause.kind : belay_strerror(failed->error));
     } else if (msg->type == 0) {
         printf("%" PRIu64 " %" PRId64 "\n", msg->tag, *(const int64_t *)msg->data);
+    } else if (msg->type == 'f') {
+        flood(ctx, *(const order *)msg->data);
     } else if (msg->type < BELAY_RESERVED) {
         const order *given = msg->data;
         belay_ref to = cell_of(ctx, given->key);
@@ -127,6 +143,7 @@ int main(int argc, char **argv)
                        .version = (uint32_t)strtoul(argv[4], NULL, 10),
                        .upgrade = upgrade,
                        .upgrade_msg = upgrade_msg,
+                       .mailbox_max_bytes = 64 << 20,
                        .singleton = true};
     belay_system *system;
     belay_ctx *ctx;
