@@ -38,8 +38,6 @@ FNR == 1 {
         next # A library's own command reads what that library stores.
     } else if ((getline line < (app = own[1] "/" own[2] "/" header)) > 0) {
         close(app) # An app has folders of its own.
-    } else if (own[1] == "apps" && own[2] == folder) {
-        next # A library's own command reads what that library stores.
     } else if ((getline line < ("src/" header)) > 0) {
         close("src/" header)
         refuse(own[1] " may include public headers only")

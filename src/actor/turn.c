@@ -40,7 +40,10 @@ static void forget_retry(belay__runner *r, const belay__envelope *envelope)
 void belay__turn_open(belay__runner *r, belay__envelope *envelope)
 {
     r->envelope = envelope;
-    r->ctx.msg = envelope ? belay__envelope_view(envelope) : (belay_msg){0};
+    if (envelope)
+        belay__envelope_read(envelope, &r->ctx.msg);
+    else
+        r->ctx.msg = (belay_msg){0};
     r->ctx.has_msg = true;
 }
 

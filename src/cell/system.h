@@ -6,8 +6,8 @@
 #include "cell/extra.h"
 #include "cell/runner.h"
 #include "cell/spec.h"
-#include "observe/history.h"
 #include "observe/published.h"
+#include "cell/history.h"
 #include "os/thread.h"
 
 enum { BELAY__CHUNK_CELLS = 64, BELAY__SHARDS = 32 };

@@ -150,7 +150,11 @@ static belay_err deliver_locked(belay__runner *r, belay_ref to, belay__envelope 
 static bool deliver_local(belay__runner *r, belay_ref to, belay__envelope *envelope, uint64_t usage)
 {
     belay__cell *cell = belay__cell_find(r->system, to);
-    uint64_t key = cell ? belay__cell_key(cell) : 0;
+    if (!cell)
+        return false;
+    if (!belay__envelope_is_plain(envelope) || belay__ref_is_ask(envelope->sender))
+        __builtin_prefetch(&cell->spec); /* its turn will be a step, which reads this line */
+    uint64_t key = belay__cell_key(cell);
     if (!belay__cell_is_local(key & ~BELAY__LIMITED, to, belay__key_with_owner(0, r->owner)))
         return false;
     uint64_t limit = BELAY__CEILING_DEFAULT;

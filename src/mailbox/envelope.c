@@ -38,22 +38,21 @@ belay__envelope *belay__envelope_create_for_all(belay__cache *cache, const belay
     return create(cache, msg, sender, true);
 }
 
-belay_msg belay__envelope_view(const belay__envelope *envelope)
+void belay__envelope_read(const belay__envelope *envelope, belay_msg *msg)
 {
-    belay_msg msg = {.type = envelope->type, .sender = envelope->sender};
+    *msg = (belay_msg){.type = envelope->type, .sender = envelope->sender};
     if (belay__envelope_is_plain(envelope)) {
-        msg.size = envelope->size;
-        msg.data = envelope + 1;
+        msg->size = envelope->size;
+        msg->data = envelope + 1;
     } else if (envelope->size == BELAY__SOURCE) {
         const belay__source *source = belay__source_of(envelope);
-        source->ops->view(source, &msg);
+        source->ops->view(source, msg);
     } else {
         const belay__extended *extended = (const belay__extended *)envelope;
-        msg.size = extended->size;
-        msg.data = extended + 1;
-        msg.buffer = extended->shared ? &extended->shared->view.buffer : NULL;
+        msg->size = extended->size;
+        msg->data = extended + 1;
+        msg->buffer = extended->shared ? &extended->shared->view.buffer : NULL;
     }
-    return msg;
 }
 
 void belay__envelope_free(belay__runner *r, belay__envelope *envelope)

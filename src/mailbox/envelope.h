@@ -82,7 +82,14 @@ belay__envelope *belay__envelope_create_for_all(belay__cache *cache, const belay
                                                 belay_ref sender);
 
 /* The envelope as a handler sees it. */
-BELAY_API belay_msg belay__envelope_view(const belay__envelope *envelope);
+BELAY_API void belay__envelope_read(const belay__envelope *envelope, belay_msg *msg);
+
+static inline belay_msg belay__envelope_view(const belay__envelope *envelope)
+{
+    belay_msg msg;
+    belay__envelope_read(envelope, &msg);
+    return msg;
+}
 
 /* Frees an envelope that was never accepted, or has been accounted for. */
 BELAY_API void belay__envelope_free(belay__runner *r, belay__envelope *envelope);

@@ -23,7 +23,7 @@ static void view(const belay__source *source, belay_msg *msg)
 #undef NO_REPLY
     const request *self = (const request *)source;
     if (self->ask.reply)
-        *msg = belay__envelope_view(self->ask.reply);
+        belay__envelope_read(self->ask.reply, msg);
     else
         *msg = (belay_msg){.type = BELAY_NO_REPLY,
                            .size = sizeof *bare,

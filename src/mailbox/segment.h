@@ -68,6 +68,8 @@ BELAY__INLINE bool belay__segment_skip(belay__envelopes *list, belay__cache *cac
     if (belay__likely(segment->read != segment->write))
         return false;
     belay__envelopes_pop(list);
+    if (list->last)
+        __builtin_prefetch(belay__envelopes_first(*list)->next);
     belay__cache_free(cache, segment, segment->end);
     return true;
 }

@@ -1,4 +1,5 @@
 #include "observe/incident.h"
+#include "observe/history.h"
 
 #include "cell/names.h"
 #include "observe/incident_view.h"

@@ -185,8 +185,25 @@ BELAY__NOINLINE static after finish_slowly(belay__thread *t)
     return after_slow_path(t, cell->direct && !cell->mailbox.last ? BELAY__IDLE : BELAY__MORE);
 }
 
+/* A step reads more of an actor than a plain turn does, and steps tend to come in runs. So each
+ * fetches one link further along the chain from a cell to its timer or request. */
+static void prefetch_step(const belay__thread *t)
+{
+    const belay__run_queue *queue = &t->runner.queue;
+    const belay__instance *instance = t->runner.cell->instance;
+    if (instance)
+        __builtin_prefetch(instance->sources.only);
+    if (queue->count < 2)
+        return;
+    __builtin_prefetch(queue->head->instance);
+    __builtin_prefetch(queue->head->extra);
+    __builtin_prefetch((const char *)queue->head->state + BELAY__LINE_BYTES);
+    __builtin_prefetch(&queue->head->next->spec);
+}
+
 BELAY__NOINLINE static after step_slowly(belay__thread *t)
 {
+    prefetch_step(t);
     belay__outcome outcome = belay__actor_step(&t->runner);
     /* With `direct` set and no mail, a further step would only find that there is nothing to do. */
     const belay__cell *cell = t->runner.cell;
@@ -299,6 +316,7 @@ BELAY__INLINE bool run_segment(belay__runner *r, belay__cell *cell, belay__segme
         belay_msg msg = belay__segment_view(segment, segment->read);
         if (belay__unlikely(msg.size > BELAY__SMALL_MESSAGE_BYTES))
             break;
+        __builtin_prefetch((const char *)msg.data + 2 * BELAY__LINE_BYTES);
         belay__pair_store(&envelope->type, msg.type, msg.size);
         envelope->sender = msg.sender;
         belay__copy_small(envelope + 1, msg.data, msg.size);
@@ -396,6 +414,14 @@ BELAY__NOINLINE static bool run_local_queue(belay__thread *t)
     return true;
 }
 
+/* A long queue is out of the processor's cache by the time that it is run. */
+BELAY__INLINE void prefetch_turn(const belay__cell *cell)
+{
+    __builtin_prefetch(cell->next);
+    __builtin_prefetch(cell->mailbox.last);
+    __builtin_prefetch(cell->state);
+}
+
 /* The local queue has a place in each round of the list, as if it were one cell. New cells take
  * turns with both. */
 BELAY__NOINLINE static void run_cells(belay__thread *t)
@@ -412,11 +438,8 @@ BELAY__NOINLINE static void run_cells(belay__thread *t)
             slice->round_left -= slice->round_left && !slice->continued;
             slice->continued = false;
             belay__cell *cell = belay__run_queue_pop(queue);
-            if (queue->count) { /* a long queue is out of the cache by the time that it is run */
-                __builtin_prefetch(queue->head->next);
-                __builtin_prefetch(queue->head->mailbox.last);
-                __builtin_prefetch(queue->head->state);
-            }
+            if (queue->count)
+                prefetch_turn(queue->head);
             goes_on = run_cell(t, cell);
         } else if (has_local) {
             goes_on = run_local_queue(t);

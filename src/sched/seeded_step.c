@@ -277,6 +277,15 @@ static void offer_own_threads(belay__seeded *d, belay__candidates *candidates)
     }
 }
 
+/* Several candidates may stand for one actor, and it cannot lag behind itself. */
+static bool has_rivals(const belay__candidates *candidates, belay_ref actor)
+{
+    for (size_t i = 0; i < candidates->count; i++)
+        if (candidates->all[i].actor.id != actor.id)
+            return true;
+    return false;
+}
+
 bool belay__seeded_step(belay__seeded *d)
 {
     belay__candidates candidates;
@@ -288,7 +297,7 @@ bool belay__seeded_step(belay__seeded *d)
         if (!candidates.count)
             return false;
         choice = belay__candidate_choose(&d->chooser, &candidates);
-    } while (belay__seeded_begin_lag(d, choice.actor, candidates.count > 1));
+    } while (belay__seeded_begin_lag(d, choice.actor, has_rivals(&candidates, choice.actor)));
 
     if (d->lag.actor.id && --d->lag.steps_left == 0)
         d->lag = (belay__lag){0};

@@ -20,13 +20,13 @@ typedef struct belay__slice {
 
     uint32_t round_left;  /* cells of the list that run before the local queue does again */
     bool is_spawned_next; /* or else the list or the local queue is */
-    bool continued;       /* the first cell of the list has some of its quantum left */
     unsigned spawned_age; /* slices in a row that have ended with new cells waiting */
 
     /* Who was cut short by the end of the slice, if anybody was. */
     belay__cell *interrupted;
     uint32_t interrupted_turns;
     bool is_local_unfinished;
+    bool continued; /* the first cell of the list has some of its quantum left */
 
     uint64_t quantum_ns;
     const void *quantum_holder; /* a cell, or the local queue */

@@ -5,6 +5,7 @@
 #include "cell/table.h"
 #include "mailbox/sysmsg.h"
 #include "observe/events.h"
+#include "observe/history.h"
 #include "observe/incident.h"
 #include "os/pages.h"
 #include "os/thread.h"
