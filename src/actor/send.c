@@ -35,6 +35,15 @@ BELAY__INLINE void fill(belay__runner *r, belay__envelope *envelope, message m)
     belay__copy_small(envelope + 1, m.data, m.size);
 }
 
+/* The cache's last block is left for a slower path, which also fetches more. */
+BELAY__INLINE belay__segment *open_segment(belay__runner *r, belay__cell *cell)
+{
+    const belay__block *first = belay__free_list_for(&r->ctx.cache, BELAY__CACHED_BYTES)->first;
+    return first && first->next
+               ? belay__segment_open(&cell->mailbox, &r->ctx.cache, BELAY__CACHED_BYTES)
+               : NULL;
+}
+
 /* The message is small, and the cell is local. False if that needs a call after all. */
 BELAY__INLINE bool write_in_place(belay__runner *r, belay__cell *cell, message m)
 {
@@ -51,11 +60,15 @@ BELAY__INLINE bool write_in_place(belay__runner *r, belay__cell *cell, message m
     uint64_t usage = belay__load_relaxed(cell->usage) + belay__usage_of(m.size);
     if (belay__unlikely(usage >= (BELAY__CEILING_DEFAULT + 1) << BELAY__USAGE_SHIFT))
         return false;
-    belay__segment *segment = belay__segment_with_room(cell->mailbox, m.size);
-    if (segment) {
+    belay__segment *segment = (belay__segment *)cell->mailbox.last;
+    if (belay__likely(segment && segment->envelope.size == BELAY__SEGMENT)) {
+        if (belay__unlikely(!belay__segment_has_room(segment, m.size))) {
+            r->items += segment->end / (2 * sizeof(belay__packed)); /* about as many as it has */
+            if (!(segment = open_segment(r, cell)))
+                return false;
+        }
         belay__packed head = {m.type, (uint32_t)m.size, belay__cell_ref(r->cell)};
         belay__copy_small(belay__segment_add(segment, head), m.data, m.size);
-        r->items++;
     } else {
         /* A few envelopes cost less than a segment. */
         enum { SHORT_MAILBOX = 8 };

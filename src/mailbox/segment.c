@@ -9,13 +9,11 @@ static belay__segment *add_segment(belay__envelopes *list, belay__cache *cache)
     if (!list->last || list->last->size > BELAY__SEGMENT || cache->heap->never_packs)
         return NULL;
     uint32_t size = list->last->size == BELAY__SEGMENT ? LONG_BYTES : SHORT_BYTES;
-    belay__segment *segment = belay__cache_try(cache, size);
+    belay__segment *segment = belay__segment_open(list, cache, size);
     if (!segment) {
         cache->wanted = belay__cache_is_checked(cache) ? 0 : size;
         return NULL;
     }
-    *segment = (belay__segment){{.size = BELAY__SEGMENT}, sizeof *segment, sizeof *segment, size};
-    belay__envelopes_add(list, &segment->envelope);
     /* The next one should be at hand too, or the run would begin again. */
     if (!belay__free_list_for(cache, LONG_BYTES)->first)
         cache->wanted = LONG_BYTES;
@@ -24,8 +22,10 @@ static belay__segment *add_segment(belay__envelopes *list, belay__cache *cache)
 
 static bool pack(belay__envelopes *list, belay__cache *cache, const belay_msg *msg)
 {
-    belay__segment *segment = belay__segment_with_room(*list, msg->size);
-    if (!segment && !(segment = add_segment(list, cache)))
+    belay__segment *segment = (belay__segment *)list->last;
+    bool fits = segment && segment->envelope.size == BELAY__SEGMENT &&
+                belay__segment_has_room(segment, msg->size);
+    if (!fits && !(segment = add_segment(list, cache)))
         return false;
     belay__packed head = {msg->type, msg->size, msg->sender};
     belay__copy(belay__segment_add(segment, head), msg->data, msg->size);

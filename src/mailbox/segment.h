@@ -29,13 +29,22 @@ typedef struct belay__packed {
 
 _Static_assert(sizeof(belay__packed) == BELAY__MESSAGE_CHARGE, "the charge is the real size");
 
-/* The segment at the end of the list if it has room for `size` bytes more, else NULL. */
-BELAY__INLINE belay__segment *belay__segment_with_room(belay__envelopes list, size_t size)
+/* Whether a message of `size` bytes fits. */
+BELAY__INLINE bool belay__segment_has_room(const belay__segment *segment, size_t size)
 {
-    belay__segment *segment = (belay__segment *)list.last;
-    bool fits = segment && segment->envelope.size == BELAY__SEGMENT &&
-                segment->write + sizeof(belay__packed) + size <= segment->end;
-    return fits ? segment : NULL;
+    return segment->write + sizeof(belay__packed) + size <= segment->end;
+}
+
+/* Adds an empty segment of `size` bytes to the list; NULL if the cache has no block at hand. */
+BELAY__INLINE belay__segment *belay__segment_open(belay__envelopes *list, belay__cache *cache,
+                                                  uint32_t size)
+{
+    belay__segment *segment = belay__cache_try(cache, size);
+    if (!segment)
+        return NULL;
+    *segment = (belay__segment){{.size = BELAY__SEGMENT}, sizeof *segment, sizeof *segment, size};
+    belay__envelopes_add(list, &segment->envelope);
+    return segment;
 }
 
 /* Begins a packed message, and returns where its bytes go. */

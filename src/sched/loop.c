@@ -248,15 +248,24 @@ BELAY__INLINE bool is_direct(const belay__runner *r, const belay__cell *cell,
     return is_handler(direct) || (direct && belay__undo_has_room(&r->ctx, cell->spec->state_bytes));
 }
 
-/* Takes a plain envelope through its turn. The result is as for call_handler(). */
-BELAY__INLINE bool handle(belay__runner *r, belay__cell *cell, belay__envelope *envelope,
-                          belay_receive_fn *direct)
+BELAY__INLINE void show_header(belay__runner *r, const belay__envelope *envelope)
 {
-    _Static_assert(offsetof(belay_msg, size) == sizeof(uint32_t), "they are copied as one");
-    memcpy(&r->ctx.msg, (char *)envelope + offsetof(belay__envelope, type), 2 * sizeof(uint32_t));
-    r->envelope = envelope;
+    _Static_assert(offsetof(belay_msg, sender) == 2 * sizeof(uint32_t), "they are copied as one");
+    memcpy(&r->ctx.msg, (const char *)envelope + offsetof(belay__envelope, type), sizeof(uint64_t));
     r->ctx.msg.sender = envelope->sender;
+}
+
+/* Makes a plain envelope the turn's message. */
+BELAY__INLINE void show(belay__runner *r, belay__envelope *envelope)
+{
+    r->envelope = envelope;
     r->ctx.msg.data = envelope + 1;
+    show_header(r, envelope);
+}
+
+/* Takes the message that is shown through its turn. The result is as for call_handler(). */
+BELAY__INLINE bool handle(belay__runner *r, belay__cell *cell, belay_receive_fn *direct)
+{
     if (belay__unlikely(
             !(is_handler(direct) ? call_handler(r, cell, direct) : call_as_transaction(r, cell))))
         return false;
@@ -312,20 +321,23 @@ BELAY__INLINE bool run_segment(belay__runner *r, belay__cell *cell, belay__segme
                                belay__envelope *envelope, uint32_t *turns)
 {
     belay_receive_fn *direct = cell->direct;
+    r->envelope = envelope;
+    r->ctx.msg.data = envelope + 1;
     for (bool is_last = false; !is_last;) {
         belay_msg msg = belay__segment_view(segment, segment->read);
         if (belay__unlikely(msg.size > BELAY__SMALL_MESSAGE_BYTES))
             break;
-        __builtin_prefetch((const char *)msg.data + 2 * BELAY__LINE_BYTES);
         belay__pair_store(&envelope->type, msg.type, msg.size);
         envelope->sender = msg.sender;
+        show_header(r, envelope);
         belay__copy_small(envelope + 1, msg.data, msg.size);
         belay__mailbox_discount(cell, belay__usage_of(msg.size));
         is_last = belay__segment_skip(&cell->mailbox, &r->ctx.cache, segment, msg.size);
-        is_last |= !--*turns;
-        if (!handle(r, cell, envelope, direct))
+        --*turns;
+        if (!handle(r, cell, direct))
             return false;
-        is_last |= !is_direct(r, cell, direct = cell->direct);
+        if (belay__unlikely(!*turns || !is_direct(r, cell, direct = cell->direct)))
+            break;
     }
     belay__cache_free(&r->ctx.cache, envelope, BELAY__LINE_BYTES);
     return true;
@@ -350,7 +362,8 @@ BELAY__INLINE after take_turns(belay__thread *t, belay__cell *cell, uint32_t *tu
     if (belay__unlikely(!envelope))
         return take_special_turn(t, cell);
     belay__mailbox_discount(cell, belay__usage_of(envelope->size));
-    if (belay__unlikely(!handle(r, cell, envelope, direct)))
+    show(r, envelope);
+    if (belay__unlikely(!handle(r, cell, direct)))
         return finish_slowly(t);
     belay__plain_free(&r->ctx.cache, envelope);
     return after_turn(cell);
@@ -403,7 +416,8 @@ BELAY__NOINLINE static bool run_local_queue(belay__thread *t)
         *slot = NULL;
         queue->out = out;
         r->cell = cell;
-        if (belay__unlikely(!handle(r, cell, envelope, direct)))
+        show(r, envelope);
+        if (belay__unlikely(!handle(r, cell, direct)))
             return finish_last_turn(t);
         *slot = envelope;
         cell->next = NULL;
