@@ -85,11 +85,28 @@ BELAY__INLINE bool write_in_place(belay__runner *r, belay__cell *cell, message m
     return true;
 }
 
-BELAY__INLINE bool try_fast(belay_ctx *ctx, message m)
+/* The same in a transaction, whose commit delivers it. */
+BELAY__INLINE bool stage_in_place(belay__runner *r, const belay__cell *cell, message m,
+                                  unsigned flags)
+{
+    uint64_t bytes = belay__usage_bytes(belay__usage_of(m.size));
+    uint64_t queued = belay__usage_bytes(belay__load_relaxed(cell->usage));
+    belay__envelope *envelope = belay__batch_takes(&r->batch, bytes + queued, BELAY__CEILING_DEFAULT)
+                                    ? belay__cache_try(&r->ctx.cache, BELAY__LINE_BYTES)
+                                    : NULL;
+    if (belay__unlikely(!envelope))
+        return false;
+    fill(r, envelope, m);
+    belay__batch_push(&r->batch,
+                      (belay__prepared){&belay__send_ops, {m.to}, envelope, envelope, flags}, bytes);
+    return true;
+}
+
+BELAY__INLINE bool try_fast(belay_ctx *ctx, message m, unsigned flags, bool in_transaction)
 {
     belay__runner *r = (belay__runner *)ctx;
     uint64_t index = belay__ref_index(m.to);
-    if (belay__unlikely(!ctx || index >= belay__load_relaxed(ctx->cell_limit) || ctx->transaction))
+    if (belay__unlikely(index >= belay__load_relaxed(ctx->cell_limit)))
         return false;
     belay__cell *cell = &r->chunks[index / BELAY__CHUNK_CELLS][index % BELAY__CHUNK_CELLS];
     belay__ctx_announce(ctx);
@@ -97,7 +114,7 @@ BELAY__INLINE bool try_fast(belay_ctx *ctx, message m)
     /* Each look at the key of the outbox's receiver would take a cache line from its owner. */
     bool sent = belay__likely(m.to.id != belay__load_relaxed(r->outbox_hint)) &&
                 belay__likely(belay__cell_is_local(belay__cell_key(cell), m.to, owner_bits)) &&
-                write_in_place(r, cell, m);
+                (in_transaction ? stage_in_place(r, cell, m, flags) : write_in_place(r, cell, m));
     belay__ctx_leave(ctx);
     return sent;
 }
@@ -136,11 +153,23 @@ BELAY__NOINLINE static belay_err send_slowly(belay_ctx *ctx, belay_ref to, uint3
     return belay_post(ctx, to, &msg, flags);
 }
 
+BELAY__NOINLINE static belay_err send_in_transaction(belay_ctx *ctx, belay_ref to, uint32_t type,
+                                                     const void *data, size_t size, unsigned flags)
+{
+    if (size <= BELAY__SMALL_MESSAGE_BYTES &&
+        belay__likely(try_fast(ctx, (message){to, type, data, size}, flags, true)))
+        return BELAY_OK;
+    return send_slowly(ctx, to, type, data, size, flags);
+}
+
 BELAY__INLINE belay_err send(belay_ctx *ctx, message m, unsigned flags)
 {
-    if (belay__unlikely(m.size > BELAY__SMALL_MESSAGE_BYTES) || belay__unlikely(!is_plain(m)))
+    if (belay__unlikely(m.size > BELAY__SMALL_MESSAGE_BYTES) || belay__unlikely(!is_plain(m)) ||
+        belay__unlikely(!ctx))
         return send_slowly(ctx, m.to, m.type, m.data, m.size, flags);
-    if (belay__likely(try_fast(ctx, m)))
+    if (belay__unlikely(ctx->transaction))
+        return send_in_transaction(ctx, m.to, m.type, m.data, m.size, flags);
+    if (belay__likely(try_fast(ctx, m, flags, false)))
         return BELAY_OK;
     return send_slowly(ctx, m.to, m.type, m.data, m.size, flags);
 }

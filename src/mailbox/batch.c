@@ -1,11 +1,17 @@
 #include "mailbox/batch.h"
 
 #include "mailbox/deliver.h"
+#include "mailbox/local_queue.h"
 
 enum { ROOM_FIRST = 8, ROOM_KEPT = 1024 };
 
 static void commit_send(belay__runner *r, const belay__prepared *send)
 {
+    belay__envelope *envelope = send->object;
+    bool may_be_local = send->ref.id != r->outbox.to.id && !belay__ref_is_ask(envelope->sender);
+    belay__cell *cell = may_be_local ? belay__local_cell_of(r, send->ref) : NULL;
+    if (cell && belay__local_queue_offer(r, cell, envelope))
+        return;
     if (belay__deliver(r, send->ref, send->object, send->flags | BELAY__RESERVED))
         belay__envelope_free(r, send->object); /* only a router refuses, and it reports that */
 }

@@ -41,6 +41,20 @@ BELAY_API extern const belay__effect_ops belay__send_ops;
 BELAY_API belay_err belay__batch_add(belay__runner *r, belay__batch *batch,
                                      const belay__prepared *effect);
 
+/* Whether the batch can take mail of `bytes` for a mailbox with `room` with no closer look. */
+BELAY__INLINE bool belay__batch_takes(const belay__batch *batch, uint64_t bytes, uint64_t room)
+{
+    return batch->count < batch->room && !batch->bytes_by_receiver.count &&
+           batch->mail_bytes + bytes <= room;
+}
+
+/* Adds an effect for which belay__batch_takes() holds. */
+BELAY__INLINE void belay__batch_push(belay__batch *batch, belay__prepared effect, uint64_t bytes)
+{
+    batch->effects[batch->count++] = effect;
+    batch->mail_bytes += bytes;
+}
+
 /* Both leave the batch empty, and fit for further use. */
 BELAY_API void belay__batch_commit(belay__runner *r, belay__batch *batch);
 BELAY_API void belay__batch_abort(belay__runner *r, belay__batch *batch);

@@ -68,17 +68,10 @@ static bool add_to_outbox(belay__runner *r, belay__envelope *envelope, uint64_t 
 
 /* == Limits == */
 
-static belay__cell *local_cell(const belay__runner *r, belay_ref to)
-{
-    belay__cell *cell = belay__cell_find(r->system, to);
-    uint64_t owner_bits = belay__key_with_owner(0, r->owner);
-    return cell && belay__cell_is_local(belay__cell_key(cell), to, owner_bits) ? cell : NULL;
-}
-
 uint64_t belay__mailbox_room(belay__runner *r, belay_ref to)
 {
     uint64_t bytes, ceiling = BELAY__CEILING_DEFAULT;
-    belay__cell *cell = local_cell(r, to);
+    belay__cell *cell = belay__local_cell_of(r, to);
     if (cell) {
         bytes = belay__usage_bytes(belay__load_relaxed(cell->usage));
     } else if (!belay__ref_is_ask(to) && (cell = belay__cell_lock_ref(r->system, to))) {
@@ -161,10 +154,7 @@ static bool deliver_local(belay__runner *r, belay_ref to, belay__envelope *envel
     if (key & BELAY__LIMITED) {
         const belay_props *props = &cell->spec->props;
         limit = props->mailbox_mark_bytes ? props->mailbox_mark_bytes : props->mailbox_max_bytes;
-    } else if (envelope->size <= BELAY__SMALL_MESSAGE_BYTES &&
-               !belay__cache_is_checked(&r->ctx.cache) &&
-               belay__local_queue_takes(&r->queue, cell)) {
-        belay__local_queue_add(r, cell, envelope);
+    } else if (belay__local_queue_offer(r, cell, envelope)) {
         return true;
     }
     if (belay__usage_bytes(belay__load_relaxed(cell->usage) + usage) > limit)

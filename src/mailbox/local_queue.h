@@ -10,7 +10,7 @@
 #ifndef BELAY_MAILBOX_LOCAL_QUEUE_H
 #define BELAY_MAILBOX_LOCAL_QUEUE_H
 
-#include "mailbox/envelope.h"
+#include "mailbox/deliver.h"
 
 BELAY__INLINE belay__envelope **belay__local_slot(belay__run_queue *queue, uint32_t position)
 {
@@ -40,15 +40,28 @@ BELAY__INLINE void belay__local_queue_push(belay__run_queue *queue, uint32_t in,
     queue->in = in + 1;
 }
 
-/* Queues a small plain envelope in place of the one that the next slot may have. */
-static inline void belay__local_queue_add(belay__runner *r, belay__cell *cell,
-                                          belay__envelope *envelope)
+/* The cell of `to` if this runner owns it and it has no limits of its own; else NULL. */
+BELAY__INLINE belay__cell *belay__local_cell_of(const belay__runner *r, belay_ref to)
 {
+    belay__cell *cell = belay__cell_find(r->system, to);
+    uint64_t owner_bits = belay__key_with_owner(0, r->owner);
+    return cell && belay__cell_is_local(belay__cell_key(cell), to, owner_bits) ? cell : NULL;
+}
+
+/* Queues an envelope for such a cell, in place of the one that the next slot may have. False if
+ * the envelope or the cell is not fit for that. */
+BELAY__INLINE bool belay__local_queue_offer(belay__runner *r, belay__cell *cell,
+                                            belay__envelope *envelope)
+{
+    if (envelope->size > BELAY__SMALL_MESSAGE_BYTES || belay__cache_is_checked(&r->ctx.cache) ||
+        !belay__local_queue_takes(&r->queue, cell))
+        return false;
     belay__envelope **slot = belay__local_slot(&r->queue, r->queue.in);
     if (*slot)
         belay__cache_free(&r->ctx.cache, *slot, BELAY__LINE_BYTES);
     *slot = envelope;
     belay__local_queue_push(&r->queue, r->queue.in, cell, envelope);
+    return true;
 }
 
 /* Moves the first message to the front of its mailbox, and its cell to the run queue's list. */
