@@ -1,4 +1,4 @@
-belay_internal_program(test-property actor.c ledger.c main.c world.c)
+belay_internal_program(test-property actor.c fairness.c ledger.c main.c world.c)
 
 add_test(NAME property COMMAND test-property --steps 400000)
 add_test(NAME property-starved COMMAND test-property --steps 200000 --starve)

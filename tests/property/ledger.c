@@ -1,8 +1,6 @@
 #include "ledger.h"
 
-#include <stdlib.h>
-
-enum { ENTRIES_MAX = 1500, RECORDS_MAX = 4093 };
+enum { RECORDS_MAX = 4093 };
 
 static entry entries[ENTRIES_MAX];
 static _Atomic uint32_t entry_count;
@@ -28,6 +26,9 @@ bool ledger_open(belay_ref from, belay_ref to, uint32_t *id)
         return false;
     entries[*id].from = from;
     entries[*id].to = to;
+    causes *known = &ledger_record(from)->causes;
+    known->bits[*id / 64] |= UINT64_C(1) << *id % 64;
+    entries[*id].causes = *known;
     return true;
 }
 
@@ -71,6 +72,9 @@ void ledger_sight(entry *message, belay_ref receiver)
         message->first_seen = world.steps++;
     }
     CHECK(message->receiver.id == receiver.id);
+    causes *known = &ledger_record(receiver)->causes;
+    for (size_t i = 0; i < sizeof known->bits / sizeof *known->bits; i++)
+        known->bits[i] |= message->causes.bits[i];
 }
 
 /* Promise 7. */
@@ -153,38 +157,14 @@ bool ledger_is_quiet(void)
     return true;
 }
 
-static int compare(uint64_t a, uint64_t b)
+/* Promise 1: no message overtakes one that was sent the same way before it or before its cause. */
+static void check_order(const entry *later)
 {
-    return (a > b) - (a < b);
-}
-
-static int compare_routes(const entry *a, const entry *b)
-{
-    if (a->from.id != b->from.id)
-        return compare(a->from.id, b->from.id);
-    return a->to.id != b->to.id ? compare(a->to.id, b->to.id)
-                                : compare(a->receiver.id, b->receiver.id);
-}
-
-static int by_route_and_id(const void *a, const void *b)
-{
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    int route = compare_routes(&entries[left], &entries[right]);
-    return route ? route : compare(left, right);
-}
-
-/* Promise 1. */
-static void check_order(void)
-{
-    static uint32_t seen[ENTRIES_MAX];
-    size_t count = 0;
-    for (uint32_t id = 0; id < entries_used(); id++)
-        if (entries[id].sightings)
-            seen[count++] = id;
-    qsort(seen, count, sizeof *seen, by_route_and_id);
-    for (size_t i = 1; i < count; i++) {
-        const entry *earlier = &entries[seen[i - 1]], *later = &entries[seen[i]];
-        CHECK(compare_routes(earlier, later) || earlier->first_seen < later->first_seen);
+    for (uint32_t id = 0; &entries[id] != later; id++) {
+        const entry *earlier = &entries[id];
+        if (later->causes.bits[id / 64] >> id % 64 & 1 && earlier->sightings &&
+            earlier->to.id == later->to.id && earlier->receiver.id == later->receiver.id)
+            CHECK(earlier->first_seen < later->first_seen);
     }
 }
 
@@ -194,5 +174,7 @@ void ledger_audit(void)
         CHECK(endings(&entries[id]) == entries[id].accepted);
     for (size_t i = 0; i < RECORDS_MAX; i++)
         CHECK(!records[i].node || (records[i].stopped && !records[i].owed_stop));
-    check_order();
+    for (uint32_t id = 0; id < entries_used(); id++)
+        if (entries[id].sightings)
+            check_order(&entries[id]);
 }

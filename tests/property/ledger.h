@@ -14,8 +14,16 @@ typedef struct payload {
     uint32_t hops_left;
 } payload;
 
+enum { ENTRIES_MAX = 1500 };
+
+/* The messages whose sending has happened before something, as a bit for each. */
+typedef struct causes {
+    uint64_t bits[(ENTRIES_MAX + 63) / 64];
+} causes;
+
 typedef struct entry {
     belay_ref from, to;
+    causes causes; /* its sender's, with itself */
     _Atomic bool accepted;
     _Atomic int handled, failed, dead;
 
@@ -42,6 +50,7 @@ typedef struct record {
     uint32_t instance;
     bool owed_stop;
     uint64_t committed; /* turns of the instance */
+    causes causes;      /* of its next turn */
 } record;
 
 void ledger_clear(void);

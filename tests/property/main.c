@@ -3,6 +3,7 @@
  * usage: test-property [--steps N] [--seed N] [--threads N] [--starve] [--verbose]
  * It goes through the seeds from the one given until N steps are done; with no steps, one run. */
 #include "actor.h"
+#include "fairness.h"
 #include "ledger.h"
 
 #include <inttypes.h>
@@ -155,6 +156,17 @@ static void run(void)
     CHECK(blocks == 0);
 }
 
+static void run_fairness(void)
+{
+    uint64_t random = options.seed;
+    belay_config config = {.seed = options.seed, .on_log = on_log};
+    belay_system *system;
+    belay_ctx *ctx;
+    CHECK(!belay_system_create(&config, &system) && !belay_ctx_open(system, &ctx));
+    check_fairness(ctx, &random);
+    belay_system_destroy(system);
+}
+
 static bool read_options(char **argv)
 {
     for (; *argv; argv++) {
@@ -184,6 +196,8 @@ int main(int argc, char **argv)
     uint64_t steps = 0, runs = 0;
     do {
         run();
+        if (!options.threads && !options.starve && options.seed % 4 == 0)
+            run_fairness();
         steps += world.steps;
         runs++;
         options.seed++;
