@@ -1,4 +1,5 @@
-/* What a system remembers of its failures, and its counters. observe/history.h keeps it. */
+/* What a system remembers of its failures, and its counters. observe/history.h and
+ * observe/published.h keep them. */
 #ifndef BELAY_CELL_HISTORY_H
 #define BELAY_CELL_HISTORY_H
 
@@ -22,5 +23,13 @@ typedef struct belay__history {
     belay__counts other_kinds, other_actors; /* of names that a full table has no room for */
     belay__failure_table *table;
 } belay__history;
+
+enum { BELAY__METRIC_SETS_MAX = 6, BELAY__SET_METRICS_MAX = 12 };
+
+/* A system's slot for one set. Slots are taken in order, and zero is a free one. */
+typedef struct belay__published {
+    _Atomic(const struct belay__metric_set *) set;
+    _Atomic uint64_t sums[BELAY__SET_METRICS_MAX];
+} belay__published;
 
 #endif

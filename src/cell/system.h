@@ -6,7 +6,6 @@
 #include "cell/extra.h"
 #include "cell/runner.h"
 #include "cell/spec.h"
-#include "observe/published.h"
 #include "cell/history.h"
 #include "os/thread.h"
 

@@ -4,11 +4,7 @@
 #ifndef BELAY_OBSERVE_PUBLISHED_H
 #define BELAY_OBSERVE_PUBLISHED_H
 
-#include "base/base.h"
-
-#include <stdatomic.h>
-
-enum { BELAY__METRIC_SETS_MAX = 6, BELAY__SET_METRICS_MAX = 12 };
+#include "cell/system.h"
 
 typedef struct belay__metric_info {
     /* As Prometheus has it. It ends in "_total" for a counter, and names the unit before that. */
@@ -28,12 +24,6 @@ typedef struct belay__metric_set {
      * of belay__metric_add. */
     void (*read)(belay_system *system, uint64_t *values);
 } belay__metric_set;
-
-/* A system's slot for one set. Slots are taken in order, and zero is a free one. */
-typedef struct belay__published {
-    _Atomic(const belay__metric_set *) set;
-    _Atomic uint64_t sums[BELAY__SET_METRICS_MAX];
-} belay__published;
 
 /* Publishes the set, unless it is published already. */
 BELAY_API belay__published *belay__metrics_publish(belay_system *system,
