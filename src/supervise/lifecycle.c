@@ -38,7 +38,7 @@ static void on_started(belay__runner *r)
         belay__watchers_announce(r, BELAY_WATCH_RESTARTS, cause);
     belay__cause_forget(r);
     if (cell->extra && belay__load_relaxed(cell->extra->supervision.previous))
-        belay__replacement_forget(r);
+        belay__replacement_confirm(r);
     if (!(cell->flags & BELAY__IS_READY))
         belay__readiness_check(r);
 }

@@ -17,23 +17,34 @@ void belay__replacement_forget(belay__runner *r)
     belay__replacement_release(r->system, take_previous(r->cell->extra));
 }
 
+/* Makes the present props and arguments the `previous`. Returns false when memory has run out. */
+static bool save_present(belay__runner *r)
+{
+    belay__cell *cell = r->cell;
+    size_t args_size;
+    const void *args = belay__cell_args(cell, &args_size);
+    belay__replacement *saved, *old = belay__load_relaxed(cell->extra->supervision.previous);
+    if (belay__replacement_create(r, cell->spec->layout, NULL, args, args_size, &saved))
+        return false;
+    saved->spec = belay__spec_retain(cell->spec);
+    saved->origin = BELAY__FROM_REVERT;
+    belay__store_relaxed(cell->extra->supervision.previous, saved);
+    belay__replacement_release(r->system, old);
+    return true;
+}
+
 /* After several replacements that have not started, `previous` is still what came before the first.
  * Returns false when memory has run out. */
 static bool keep_previous(belay__runner *r)
 {
-    belay__cell *cell = r->cell;
     belay__extra *extra = belay__extra_get(r);
-    if (!extra || belay__load_relaxed(extra->supervision.previous))
-        return extra;
-    size_t args_size;
-    const void *args = belay__cell_args(cell, &args_size);
-    belay__replacement *previous;
-    if (belay__replacement_create(r, cell->spec->layout, NULL, args, args_size, &previous))
-        return false;
-    previous->spec = belay__spec_retain(cell->spec);
-    previous->origin = BELAY__FROM_REVERT;
-    belay__store_relaxed(extra->supervision.previous, previous);
-    return true;
+    return extra && (belay__load_relaxed(extra->supervision.previous) || save_present(r));
+}
+
+void belay__replacement_confirm(belay__runner *r)
+{
+    if (!belay__cell_life(r->cell).awaiting || !save_present(r))
+        belay__replacement_forget(r);
 }
 
 static bool swap(belay__runner *r, const belay__replacement *replacement, belay__spec *next)
@@ -61,7 +72,7 @@ void belay__replacement_apply(belay__runner *r, belay__directive *directive)
     belay__spec *next = replacement->spec ? replacement->spec : cell->spec;
     if (next->worker && cell->flags & BELAY__IS_WORKER)
         next = next->worker;
-    if (replacement->origin == BELAY__FROM_RULE)
+    if (replacement->origin != BELAY__FROM_REQUEST)
         belay__replacement_forget(r);
 
     if (!belay__replacement_fits(cell->spec, next)) {
@@ -89,6 +100,9 @@ bool belay__replacement_can_revert(belay__cell *child)
 void belay__replacement_revert(belay__runner *r)
 {
     belay__directive *restart = r->cell->restart;
-    if (restart && !restart->replacement)
-        restart->replacement = take_previous(r->cell->extra);
+    belay__extra *extra = r->cell->extra;
+    /* `previous` stays until it is applied, since a newer replacement may yet take its place. */
+    if (restart && !restart->replacement && extra)
+        restart->replacement =
+            belay__replacement_retain(belay__load_relaxed(extra->supervision.previous));
 }

@@ -17,6 +17,10 @@ bool belay__replacement_can_revert(belay__cell *child);
 /* Has the restart under way go back to `previous`, unless a newer replacement is due. */
 void belay__replacement_revert(belay__runner *r);
 
+/* A start has succeeded, so `previous` is no longer needed. But if an earlier failed start still
+ * awaits its verdict, what has just started becomes `previous`, so that the verdict keeps it. */
+void belay__replacement_confirm(belay__runner *r);
+
 /* Lets go of `previous`, if there is one. */
 void belay__replacement_forget(belay__runner *r);
 
