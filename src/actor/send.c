@@ -91,14 +91,15 @@ BELAY__INLINE bool stage_in_place(belay__runner *r, const belay__cell *cell, mes
 {
     uint64_t bytes = belay__usage_bytes(belay__usage_of(m.size));
     uint64_t queued = belay__usage_bytes(belay__load_relaxed(cell->usage));
-    belay__envelope *envelope = belay__batch_takes(&r->batch, bytes + queued, BELAY__CEILING_DEFAULT)
-                                    ? belay__cache_try(&r->ctx.cache, BELAY__LINE_BYTES)
-                                    : NULL;
+    belay__envelope *envelope =
+        belay__batch_takes(&r->batch, bytes + queued, BELAY__CEILING_DEFAULT)
+            ? belay__cache_try(&r->ctx.cache, BELAY__LINE_BYTES)
+            : NULL;
     if (belay__unlikely(!envelope))
         return false;
     fill(r, envelope, m);
-    belay__batch_push(&r->batch,
-                      (belay__prepared){&belay__send_ops, {m.to}, envelope, envelope, flags}, bytes);
+    belay__batch_push(
+        &r->batch, (belay__prepared){&belay__send_ops, {m.to}, envelope, envelope, flags}, bytes);
     return true;
 }
 

@@ -4,9 +4,9 @@
 
 #include "cell/driver.h"
 #include "cell/extra.h"
+#include "cell/history.h"
 #include "cell/runner.h"
 #include "cell/spec.h"
-#include "cell/history.h"
 #include "os/thread.h"
 
 enum { BELAY__CHUNK_CELLS = 64, BELAY__SHARDS = 32 };

@@ -5,6 +5,7 @@
 
 #include "monitor/address.h"
 #include "monitor/sampler.h"
+#include "observe/published.h"
 
 #include <belay/inspect.h>
 #include <belay/monitor.h>

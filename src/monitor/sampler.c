@@ -6,6 +6,7 @@
  * look to another, and one that falls between two looks is not seen. Only the ends of turns are
  * counted, so if the actor was not running at first, the message's own turn may be included. */
 #include "monitor/sampler.h"
+#include "observe/history.h"
 
 #include "cell/names.h"
 #include "mailbox/envelope.h"

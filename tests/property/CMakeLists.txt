@@ -6,3 +6,4 @@ add_test(NAME property-threads COMMAND test-property --steps 20000 --threads 3)
 add_test(NAME property-threads-starved COMMAND test-property --steps 10000 --threads 3 --starve)
 set_tests_properties(property property-starved property-threads property-threads-starved
   PROPERTIES TIMEOUT 600)
+belay_test(property-supervision supervision.c ../support/suite.c)
