@@ -1,76 +1,14 @@
-/* A kit's life, and its findings. */
+/* A kit's life, and the calls that drive it. */
 #include "testkit/kit.h"
 
 #include "base/error.h"
 #include "base/layout.h"
 #include "rules/failure.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { PATIENCE_MS_DEFAULT = 10000, RUNS_DEFAULT = 10000, FAULTS_DEFAULT = 2 };
-
-/* == Findings == */
-
-void belay__kit_report(const belay_kit_options *options, const char *text)
-{
-    if (options->on_report)
-        options->on_report(options->user, text);
-    else
-        fputs(text, stderr);
-}
-
-static void write_finding(const belay_kit *kit, const char *finding, belay__text *out)
-{
-    if (!kit->has_finding)
-        belay__text_print(out, "seed %" PRIu64 "\n%s", kit->seed, belay__text_string(&kit->faults));
-    belay__text_print(out, "finding: %s\n", finding);
-    if (!kit->has_finding)
-        belay__trace_print(kit, out);
-}
-
-static bool add_finding(belay_kit *kit, const char *finding)
-{
-    if (kit->report_text) {
-        write_finding(kit, finding, kit->report_text);
-    } else if (!kit->explored) {
-        belay__text report = {0};
-        write_finding(kit, finding, &report);
-        belay__kit_report(&kit->settings.options,
-                          report.buffer.size ? report.buffer.block : "finding: out of memory\n");
-        belay__text_free(&report);
-    }
-    kit->has_finding = true;
-    return false;
-}
-
-bool belay__finding_no_memory(belay_kit *kit)
-{
-    return add_finding(kit, "the kit has run out of memory");
-}
-
-bool belay__finding_take(belay_kit *kit, belay__text *text)
-{
-    if (text->is_cut)
-        belay__finding_no_memory(kit);
-    else
-        add_finding(kit, belay__text_string(text));
-    belay__text_free(text);
-    return false;
-}
-
-bool belay_kit_check(belay_kit *kit, bool holds, const char *format, ...)
-{
-    if (!kit || holds)
-        return kit;
-    belay__text text = {0};
-    va_list values;
-    va_start(values, format);
-    belay__text_vprint(&text, format ? format : "a check failed", values);
-    va_end(values);
-    return belay__finding_take(kit, &text);
-}
 
 /* == Beginning and ending == */
 
@@ -265,19 +203,15 @@ bool belay_kit_send(belay_kit *kit, belay_ref to, uint32_t type, const void *dat
                           belay_last_error());
 }
 
-bool belay__kit_settle(belay_kit *kit)
+const char *belay_kit_trace(belay_kit *kit)
 {
-    const belay__runner *r = belay__runner_current();
-    if (!kit || (r && r->system == kit->system))
-        return kit;
-    belay_err err = belay_system_settle(kit->system, kit->settings.options.patience_ms);
-    belay__descriptors_update(kit);
-    return belay_kit_check(kit, !err, "the actors never come to rest");
-}
-
-bool belay_kit_advance(belay_kit *kit, uint64_t time_ms)
-{
-    if (kit && time_ms && belay_system_wait(kit->system, time_ms) == BELAY_EPLACEMENT)
-        return belay__finding(kit, "a callback cannot let time pass");
-    return belay__kit_settle(kit);
+    if (!kit)
+        return "";
+    belay__kit_settle(kit);
+    belay__text *printed = &kit->trace.printed;
+    belay__text_free(printed);
+    belay__trace_print_latest(kit, SIZE_MAX, printed);
+    if (printed->is_cut)
+        belay__finding_no_memory(kit);
+    return belay__text_string(printed);
 }

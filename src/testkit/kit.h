@@ -150,12 +150,16 @@ bool belay__settings_read(uint64_t layout, uint64_t kit_layout, const belay_kit_
                           belay__settings *settings);
 belay_kit *belay__kit_open(const belay__settings *settings, uint64_t schedule);
 
+/* -- finding.c -- */
+
 void belay__kit_report(const belay_kit_options *options, const char *text);
 
 /* Each of these makes a finding, and returns false. The second one frees the text. */
 #define belay__finding(kit, ...) belay_kit_check(kit, false, __VA_ARGS__)
 bool belay__finding_take(belay_kit *kit, belay__text *text);
 bool belay__finding_no_memory(belay_kit *kit);
+
+/* -- settle.c -- */
 
 /* Runs the actors until none can, unless a callback is running. False for a NULL kit. */
 bool belay__kit_settle(belay_kit *kit);
@@ -241,6 +245,7 @@ void belay__trace_event(belay_kit *kit, const belay__actor_info *actor, const be
 void belay__trace_note(belay_kit *kit, const belay__actor_info *actor, const char *what,
                        const char *text);
 void belay__trace_print(const belay_kit *kit, belay__text *out);
+void belay__trace_print_latest(const belay_kit *kit, size_t lines_max, belay__text *out);
 void belay__trace_free(belay__trace *trace);
 
 static inline belay__entry *belay__trace_entries(const belay__trace *trace, size_t *count)

@@ -160,7 +160,7 @@ static void print_entry(const belay_kit *kit, const belay__entry *entry, size_t 
     belay__text_add(out, "\n", 1);
 }
 
-static void print_latest(const belay_kit *kit, size_t lines_max, belay__text *out)
+void belay__trace_print_latest(const belay_kit *kit, size_t lines_max, belay__text *out)
 {
     size_t count, column = 0;
     const belay__entry *entries = belay__trace_entries(&kit->trace, &count);
@@ -180,20 +180,7 @@ static void print_latest(const belay_kit *kit, size_t lines_max, belay__text *ou
 void belay__trace_print(const belay_kit *kit, belay__text *out)
 {
     belay__text_print(out, "trace:\n");
-    print_latest(kit, REPORT_LINES_MAX, out);
-}
-
-const char *belay_kit_trace(belay_kit *kit)
-{
-    if (!kit)
-        return "";
-    belay__kit_settle(kit);
-    belay__text *printed = &kit->trace.printed;
-    belay__text_free(printed);
-    print_latest(kit, SIZE_MAX, printed);
-    if (printed->is_cut)
-        belay__finding_no_memory(kit);
-    return belay__text_string(printed);
+    belay__trace_print_latest(kit, REPORT_LINES_MAX, out);
 }
 
 void belay__trace_free(belay__trace *trace)
