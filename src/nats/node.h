@@ -65,6 +65,8 @@ struct belay_nats {
     void *listener_user;
 };
 
+/* == For all of the node's threads (node_use.c) == */
+
 void belay__node_log(belay_nats *node, belay_level level, const char *format, ...) BELAY_PRINTF(3);
 
 /* Waits until a channel or a guest's thread has gone, or returns false at the deadline. The caller
