@@ -1,4 +1,4 @@
-/* Ending resources, transactions and instances. */
+/* Calling cleanups, and ending resources, transactions and instances. */
 #include "turn/ctx.h"
 
 static void unlink_resource(const belay__resource *resource)
@@ -21,6 +21,16 @@ belay__cleanup belay__resource_detach(belay__cache *cache, belay__resource *reso
     }
     belay__cache_free(cache, resource, belay__resource_bytes(resource));
     return cleanup;
+}
+
+void belay__ctx_call(belay_ctx *ctx, belay__cleanup call)
+{
+    bool had_msg = ctx->has_msg;
+    ctx->has_msg = false;
+    belay__ctx_leave(ctx);
+    call.fn(call.arg);
+    belay__ctx_enter(ctx, true);
+    ctx->has_msg = had_msg;
 }
 
 static void release(belay_ctx *ctx, belay__resource *resource)

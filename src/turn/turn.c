@@ -53,16 +53,6 @@ void belay_copy_args(belay_ctx *ctx, void *state, const void *args)
         memcpy(state, args, call->start.args_size);
 }
 
-void belay__ctx_call(belay_ctx *ctx, belay__cleanup call)
-{
-    bool had_msg = ctx->has_msg;
-    ctx->has_msg = false;
-    belay__ctx_leave(ctx);
-    call.fn(call.arg);
-    belay__ctx_enter(ctx, true);
-    ctx->has_msg = had_msg;
-}
-
 void belay__ctx_release(belay_ctx *ctx, belay__shared *shared)
 {
     if (!shared || !belay__shared_drop(shared))
