@@ -1,11 +1,13 @@
 #include "supervise/children.h"
 
+#include "cell/pool.h"
 #include "cell/storage.h"
 #include "mailbox/dispose.h"
 #include "mailbox/sysmsg.h"
+#include "mailbox/waits.h"
 #include "observe/incident.h"
 #include "supervise/group.h"
-#include "supervise/pool.h"
+#include "supervise/pool_breaker.h"
 #include "supervise/watch.h"
 
 #define EACH_CHILD(child, r)                                                                       \
@@ -113,6 +115,15 @@ void belay__child_ready(belay__runner *r, belay__cell *child)
         belay__readiness_check(r);
 }
 
+static void lose_worker(belay__runner *r, belay__cell *worker)
+{
+    belay__pool *pool = r->cell->extra->pool;
+    pool->slots[worker->extra->slot].worker = NULL;
+    belay__store_relaxed(pool->living, belay__load_relaxed(pool->living) - 1);
+    belay__breaker_note_loss(r, worker);
+    belay__waits_worker_lost(r);
+}
+
 void belay__child_reap(belay__runner *r, belay__cell *child)
 {
     if (child->notes & BELAY__NOTE_UNREADY) {
@@ -130,7 +141,7 @@ void belay__child_reap(belay__runner *r, belay__cell *child)
     if (child->incident)
         belay__incident_release(r, child->incident);
     if (child->flags & BELAY__IS_WORKER)
-        belay__pool_lose(r, child);
+        lose_worker(r, child);
     if (belay__group_is_busy(r->cell))
         belay__group_lose(r, child);
     unlink_child(r, child);

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "mailbox/pool_queue.h"
 #include "mailbox/sysmsg.h"
-#include "mailbox/waits.h"
 #include "observe/incident.h"
 #include "supervise/pool_breaker.h"
 #include "supervise/spawn.h"
@@ -107,15 +106,6 @@ void belay__pool_offer(belay__runner *r, belay__cell *worker)
     entry->listed = true;
     entry->next_idle = pool->first_idle;
     pool->first_idle = worker->extra->slot;
-}
-
-void belay__pool_lose(belay__runner *r, belay__cell *worker)
-{
-    belay__pool *pool = r->cell->extra->pool;
-    pool->slots[worker->extra->slot].worker = NULL;
-    belay__store_relaxed(pool->living, belay__load_relaxed(pool->living) - 1);
-    belay__breaker_note_loss(r, worker);
-    belay__waits_worker_lost(r);
 }
 
 /* A pool that has workers cannot stop in one step, because it has to wait for them. */

@@ -20,9 +20,6 @@ void belay__pool_start(belay__runner *r);
 /* The worker has reported itself idle. */
 void belay__pool_offer(belay__runner *r, belay__cell *worker);
 
-/* The worker has stopped. */
-void belay__pool_lose(belay__runner *r, belay__cell *worker);
-
 /* Call it before each step. A pool that may stop in that step takes its queue back, so that the
  * mail there becomes dead letters with the rest, and cancels its alarm. */
 void belay__pool_prepare_step(belay__runner *r);
