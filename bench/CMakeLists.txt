@@ -25,6 +25,10 @@ bench_family(payloads.c TEST payload)
 bench_family(cpu.c TEST cpu)
 bench_family(timers.c TEST timers)
 
+# savina/run builds this itself; the target gives it a compile command for the linter.
+add_executable(belay-savina EXCLUDE_FROM_ALL savina/savina.c)
+target_link_libraries(belay-savina PRIVATE Belay::belay Threads::Threads)
+
 # The message workloads on the shared library; built only on request.
 add_executable(belay-bench-shared EXCLUDE_FROM_ALL main.c harness.c rings.c streams.c)
 belay_target(belay-bench-shared)

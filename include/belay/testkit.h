@@ -52,14 +52,14 @@ typedef struct belay_kit_options {
     void (*on_report)(void *user, const char *text); /* gets whole lines; default: to stderr */
 
     /* For belay_explore(). */
-    uint32_t runs;          /* default 10,000 */
-    uint32_t max_faults;    /* in one run; default 2, at most 8, or BELAY_NO_FAULTS */
-    bool fault_starts;      /* starts may fail too */
-    const char *fault_at;   /* a pattern of the actors that may fail; default: all */
+    uint32_t runs;        /* default 10,000 */
+    uint32_t max_faults;  /* in one run; default 2, at most 8, or BELAY_NO_FAULTS */
+    bool fault_starts;    /* starts may fail too */
+    const char *fault_at; /* a pattern of the actors that may fail; default: all */
 
-    /* The kind of every fault. By default a fault is a failure of the kind "injected" or of one that
-     * a rule above the actor names, the loss of its process or node, or slowness: the actor does not
-     * run until a pending timer or timeout has expired. */
+    /* The kind of every fault. By default a fault is a failure of the kind "injected" or of one
+     * that a rule above the actor names, the loss of its process or node, or slowness: the actor
+     * does not run until a pending timer or timeout has expired. */
     const char *fault_kind;
 } belay_kit_options;
 

@@ -1,8 +1,8 @@
 /* The watchdog's hand-over, in src/sched/watchdog.c.
  *
- * A worker goes in and out of a callback with plain stores, which wait in a store buffer as they do
+ * A thread goes in and out of a callback with plain stores, which wait in a store buffer as they do
  * on a real processor. The watchdog revokes it at any time. The two must never use the runner
- * together, and a worker whose post was taken must not use the post again.
+ * together, and a thread whose worker was taken must not use it again.
  *
  * BUG 1: the watchdog does not fence.
  * BUG 2: the worker reads the flag before it announces itself.
@@ -14,7 +14,7 @@ bool in_callback;
 chan stores = [2] of { bool }; /* to in_callback, not yet seen by others */
 bool revoked;
 bool mutex;
-bool has_post = true;
+bool has_worker = true;
 byte users; /* of the runner */
 
 inline drain() {
@@ -38,7 +38,7 @@ inline attend() {
 
 active proctype worker() {
     byte calls;
-    bool flagged, had_post;
+    bool flagged, had_worker;
     do
     :: calls < CALLS ->
         calls++;
@@ -52,8 +52,8 @@ active proctype worker() {
         :: else
         fi;
         users++;
-        had_post = has_post;
-        assert(users == 1 && has_post == had_post);
+        had_worker = has_worker;
+        assert(users == 1 && has_worker == had_worker);
         users--
     :: else -> break
     od
@@ -82,7 +82,7 @@ active proctype watchdog() {
             users++;
             assert(users == 1);
             if
-            :: has_post = false
+            :: has_worker = false
             :: skip
             fi;
             users--

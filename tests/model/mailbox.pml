@@ -1,33 +1,33 @@
-/* The mailbox of src/mailbox/mailbox.c, with the bells and moves of src/sched/post.c.
+/* The mailbox of src/mailbox/mailbox.c, with the notifications and moves of src/worker/notify.c.
  *
- * One sender sends numbered letters to one receiver. Both move between two workers at any time.
- * Each letter must be handled once, in order, and none may be left when all have come to rest.
+ * One sender sends numbered messages to one receiver. Both move between two workers at any time.
+ * Each message must be handled once, in order, and none may be left when all have come to rest.
  * What happens under the cell's lock is one atomic step.
  *
  * BUG 1: the owner appends although the inbox has mail.
- * BUG 2: the sender moves while its letters are still in the outbox.
- * BUG 3: a bell for a cell that has moved is dropped.
+ * BUG 2: the sender moves while its messages are still in the outbox.
+ * BUG 3: a notification for a cell that has moved is dropped.
  * BUG 4: a cell goes idle without a last look at its flag. */
-#define LETTERS 4
+#define MESSAGES 4
 #define MOVES 3
 #define NOBODY 2
 
-chan mailbox = [LETTERS] of { byte };
-chan inbox = [LETTERS] of { byte };
-chan outbox[2] = [LETTERS] of { byte };
+chan mailbox = [MESSAGES] of { byte };
+chan inbox = [MESSAGES] of { byte };
+chan outbox[2] = [MESSAGES] of { byte };
 bool outbox_open[2];
 
 byte owner = 1;
 bool has_mail;
-byte belled_at = NOBODY;
+byte notified_at = NOBODY;
 bool queued[2];
 bool running[2];
 
 byte sender_at, sent, handled, moves;
 
-inline ring() {
+inline notify() {
     if
-    :: belled_at == NOBODY -> belled_at = owner
+    :: notified_at == NOBODY -> notified_at = owner
     :: else
     fi
 }
@@ -52,7 +52,7 @@ inline schedule() {
 inline announce() {
     if
     :: owner == me -> collect(); schedule()
-    :: owner != me && !has_mail -> has_mail = true; ring()
+    :: owner != me && !has_mail -> has_mail = true; notify()
     :: else
     fi
 }
@@ -82,9 +82,9 @@ inline send() {
 inline answer() {
     flush();
     atomic {
-        belled_at = NOBODY;
+        notified_at = NOBODY;
         if
-        :: owner != me && has_mail && BUG != 3 -> ring()
+        :: owner != me && has_mail && BUG != 3 -> notify()
         :: owner == me && has_mail ->
             if
             :: !queued[me] && !running[me] -> collect()
@@ -114,22 +114,22 @@ active [2] proctype worker() {
     byte me = _pid, n;
 end:
     do
-    :: sender_at == me && sent < LETTERS -> send()
+    :: sender_at == me && sent < MESSAGES -> send()
     :: outbox_open[me] -> flush()
-    :: belled_at == me -> answer()
+    :: notified_at == me -> answer()
     :: queued[me] -> run_receiver()
-    :: atomic { sender_at == me && sent < LETTERS && moves < MOVES -> moves++ };
+    :: atomic { sender_at == me && sent < MESSAGES && moves < MOVES -> moves++ };
         if
         :: BUG != 2 -> flush()
         :: else
         fi;
         sender_at = 1 - me
-    :: atomic { owner == me && sent < LETTERS && moves < MOVES -> moves++ };
+    :: atomic { owner == me && sent < MESSAGES && moves < MOVES -> moves++ };
         flush();
-        atomic { queued[me] = false; owner = 1 - me; has_mail = true; ring() }
+        atomic { queued[me] = false; owner = 1 - me; has_mail = true; notify() }
     od
 }
 
 active proctype observer() {
-    timeout -> assert(handled == LETTERS)
+    timeout -> assert(handled == MESSAGES)
 }

@@ -1,59 +1,59 @@
-/* A post's sleep and wake-up, in src/sched/post.c, over the gate of src/os/sync.c.
+/* A worker's sleep and wake-up, in src/worker/worker.c, over the parker of src/os/sync.h.
  *
- * Two threads ring while the worker answers, spins and sleeps. Every bell must be answered, and
- * the count of active threads may be 0 only when no bell is waiting.
+ * Two threads notify while the worker answers, spins and sleeps. Every notification must be
+ * answered, and the count of active threads may be 0 only when no notification is waiting.
  *
- * BUG 1: the worker looks at its bells and marks itself asleep in two steps.
- * BUG 2: the woken worker counts itself as active, in place of its ringer.
- * BUG 3: the gate's waiter sleeps without the kernel's check of the value. */
-#define RINGS 2
+ * BUG 1: the worker looks at its notifications and marks itself asleep in two steps.
+ * BUG 2: the woken worker counts itself as active, in place of its notifier.
+ * BUG 3: the parker's waiter sleeps without the kernel's check of the value. */
+#define NOTIFICATIONS 2
 #define ASLEEP 255
 
 mtype = { SHUT, OPEN, SLEEPING };
-mtype gate = SHUT;
+mtype parker = SHUT;
 bool in_kernel;
 
-byte bells;
+byte notifications;
 byte answered;
 byte awake = 3;
 
-inline gate_open() {
-    atomic { was_sleeping = gate == SLEEPING; gate = OPEN };
+inline parker_open() {
+    atomic { was_sleeping = parker == SLEEPING; parker = OPEN };
     if
     :: was_sleeping -> in_kernel = false
     :: else
     fi
 }
 
-inline gate_wait() {
+inline parker_wait() {
     do
-    :: atomic { gate == OPEN -> gate = SHUT }; break
+    :: atomic { parker == OPEN -> parker = SHUT }; break
     :: else ->
-        atomic { gate = (gate == SHUT -> SLEEPING : gate) };
-        in_kernel = gate == SLEEPING || BUG == 3;
+        atomic { parker = (parker == SHUT -> SLEEPING : parker) };
+        in_kernel = parker == SLEEPING || BUG == 3;
 end_asleep:
         !in_kernel
     od
 }
 
 inline rest() {
-    atomic { awake--; assert(awake > 0 || bells == ASLEEP) }
+    atomic { awake--; assert(awake > 0 || notifications == ASLEEP) }
 }
 
-active [2] proctype ringer() {
-    byte rung, top;
+active [2] proctype notifier() {
+    byte sent, top;
     bool was_sleeping;
     do
-    :: rung < RINGS ->
-        top = bells;
+    :: sent < NOTIFICATIONS ->
+        top = notifications;
         atomic {
             if
-            :: bells == top -> bells = (top == ASLEEP -> 1 : top + 1); rung++
+            :: notifications == top -> notifications = (top == ASLEEP -> 1 : top + 1); sent++
             :: else -> top = 0
             fi
         };
         if
-        :: top == ASLEEP -> awake = awake + (BUG != 2); gate_open()
+        :: top == ASLEEP -> awake = awake + (BUG != 2); parker_open()
         :: else
         fi
     :: else -> break
@@ -63,12 +63,12 @@ active [2] proctype ringer() {
 
 active proctype worker() {
     do
-    :: atomic { bells != 0 -> answered = answered + bells; bells = 0 }
-    :: bells == 0 ->
+    :: atomic { notifications != 0 -> answered = answered + notifications; notifications = 0 }
+    :: notifications == 0 ->
         if
-        :: atomic { bells == 0 || BUG == 1 -> bells = ASLEEP };
+        :: atomic { notifications == 0 || BUG == 1 -> notifications = ASLEEP };
             rest();
-            gate_wait();
+            parker_wait();
             awake = awake + (BUG == 2)
         :: else
         fi
@@ -76,5 +76,5 @@ active proctype worker() {
 }
 
 active proctype observer() {
-    timeout -> assert(answered == 2 * RINGS && awake == 0)
+    timeout -> assert(answered == 2 * NOTIFICATIONS && awake == 0)
 }
