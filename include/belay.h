@@ -26,7 +26,7 @@
 extern "C" {
 #endif
 
-#define BELAY_VERSION "0.1.0"
+#define BELAY_VERSION "0.2.0"
 
 #define BELAY_API __attribute__((visibility("default")))
 #define BELAY_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
@@ -319,7 +319,11 @@ struct belay_props {
      * through as a trial, which closes the breaker or opens it again. */
     uint32_t pool_breaker;
 
-    /* For BELAY_OWN_PROCESS, and by default no limit. For another node, see belay_nats_offer(). */
+    /* For BELAY_OWN_PROCESS, and by default no limit. For another node, see belay_nats_offer().
+     *
+     * `turn_timeout_ms` also fits BELAY_OWN_THREAD, where a callback cannot be interrupted. It is
+     * reported, the asks that wait for the actor end, and its health is stuck. The actor fails
+     * when the callback returns. */
     uint32_t recycle_after;    /* messages; then a fresh instance starts in a fresh process */
     uint64_t turn_timeout_ms;  /* a longer callback fails with kind "timeout" */
     size_t memory_limit_bytes; /* a larger process fails with kind "memory" */
@@ -381,7 +385,9 @@ typedef struct belay_event {
 /* Settings. The callbacks get `user`, run on any thread, several at once, and may call nothing
  * that takes a belay_ctx. */
 typedef struct belay_config {
-    uint32_t workers; /* default: one per available core; at most 255 */
+    /* At most 255. The default is one for each core that the process may use, within its cgroup's
+     * CPU quota. A seeded system simulates this many, or by default 1 to 3, drawn from the seed. */
+    uint32_t workers;
 
     /* Not zero: actors run one at a time, in an order drawn from the seed, while an outside
      * context waits, and time is virtual: it jumps ahead when nothing can run. Callbacks run on the

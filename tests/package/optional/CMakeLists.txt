@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(Optional C)
 
-find_package(Belay 0.1 REQUIRED COMPONENTS ${NAMES})
+find_package(Belay 0.2 REQUIRED COMPONENTS ${NAMES})
 foreach(name ${NAMES})
   foreach(form ${name} ${name}-static)
     add_executable(${form} ${name}.c)
