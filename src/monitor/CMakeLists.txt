@@ -1,5 +1,6 @@
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.inc)
-belay_library(monitor address.c json.c metrics.c monitor.c own_metrics.c routes.c sampler.c ${page}
+belay_library(monitor address.c json.c kept_tree.c metrics.c monitor.c own_metrics.c routes.c
+  sampler.c ${page}
   REQUIRES libmicrohttpd json-c DESCRIPTION "Metrics and a live page for Belay's actors")
 if(NOT TARGET belay-monitor)
   return()

@@ -59,6 +59,7 @@ typedef struct belay__visit {
 
 /* The snapshot for the visit, which stays the monitor's. Errors: as belay_inspect_tree(). */
 belay_err belay__monitor_tree(const belay__visit *visit, const belay__kept_tree **kept);
+void belay__monitor_trees_free(belay_monitor *monitor);
 
 /* libmicrohttpd's handler; `monitor` is the belay_monitor. */
 enum MHD_Result belay__monitor_answer(void *monitor, struct MHD_Connection *connection,
