@@ -28,7 +28,8 @@ void belay__wire_write(const belay__wire *wire, void *out)
 {
     char *at = (char *)out + copy_head(out, &wire->head, wire->head.kind);
     if (wire->head.flags & BELAY__WIRE_BUFFER) {
-        at = put(at, &(uint64_t){wire->buffer_size}, sizeof(uint64_t));
+        memcpy(at, &(uint64_t){wire->buffer_size}, sizeof(uint64_t));
+        at += sizeof(uint64_t);
         put(put(at, wire->data, wire->head.size), wire->buffer, wire->buffer_size);
     } else {
         put(at, wire->data, wire->head.size);
