@@ -41,7 +41,7 @@ typedef enum belay_health {
     BELAY_HEALTH_RECOVERED, /* it failed within the last minute, and runs again */
     BELAY_HEALTH_FAILING,   /* it failed, and does not run yet or is still retrying the message */
     BELAY_HEALTH_LOOPING, /* it, or those at its path, were in a restart loop in the last minute */
-    BELAY_HEALTH_STUCK,   /* its callback has held a shared worker for `stuck_ms` */
+    BELAY_HEALTH_STUCK,   /* a callback has passed `stuck_ms`, or its own `turn_timeout_ms` */
 } belay_health;
 
 /* The state of a pool's circuit breaker; see `pool_breaker`. */

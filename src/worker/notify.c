@@ -91,11 +91,14 @@ void belay__cell_give(belay__runner *r, belay__cell *cell, unsigned number)
  * asleep and one has warm caches. */
 void belay__cell_hand_back(belay__runner *r, belay__cell *cell)
 {
-    unsigned count = r->system->config.workers, number = 1;
-    while (number <= count && !belay__load_relaxed(belay__worker_at(r->system, number)->idle))
-        number++;
-    if (number > count)
-        number = 1 + (unsigned)(belay__random(&r->random) % count);
+    unsigned count = r->system->config.workers;
+    unsigned number = 1 + (unsigned)(belay__random(&r->random) % count);
+    for (unsigned other = 1; other <= count; other++) {
+        if (belay__load_relaxed(belay__worker_at(r->system, other)->idle)) {
+            number = other;
+            break;
+        }
+    }
     belay__cell_give(r, cell, number);
 }
 

@@ -8,8 +8,8 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : abort())
 
-static belay__depot depot;
-static belay__cache cache = {.depot = &depot};
+static belay__heap heap = {.mode = BELAY__HEAP_CHECKED};
+static belay__cache cache = {.heap = &heap};
 
 static belay__cut cut(belay__input *input, const belay__framer *framer, belay__frame_view *frame)
 {

@@ -158,7 +158,7 @@ static void run(uint64_t seed)
     world = (struct world){.seed = seed, .random = seed};
     belay_config config = {.seed = seed, .on_event = on_event, .log_level = BELAY_SILENT};
     belay_system *system;
-    belay_ctx *ctx;
+    belay_ctx *ctx = NULL;
     CHECK(!belay_system_create(&config, &system) && !belay_ctx_open(system, &ctx));
     world.has_reloads = below(2);
     world.outages[below(CHILDREN)] = (int)below(3);
