@@ -531,6 +531,7 @@ static belay_err add_place(belay__runner *r, uint64_t key, belay_ref to, const b
         return err;
     }
     belay__source *answer = place->answer;
+    BELAY__ASSERT(answer);
     err = add_piece(r, place);
     if (err) /* the request stands, without a place */
         answer->filter = NULL;

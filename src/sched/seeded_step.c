@@ -10,6 +10,8 @@ enum {
     TAKEOVER_CALLS_MAX = 4, /* that the step's callbacks make until then */
     STUCK_MS_MAX = 40,      /* how long that callback seems to have run */
     SLICE_TURNS_MAX = 16,
+    FLOOD_ONE_IN = 64,
+    FLOOD_CROSSINGS = 1 << 20,
     NEW_PACE_ONE_IN = 64, /* steps changes how long turns seem to take */
     PACES = 14,           /* 10 ns a turn, 20 ns, and so on up to 82 us */
 };
@@ -131,6 +133,9 @@ static void step_worker(belay__seeded *d, belay__sim_thread *t, belay__cell **li
         d->turn_ns = UINT64_C(10) << belay__choose_below(&d->chooser, PACES);
     d->work_ns += (turns - slice->turns_left) * d->turn_ns +
                   belay__choose_below(&d->chooser, 2) * BELAY__SLICE_NS / 2;
+    /* Simulated steps are too few for a flood between workers, so now and then one is made up. */
+    if (d->system->config.workers > 1 && belay__choose_one_in(&d->chooser, FLOOD_ONE_IN))
+        r->crossings += FLOOD_CROSSINGS;
     if (!t->thread.worker)
         belay__list_add(&d->spares, &t->state_node);
     else if (!belay__worker_plan(&t->thread, time_of(d)))
