@@ -197,7 +197,8 @@ static void prefetch_step(const belay__thread *t)
         return;
     __builtin_prefetch(queue->head->instance);
     __builtin_prefetch(queue->head->extra);
-    __builtin_prefetch((const char *)queue->head->state + BELAY__LINE_BYTES);
+    if (queue->head->state)
+        __builtin_prefetch((const char *)queue->head->state + BELAY__LINE_BYTES);
     __builtin_prefetch(&queue->head->next->spec);
 }
 
