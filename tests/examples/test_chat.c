@@ -28,6 +28,9 @@ static int join(const server *s)
     return fd;
 }
 
+/* More than the kernel holds, which is up to 4 MiB, and less than a mailbox does. */
+enum { BACKLOG_BLOCKS = 96 };
+
 static void relay_blocks(int from, int to, int count)
 {
     for (int i = 0; i < count; i++) {
@@ -94,7 +97,7 @@ static void a_client_that_stops_reading_is_dropped_in_time(void **state)
     size_t sockets = server_sockets(*state);
     int talker = join(*state), reader = join(*state);
     int deaf = join(*state);
-    relay_blocks(talker, reader, 64); /* more than the kernel holds, less than the mailbox does */
+    relay_blocks(talker, reader, BACKLOG_BLOCKS);
     server_await_sockets(*state, sockets + 2);
     client_read_to_end(deaf);
     relay_blocks(talker, reader, 1);
@@ -104,9 +107,9 @@ static void sigterm_delivers_what_was_accepted(void **state)
 {
     server *s = *state;
     int talker = join(s), reader = join(s), late = join(s);
-    relay_blocks(talker, reader, 64);
+    relay_blocks(talker, reader, BACKLOG_BLOCKS);
     assert_int_equal(kill(s->pid, SIGTERM), 0);
-    assert_int_equal(client_read_to_end(late), 64 * BLOCK_BYTES);
+    assert_int_equal(client_read_to_end(late), BACKLOG_BLOCKS * BLOCK_BYTES);
     server_expect_success(s);
 }
 
@@ -114,10 +117,10 @@ static void sigterm_does_not_wait_for_a_client_that_never_reads(void **state)
 {
     server *s = *state;
     int talker = join(s), reader = join(s), deaf = join(s);
-    relay_blocks(talker, reader, 64);
+    relay_blocks(talker, reader, BACKLOG_BLOCKS);
     assert_int_equal(kill(s->pid, SIGTERM), 0);
     server_expect_success(s);
-    assert_true(client_read_to_end(deaf) < (size_t)64 * BLOCK_BYTES);
+    assert_true(client_read_to_end(deaf) < (size_t)BACKLOG_BLOCKS * BLOCK_BYTES);
 }
 
 static void clients_wait_their_turn_when_descriptors_run_out(void **state)
