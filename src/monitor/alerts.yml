@@ -113,3 +113,18 @@ groups:
           severity: warning
         annotations:
           summary: "Messages in quarantine on {{ $labels.instance }}: {{ $value }}"
+
+      - alert: BelayShardsUnowned
+        expr: belay_cluster_unowned_shards > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Shards without an owner, as {{ $labels.instance }} sees it: {{ $value }}"
+
+      - alert: BelayNodeLost
+        expr: increase(belay_cluster_takeovers_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has taken over the shards of a node that was lost"

@@ -90,6 +90,7 @@ static void open_shard(belay__store *store, belay__node_shard *shard)
     shard->is_open = true;
     store->mail_scan.is_stale = store->wait_scan.is_stale = true;
     belay__cluster_want(store, &store->cluster->wants_transit);
+    store->cluster->takeovers += shard->tenure.is_orphaned;
     if (shard->tenure.is_orphaned)
         belay__trail_inherit(&store->trail);
 }

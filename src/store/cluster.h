@@ -72,7 +72,8 @@ struct belay__cluster {
     uint64_t lease_ms;
     belay__shard_set *sets;
     belay__peer *peers;
-    uint64_t epoch; /* of the store, when the tables were read */
+    uint64_t epoch;     /* of the store, when the tables were read */
+    uint64_t takeovers; /* shards opened here that their owners had not handed over */
 
     bool wants_renewal, wants_transit; /* in the next cycle */
     bool renews, reads_transit;        /* in the writer's cycle */

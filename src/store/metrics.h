@@ -1,4 +1,5 @@
-/* What libbelay-store publishes for the monitor: the figures of belay_store_read_stats(). */
+/* What libbelay-store publishes for the monitor: the figures of belay_store_read_stats(), and
+ * those of the cluster if the store is a node. */
 #ifndef BELAY_STORE_METRICS_H
 #define BELAY_STORE_METRICS_H
 

@@ -109,3 +109,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "Messages in quarantine on a: 7"}
+
+  # On b, shards pass from one node to another, and a takeover lies far back.
+  - interval: 1m
+    input_series:
+      - {series: 'belay_cluster_unowned_shards{instance="a"}', values: "0x17 85x10"}
+      - {series: 'belay_cluster_unowned_shards{instance="b"}', values: "0x19 64 0x5"}
+      - {series: 'belay_cluster_takeovers_total{instance="a"}', values: "0x17 43x10"}
+      - {series: 'belay_cluster_takeovers_total{instance="b"}', values: "0 43x30"}
+    alert_rule_test:
+      - alertname: BelayShardsUnowned
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "Shards without an owner, as a sees it: 85"}
+      - alertname: BelayNodeLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a has taken over the shards of a node that was lost"}

@@ -1,4 +1,5 @@
-"""cluster.py handover | failover | poison | alone | flood | many NODES | faults SECONDS SEED [unfenced]
+"""cluster.py handover | failover | poison | alone | flood | monitored
+cluster.py many NODES | faults SECONDS SEED [unfenced]
 
 Scenarios for a cluster on real servers; cluster.sh starts PostgreSQL and runs this. With "unfenced"
 the database takes commits from nodes that were evicted, and the history has to show it."""
@@ -7,8 +8,10 @@ import asyncio
 import bisect
 import collections
 import itertools
+import json
 import math
 import random
+import re
 import signal
 import sys
 import time
@@ -252,6 +255,36 @@ async def flood(cluster):
     assert await sender.ask("f", 0, 1500) == 1500
 
 
+async def monitored(cluster):
+    """The monitor follows a join, a handover, a death, and shards that no node may have."""
+    async def shows(node, *figures):
+        async def check():
+            found = re.findall(r"^belay_cluster_(\w+) (\d+)$", await node.page("/metrics"), re.MULTILINE)
+            names = "nodes", "owned_shards", "unowned_shards", "takeovers_total"
+            return {name: int(value) for name, value in found} == dict(zip(names, figures))
+
+        await eventually(f"the figures {figures}", check)
+
+    single = await cluster.add(is_alone=True)
+    assert "belay_cluster" not in await single.page("/metrics")
+    await cluster.stop(single)
+    first, second = await cluster.add(), await cluster.add()
+    await shows(first, 2, 128, 0, 0)
+    await cluster.stop(second)
+    await shows(first, 1, 256, 0, 0)
+    cluster.lease_ms = 2000
+    second = await cluster.add()
+    await shows(second, 2, 128, 0, 0)
+    await cluster.kill(second)
+    await shows(first, 1, 256, 0, 128)
+    newer = await cluster.add(version=2)
+    await shows(newer, 2, 256, 0, 0)
+    await cluster.stop(newer)
+    await shows(first, 1, 0, 256, 128)
+    on_page = json.loads(await first.page("/stats.json"))["library_metrics"]
+    assert sum(metric["name"].startswith("belay_cluster") for metric in on_page) == 4
+
+
 async def many(cluster, count):
     """Prints what idle nodes cost the database, and checks what one more moves."""
     for _ in range(int(count) - 1):
@@ -328,7 +361,8 @@ async def main(scenario, *arguments):
     cluster = Cluster()
     try:
         await cluster.start_nats()
-        scenarios = {each.__name__: each for each in (handover, failover, poison, alone, flood, many, faults)}
+        scenarios = {each.__name__: each for each in (handover, failover, poison, alone, flood, monitored,
+                                                      many, faults)}
         await scenarios[scenario](cluster, *arguments)
     finally:
         await cluster.close()

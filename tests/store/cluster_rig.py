@@ -6,6 +6,8 @@ import os
 import re
 import signal
 import time
+import urllib.parse
+import urllib.request
 from asyncio.subprocess import DEVNULL, PIPE
 
 BIN, SERVER, DB = os.environ["BIN"], os.environ["server"], os.environ["db"]
@@ -89,7 +91,8 @@ class Node:
             f"{BIN}/test-store-node", url, "" if is_alone else f"nats://127.0.0.1:{self.nats.port}",
             str(cluster.lease_ms), str(version), stdin=PIPE, stdout=PIPE)
         cluster.processes.append(self.process)
-        if await self.process.stdout.readline() != b"0 0\n":
+        self.monitor = (await self.process.stdout.readline()).decode().strip()
+        if not self.monitor:
             raise Refused()
         self.open, self.is_up = {}, True
         self.reader = asyncio.create_task(self.read())
@@ -112,6 +115,14 @@ class Node:
         else:
             answer.set_result("error gone")
         return answer
+
+    async def page(self, path):
+        def get():
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with opener.open(urllib.parse.urljoin(self.monitor, path), timeout=60) as response:
+                return response.read().decode()
+
+        return await asyncio.to_thread(get)
 
     def signal(self, number):
         self.process.send_signal(number)

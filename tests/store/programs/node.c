@@ -1,10 +1,12 @@
 /* test-store-node DATABASE NATS LEASE_MS VERSION: one node for cluster.py. It runs the kind "cell"
  * at that version, or no kind if that is 0. If NATS is empty, it is a single process.
  *
- * It reads lines of "TAG ORDER KEY ARGUMENT ID", where the id 0 is none, and makes a request of
- * each. It prints "TAG NUMBER" or "TAG error KIND". At the end of its input it drains. */
+ * It prints the URL of its monitor. Then it reads lines of "TAG ORDER KEY ARGUMENT ID", where the
+ * id 0 is none, and makes a request of each. It prints "TAG NUMBER" or "TAG error KIND". At the end
+ * of its input it drains. */
 #include "../../../examples/check.h"
 
+#include <belay/monitor.h>
 #include <belay/nats.h>
 #include <belay/store.h>
 
@@ -157,7 +159,9 @@ int main(int argc, char **argv)
     if (kind.version)
         check(belay_kind_spawn(ctx, &kind, "cell", NULL, 0, NULL));
     check(belay_spawn(ctx, &(belay_props){.receive = client_receive}, "client", NULL, 0, &client));
-    puts("0 0");
+    belay_monitor *monitor;
+    check(belay_monitor_start(system, &(belay_monitor_options){.address = "0"}, &monitor));
+    puts(belay_monitor_url(monitor));
     for (char line[128], *at; (at = fgets(line, sizeof line, stdin));) {
         order given = {.tag = strtoull(at, &at, 10)};
         uint32_t type = (unsigned char)at[1];
@@ -168,6 +172,7 @@ int main(int argc, char **argv)
     }
     check(belay_drain(ctx, belay_system_root(system), 20000));
     check(belay_system_wait(system, BELAY_FOREVER));
+    belay_monitor_stop(monitor);
     belay_system_destroy(system);
     return 0;
 }
