@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The log is folded at either size. They bound the time that opening takes, and the memory. A fold
@@ -57,6 +58,13 @@ static belay__db_status take_lock(store *self)
     if (self->lock >= 0)
         return BELAY__DB_OK;
     const char *path = sqlite3_db_filename(self->db.handle, "main");
+    /* The lock and SQLite's log are found by name, so each name would have its own. */
+    struct stat file;
+    if (stat(path, &file) == 0 && file.st_nlink > 1) {
+        belay__db_fail(&self->db.error, BELAY__DB_REFUSED,
+                       "the file has another hard link; remove that, or use a copy");
+        return BELAY__DB_REFUSED;
+    }
     if (!backend->trail_path && asprintf(&backend->trail_path, "%s-lock", path) < 0) {
         backend->trail_path = NULL;
         return out_of_memory(self);

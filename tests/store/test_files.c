@@ -64,6 +64,23 @@ TEST(a_second_owner_is_refused)
     rig_close(&r);
 }
 
+TEST(a_file_with_two_names_is_refused)
+{
+    belay_store_options options = {.database = fresh_database()};
+    rig r = rig_on_threads(&options, NULL);
+    char other[512];
+    snprintf(other, sizeof other, "%s-link", options.database);
+    assert_int_equal(link(options.database, other), 0);
+    belay_system *second;
+    assert_ok(belay_system_create(NULL, &second));
+    assert_true(belay_store_open(second, &(belay_store_options){.database = other}, NULL));
+    assert_non_null(strstr(belay_last_error(), "hard link"));
+    belay_system_destroy(second);
+    assert_int_equal(unlink(other), 0);
+    assert_string_equal(ask(&r, "a", "+1 ?"), "1");
+    rig_close(&r);
+}
+
 TEST(a_drain_of_the_system_stores_what_was_sent)
 {
     belay_store_options options = {.database = fresh_database()};
