@@ -58,13 +58,6 @@ static belay__db_status take_lock(store *self)
     if (self->lock >= 0)
         return BELAY__DB_OK;
     const char *path = sqlite3_db_filename(self->db.handle, "main");
-    /* The lock and SQLite's log are found by name, so each name would have its own. */
-    struct stat file;
-    if (stat(path, &file) == 0 && file.st_nlink > 1) {
-        belay__db_fail(&self->db.error, BELAY__DB_REFUSED,
-                       "the file has another hard link; remove that, or use a copy");
-        return BELAY__DB_REFUSED;
-    }
     if (!backend->trail_path && asprintf(&backend->trail_path, "%s-lock", path) < 0) {
         backend->trail_path = NULL;
         return out_of_memory(self);
@@ -161,6 +154,14 @@ static belay__db_status connect(belay__backend *backend)
     belay__db_sqlite_options options = {.create = self->options.is_owner && self->lock < 0,
                                         .synced = self->options.is_synced,
                                         .busy_ms = self->options.timeout_ms};
+    /* The lock and SQLite's log are found by name, so each name would have its own. */
+    struct stat file;
+    if (options.create && stat(self->path, &file) == 0 && S_ISREG(file.st_mode) &&
+        file.st_nlink > 1) {
+        belay__db_fail(&self->db.error, BELAY__DB_REFUSED,
+                       "the file has another hard link; remove that, or use a copy");
+        return conclude(self, BELAY__DB_REFUSED);
+    }
     belay__db_status status = belay__db_sqlite_open(&self->db, self->path, &options);
     if (!status && self->options.is_owner)
         status = take_lock(self);
