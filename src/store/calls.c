@@ -3,20 +3,6 @@
 #include "base/error.h"
 #include "store/turn.h"
 
-#include <stdio.h>
-
-void belay__entity_path(belay__store *store, belay__slice name, char *out, size_t room)
-{
-    belay__store_lock(store);
-    const belay__kind *kind = belay__kind_find(store, belay__name_kind(name));
-    bool has_path = kind && kind->path[0];
-    int size = snprintf(out, room, "%s%s/", has_path ? "" : "/",
-                        has_path ? kind->path : (const char *)name.data);
-    pthread_mutex_unlock(&store->mutex);
-    if ((size_t)size < room)
-        belay__key_print(belay__name_key(name), out + size, room - (size_t)size);
-}
-
 belay_err belay__turn_over_limit(belay__turn *turn, const char *what)
 {
     belay__fail(&turn->ctx, "store.limit", "%s", what);

@@ -354,3 +354,21 @@ void belay__entities_forget(belay__store *store)
     store->to_load = store->deferred = (belay__entity_queue){0};
     store->heap.size = store->busy_count = store->stats.awake_bytes = 0;
 }
+
+void belay__entity_review_afresh(belay__store *store, belay__entity *entity)
+{
+    belay__entity_set_status(entity, BELAY__ENTITY_IDLE);
+    belay__entity_review(store, entity);
+}
+
+void belay__attempt_end(belay__store *store, const belay__entity *entity)
+{
+    if (store->attempting == entity)
+        store->attempting = NULL;
+    while (!store->attempting && store->deferred.first) {
+        belay__entity *next = belay__entity_queue_pop(&store->deferred);
+        if (store->trail.careful_turns && belay__entity_next_work(next).type == BELAY__WORK_DELIVER)
+            store->attempting = next;
+        belay__entity_review_afresh(store, next);
+    }
+}

@@ -89,52 +89,7 @@ static belay_err copy_spec(uint64_t layout, const belay_kind *kind, belay__slice
     return BELAY_OK;
 }
 
-void belay__kind_spec_release(belay__kind_spec *spec)
-{
-    if (spec && --spec->refcount == 0)
-        free(spec);
-}
-
-/* == Attaching and detaching == */
-
-belay__kind *belay__kind_find(const belay__store *store, belay__slice name)
-{
-    belay__kind *kind = name.size <= BELAY_KIND_MAX ? store->kinds : NULL;
-    while (kind && (kind->name[name.size] || memcmp(kind->name, name.data, name.size) != 0))
-        kind = kind->next;
-    return kind;
-}
-
-/* What is loaded was checked against another spec, or none, so it is read again. */
-static void review_entities(belay__kind *kind)
-{
-    belay__store *store = kind->store;
-    for (belay__entity *entity = store->oldest; entity; entity = entity->younger) {
-        if (entity->kind != kind || entity->status != BELAY__ENTITY_IDLE)
-            continue;
-        if (kind->spec && !entity->plain_requests)
-            belay__entity_unload(store, entity);
-        belay__entity_review(store, entity);
-    }
-}
-
-void belay__kind_detach(belay__kind *kind)
-{
-    belay__store *store = kind->store;
-    belay__kind_spec_release(kind->spec);
-    kind->spec = NULL;
-    kind->ref.id = kind->to_wake.id = kind->idle.size = 0;
-    kind->is_started = kind->is_watched = kind->is_draining = kind->is_escalating = false;
-    kind->is_full = kind->is_crowded = false;
-    for (belay__entity *entity; (entity = belay__entity_queue_pop(&kind->runnable));)
-        belay__entity_set_status(entity, BELAY__ENTITY_IDLE);
-    if (store->attempting && store->attempting->kind == kind)
-        belay__attempt_end(store, store->attempting);
-    review_entities(kind);
-    belay__unanswered_end(store, kind, NULL, false);
-    if (store->is_draining)
-        belay__wake_clock(store);
-}
+/* == Attaching == */
 
 /* Takes the name for a spawn that is about to happen. */
 static belay_err reserve(belay__store *store, const char *name, belay__kind **out)
@@ -166,7 +121,7 @@ static void attach(belay__kind *kind, belay__kind_spec *spec, belay_ref ref)
     kind->spec = spec;
     kind->singleton_epoch = 0;
     kind->ref = ref;
-    review_entities(kind);
+    belay__kind_review(kind);
     store->mail_scan.is_stale = store->wait_scan.is_stale = true;
     belay__wake_writer(store);
     if (kind->is_started)

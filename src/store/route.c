@@ -10,45 +10,7 @@ enum {
     CROWDED_BYTES = 8 << 20,
     KIND_CEILING_MIN_BYTES = 64 << 20,
     PAGED_BYTES_MAX = 1 << 20,
-    ONCE_REF_LIFE_MS = 10 * 60 * 1000,
 };
-
-/* == Addresses == */
-
-belay__slice belay__store_address(belay__store *store, belay_ref ref,
-                                  unsigned char out[static BELAY__ADDRESS_MAX])
-{
-    belay__slice address = {0};
-    if (ref.id & BELAY__ROUTED_BIT)
-        address = belay__directory_find(&store->directory, ref, out);
-    return address.size ? address
-                        : belay__target_write_actor(out, belay__store_process(store), ref);
-}
-
-bool belay__is_foreign_ask(const belay__store *store, belay__target target)
-{
-    if (!store->cluster || target.type != BELAY__TO_ACTOR ||
-        belay__take_number(&target.id, 8) == belay__store_process(store))
-        return false;
-    return belay__engine_is_ask((belay_ref){belay__take_number(&target.id, 8)});
-}
-
-belay_ref belay__store_ref(belay__store *store, belay__slice address)
-{
-    belay__target target = belay__target_read(address);
-    if (target.type == BELAY__TO_NOBODY || target.type == BELAY__TO_ACTOR) {
-        belay_ref ref = belay__target_actor(target, belay__store_process(store));
-        if (ref.id || !store->cluster || target.type == BELAY__TO_NOBODY)
-            return ref.id ? ref : BELAY__LOST_REF;
-    }
-    uint64_t now_ms = belay__engine_wall_ms(store->system);
-    uint64_t life_ms = target.type == BELAY__TO_ONCE ? ONCE_REF_LIFE_MS
-                       : target.type == BELAY__TO_RECEIPT || belay__is_foreign_ask(store, target)
-                           ? store->options.id_life_ms
-                           : UINT64_MAX;
-    return belay__directory_add(&store->directory, address, now_ms,
-                                belay__later_ms(now_ms, life_ms));
-}
 
 /* == Back-pressure == */
 

@@ -331,6 +331,12 @@ uint64_t belay__entities_sweep(belay__store *store, uint64_t now_ms, bool is_for
 /* Empties the table, as the death of the process would. */
 void belay__entities_forget(belay__store *store);
 
+/* Makes the entity idle, and reviews it. */
+void belay__entity_review_afresh(belay__store *store, belay__entity *entity);
+
+/* While all turns are careful: the entity has no attempt under way, so another may begin. */
+void belay__attempt_end(belay__store *store, const belay__entity *entity);
+
 /* -- route.c -- */
 
 /* What became of a message from outside. */
@@ -355,9 +361,6 @@ void belay__route_to_singleton(belay__kind *kind);
 /* Gives mail that has no version that of `kind`, which may be NULL or not running. */
 void belay__stamp_version(belay__mail *mail, const belay__kind *kind);
 
-/* Whether `target` is an ask that was made on another node. */
-bool belay__is_foreign_ask(const belay__store *store, belay__target target);
-
 /* The one way in for stored mail: numbers it, appends it to the open commit, which has room, and
  * tells its receiver. It takes the mail. */
 void belay__route_stored(belay__store *store, belay__mail *mail, unsigned from_shard);
@@ -371,12 +374,23 @@ void belay__entity_bury_mail(belay__store *store, belay__entity *entity, const c
 /* Lets the kind's senders go on, if `entity` or the kind has drained. */
 void belay__route_relieve(belay__entity *entity);
 
+/* -- address.c -- */
+
 /* The address of any ref. One that the directory lacks counts as an actor's, which is nobody's. */
 belay__slice belay__store_address(belay__store *store, belay_ref ref,
                                   unsigned char out[static BELAY__ADDRESS_MAX]);
 
 /* The ref of an address; nobody when memory has run out. */
 belay_ref belay__store_ref(belay__store *store, belay__slice address);
+
+/* Whether `target` is an ask that was made on another node. */
+bool belay__is_foreign_ask(const belay__store *store, belay__target target);
+
+/* The kind with this name, or NULL. */
+belay__kind *belay__kind_find(const belay__store *store, belay__slice name);
+
+/* Writes an entity's path, which is its kind's and its key. The caller does not hold the lock. */
+void belay__entity_path(belay__store *store, belay__slice name, char *out, size_t room);
 
 /* -- cluster.c -- */
 
@@ -412,10 +426,10 @@ static inline uint64_t belay__store_epoch_of(const belay__store *store, belay__s
     return store->cluster ? store->cluster_ops->epoch_of(store, name) : store->epoch;
 }
 
-/* -- kind.c -- */
+/* -- detach.c and kind.c -- */
 
-/* The kind with this name, or NULL. */
-belay__kind *belay__kind_find(const belay__store *store, belay__slice name);
+/* Looks at the kind's idle entities again, after its spec has changed. */
+void belay__kind_review(belay__kind *kind);
 
 /* The kind has stopped: its mail from outside becomes dead letters. */
 void belay__kind_detach(belay__kind *kind);
@@ -427,9 +441,6 @@ belay_receive_fn belay__kind_receive;
 
 belay_start_fn belay__worker_start;
 belay_receive_fn belay__worker_receive;
-
-/* While all turns are careful: the entity has no attempt under way, so another may begin. */
-void belay__attempt_end(belay__store *store, const belay__entity *entity);
 
 /* -- names.c -- */
 

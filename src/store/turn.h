@@ -106,9 +106,6 @@ belay_err belay__turn_charge(belay__turn *turn, size_t bytes);
 /* Fails the turn with "store.limit", and returns BELAY_EFULL. */
 belay_err belay__turn_over_limit(belay__turn *turn, const char *what);
 
-/* Writes an entity's path, which is its kind's and its key. The caller does not hold the lock. */
-void belay__entity_path(belay__store *store, belay__slice name, char *out, size_t room);
-
 /* -- waits.c -- */
 
 belay_err belay__timer_set(belay__turn *turn, uint64_t key, uint64_t delay_ms, uint64_t period_ms);

@@ -23,24 +23,6 @@ static bool defers(belay__store *store, belay__entity *entity, belay__work work)
     return store->attempting != entity;
 }
 
-static void review_afresh(belay__store *store, belay__entity *entity)
-{
-    belay__entity_set_status(entity, BELAY__ENTITY_IDLE);
-    belay__entity_review(store, entity);
-}
-
-void belay__attempt_end(belay__store *store, const belay__entity *entity)
-{
-    if (store->attempting == entity)
-        store->attempting = NULL;
-    while (!store->attempting && store->deferred.first) {
-        belay__entity *next = belay__entity_queue_pop(&store->deferred);
-        if (store->trail.careful_turns && belay__entity_next_work(next).type == BELAY__WORK_DELIVER)
-            store->attempting = next;
-        review_afresh(store, next);
-    }
-}
-
 /* == Steps == */
 
 /* Starts to load what the next two steps will need first. */
@@ -68,7 +50,7 @@ static bool begin(belay__turn *turn, belay__kind *kind)
         work = belay__entity_next_work(entity);
         if (work.type == BELAY__WORK_NONE || work.type == BELAY__WORK_LOAD) {
             belay__attempt_end(store, entity);
-            review_afresh(store, entity);
+            belay__entity_review_afresh(store, entity);
         } else if (!defers(store, entity, work)) {
             break;
         }
@@ -123,7 +105,7 @@ static bool end(belay__turn *turn)
         belay__attempt_end(store, entity);
     if (turn->change.has_run && !entity->plain_requests && belay__engine_draws_sleep(store))
         belay__entity_unload(store, entity);
-    review_afresh(store, entity);
+    belay__entity_review_afresh(store, entity);
     return is_applied || is_void;
 }
 
