@@ -36,7 +36,8 @@ static bool is_unstarted(const belay_system *system, const belay__cell *cell)
 {
     (void)system;
     belay__life life = belay__cell_life(cell);
-    return !life.started && life.phase < BELAY__STOPPING;
+    bool lacks_child = cell->extra && belay__load_relaxed(cell->extra->supervision.lacks_child);
+    return (!life.started || lacks_child) && life.phase < BELAY__STOPPING;
 }
 
 static bool stays(const belay_system *system, const belay__cell *cell)

@@ -178,6 +178,27 @@ static void readiness_lasts_from_the_start_of_the_tree_until_it_drains(void **st
     assert_int_equal(site_status(s, "/healthz"), 200);
 }
 
+static void fail_to_start(belay_ctx *ctx, void *state, const void *args)
+{
+    (void)state, (void)args;
+    belay_fail(ctx, "config", "on purpose");
+}
+
+static void start_a_failing_child(belay_ctx *ctx, void *state, const void *args)
+{
+    (void)state, (void)args;
+    belay_spawn(ctx, &(belay_props){.start = fail_to_start}, "child", NULL, 0, NULL);
+}
+
+static void a_tree_that_has_lost_a_child_at_its_start_is_not_ready(void **state)
+{
+    site *s = *state;
+    belay_props app = {.start = start_a_failing_child};
+    assert_ok(belay_spawn(s->rig->ctx, &app, "app", NULL, 0, NULL));
+    rig_settle(s->rig);
+    assert_int_equal(site_status(s, "/readyz"), 503);
+}
+
 static void readiness_ends_when_the_last_top_level_actor_drains(void **state)
 {
     site *s = *state;
@@ -243,6 +264,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SERVED(readiness_lasts_from_the_start_of_the_tree_until_it_drains),
         SERVED(readiness_ends_when_the_last_top_level_actor_drains),
+        SERVED(a_tree_that_has_lost_a_child_at_its_start_is_not_ready),
 
         SERVED(it_listens_on_loopback_unless_told_otherwise),
         SERVED(a_bad_address_is_named),
