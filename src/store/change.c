@@ -292,8 +292,11 @@ static void apply_supervision(belay__turn *turn, uint32_t flags_before)
         entity->kind->escalation = turn->failure;
         belay__wake_kind(entity->kind);
     }
-    if (entity->head.flags & ~flags_before & BELAY__PARKED)
+    if (entity->head.flags & ~flags_before & BELAY__PARKED) {
         belay__unanswered_end(turn->store, NULL, entity, false);
+        if (turn->store->cluster)
+            turn->store->cluster_ops->note_parked(turn->store, belay__entity_name(entity));
+    }
     if (flags_before & ~entity->head.flags & BELAY__PARKED) {
         belay__entity_rewind_mail(entity);
         entity->has_due = true;

@@ -295,6 +295,7 @@ static void begin_cycle(belay__store *store, bool is_idle_due)
     cluster->reads_transit = cluster->wants_transit || cluster->has_own_mail || is_idle_due;
     cluster->wants_renewal = cluster->wants_transit = cluster->has_own_mail = false;
     store->has_cluster_work = false;
+    belay__mail_join(&cluster->taken_parked, &cluster->parked);
     for (belay__peer *peer = cluster->peers; peer; peer = peer->next) {
         peer->has_taken_mail = peer->has_mail;
         peer->has_mail = false;
@@ -308,6 +309,7 @@ static belay__db_status end_cycle(belay__store *store, belay_ctx *ctx, belay__ru
     for (belay__peer *peer = cluster->peers; peer; peer = peer->next)
         if (peer->has_taken_mail)
             belay__peer_notify(cluster, peer, BELAY__RECORD_TRANSIT);
+    belay__parking_tell(store);
     /* Mail must not be read again before the commit that has its deletion. */
     bool reads_transit = cluster->reads_transit && !store->is_closed;
     cluster->reads_transit = false;
@@ -369,6 +371,8 @@ static void reset(belay__store *store)
     }
     drop_peers(store, NULL);
     belay__forward_doubt(store, 0);
+    belay__mail_clear(&cluster->parked);
+    belay__mail_clear(&cluster->taken_parked);
     for (belay__shard_set *set = cluster->sets; set; set = set->next)
         for (belay__node_shard *shard = set->shards; shard < set->shards + BELAY__ENTITY_SHARDS;
              shard++)
@@ -432,6 +436,7 @@ bool belay__cluster_create(belay__store *store, belay__carrier *carrier)
         .begin_cycle = begin_cycle,
         .route = belay__forward,
         .send_stored = belay__transit_send,
+        .note_parked = belay__parking_note,
         .epoch_of = epoch_of,
         .is_handing_over = is_handing_over,
     };

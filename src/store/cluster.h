@@ -9,6 +9,7 @@
  *     handover.c   closing shards
  *     transit.c    stored mail between shards
  *     forward.c    messages from outside and their replies
+ *     parking.c    asks to an entity that another node has parked
  *     courier.c    the thread
  *
  * The rest of the store reaches all this only through belay__cluster_ops. */
@@ -19,6 +20,9 @@
 #include "store/channel.h"
 #include "store/engine.h"
 #include "store/leases.h"
+
+/* How long an ask that is to end waits for a reply that may be on its way. */
+enum { BELAY__REPLY_GRACE_MS = 2000 };
 
 typedef struct belay__node_shard {
     belay__tenure tenure;
@@ -65,6 +69,7 @@ typedef enum belay__record_type {
     BELAY__RECORD_TRANSIT,  /* the database has mail for the receiver */
     BELAY__RECORD_CHANGE,   /* the nodes or the shards have changed */
     BELAY__RECORD_CROWDED,  /* the named kind's senders are to pause for a moment */
+    BELAY__RECORD_PARKED,   /* the named entity; all mail up to this count was accepted */
 } belay__record_type;
 
 struct belay__cluster {
@@ -79,15 +84,18 @@ struct belay__cluster {
     bool renews, reads_transit;        /* in the writer's cycle */
     bool has_own_mail;                 /* the open commit has mail in transit to this node */
     bool has_closing;
+    belay__mail_queue parked,
+        taken_parked;      /* names of entities: by the open commit, and by the writer's */
     uint64_t connected_ms; /* since when the database has answered; 0 after a failure */
     uint64_t cut_off_ms;   /* since when only others reach the carrier; or 0 */
     bool was_online, has_online_peer;
 
     size_t forwarded_bytes; /* of mail that is waiting or unconfirmed */
     bool is_crowded;
-    belay__mail_queue asks;    /* that an owner has accepted; see forward.c */
-    belay__mail_queue strays;  /* replies for processes that are not known yet */
-    belay__mail_queue replies; /* for actors here */
+    belay__mail_queue asks;        /* that an owner has accepted; see forward.c */
+    belay__mail_queue parked_asks; /* those of them whose entity has been parked */
+    belay__mail_queue strays;      /* replies for processes that are not known yet */
+    belay__mail_queue replies;     /* for actors here */
 
     pthread_t courier;
     pthread_cond_t roused;
@@ -194,6 +202,17 @@ bool belay__forward_pace(belay__store *store, uint64_t now_ms);
 
 /* Makes dead letters of all that waits, and ends the asks. */
 void belay__forward_abandon(belay__store *store);
+
+/* -- parking.c -- */
+
+/* Notes an entity that the open commit parks. */
+void belay__parking_note(belay__store *store, belay__slice name);
+
+/* Tells the peers of the entities that the writer's commit has parked. */
+void belay__parking_tell(belay__store *store);
+
+/* A peer has parked the entity, so the asks from here to it are to end. */
+void belay__parking_hear(belay__cluster *cluster, belay__slice name);
 
 /* -- courier.c -- The caller does not hold the lock. */
 

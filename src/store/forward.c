@@ -17,7 +17,6 @@ enum {
     CEILING_BYTES = 64 << 20,
     CHARGE_BYTES = 128, /* for each message, beside its size */
     PAUSE_MS = 200,     /* after a peer has said that a kind is crowded */
-    GRACE_MS = 2000,    /* for the replies that a dead node did not take with it */
 };
 
 belay__shard_set *belay__shard_set_get(belay__cluster *cluster, belay__slice kind)
@@ -386,6 +385,10 @@ static bool take_record(belay__store *store, belay__peer *peer, const belay__cha
     case BELAY__RECORD_CROWDED:
         take_crowded(store->cluster, record->name);
         break;
+    case BELAY__RECORD_PARKED:
+        take_accepted(store, peer, record->number);
+        belay__parking_hear(store->cluster, record->name);
+        break;
     case BELAY__RECORD_CHANGE:
         belay__cluster_want(store, &store->cluster->wants_renewal);
         break;
@@ -422,11 +425,12 @@ static void settle_lost(belay__store *store, belay__mail *mail, const char *reas
 
 void belay__forward_doubt(belay__store *store, uint64_t dead)
 {
+    belay__mail_join(&store->cluster->asks, &store->cluster->parked_asks);
     belay__mail_queue asks = store->cluster->asks;
     uint64_t now_ms = belay__cluster_now_ms();
     for (belay__mail *ask = belay__mail_first(asks); ask; ask = belay__mail_after(asks, ask))
         if (ask->to.id == dead || !ask->timeout_ms)
-            ask->timeout_ms = ask->to.id == dead ? now_ms : now_ms + GRACE_MS;
+            ask->timeout_ms = ask->to.id == dead ? now_ms : now_ms + BELAY__REPLY_GRACE_MS;
     belay__forward_sift(store, now_ms);
     belay__unanswered_end(store, NULL, NULL, true);
 }
@@ -465,15 +469,21 @@ void belay__forward_sift(belay__store *store, uint64_t now_ms)
         else
             belay__mail_push(&store->cluster->asks, ask);
     }
+    belay__mail_queue *parked = &store->cluster->parked_asks;
+    while (parked->last && belay__mail_first(*parked)->timeout_ms <= now_ms)
+        bury(store, belay__mail_pop(parked), NULL);
 }
 
 void belay__forward_abandon(belay__store *store)
 {
     belay__cluster *cluster = store->cluster;
+    belay__mail_join(&cluster->asks, &cluster->parked_asks);
     belay__forward_sift(store, 0);
     for (belay__shard_set *set = cluster->sets; set; set = set->next)
         for (belay__node_shard *shard = set->shards; shard < set->shards + BELAY__ENTITY_SHARDS;
              shard++)
             bury_waiting(store, shard, UINT64_MAX, "the store has stopped");
     belay__mail_clear(&cluster->strays);
+    belay__mail_clear(&cluster->parked);
+    belay__mail_clear(&cluster->taken_parked);
 }

@@ -414,6 +414,9 @@ struct belay__cluster_ops {
                             bool ignores_ceiling);
     void (*send_stored)(belay__store *store, belay__mail *mail);
 
+    /* Has the other nodes end their asks to an entity that the open commit parks. */
+    void (*note_parked)(belay__store *store, belay__slice name);
+
     uint64_t (*epoch_of)(const belay__store *store, belay__slice name);
 
     /* Whether the kind still has shards that another node can take. */

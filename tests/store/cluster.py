@@ -1,4 +1,4 @@
-"""cluster.py handover | failover | poison | alone | flood | monitored
+"""cluster.py handover | failover | poison | alone | flood | parked | monitored
 cluster.py many NODES | faults SECONDS SEED [unfenced]
 
 Scenarios for a cluster on real servers; cluster.sh starts PostgreSQL and runs this. With "unfenced"
@@ -255,6 +255,21 @@ async def flood(cluster):
     assert await sender.ask("f", 0, 1500) == 1500
 
 
+async def parked(cluster):
+    """Parking ends the asks that the entity keeps, whichever node they came from, and no others."""
+    owner, bare = await cluster.add(), await cluster.add(version=0)
+    await cluster.even([owner])
+    kept = [node.ask("s", 0, 0, request_id) for node in (owner, bare) for request_id in (0, next(numbers))]
+    other = bare.ask("s", 1)
+    assert [await node.ask("a", 0) for node in (owner, bare)] == [1, 2]
+    last = bare.ask("a", 0)
+    await bare.ask("p", 0)
+    answers = await asyncio.wait_for(asyncio.gather(*kept), 30)
+    assert len(set(answers)) == 1 and "stopped" in answers[0], answers
+    assert await last == 3
+    assert await bare.ask("a", 1) == 1 and not other.done()
+
+
 async def monitored(cluster):
     """The monitor follows a join, a handover, a death, and shards that no node may have."""
     async def shows(node, *figures):
@@ -361,8 +376,8 @@ async def main(scenario, *arguments):
     cluster = Cluster()
     try:
         await cluster.start_nats()
-        scenarios = {each.__name__: each for each in (handover, failover, poison, alone, flood, monitored,
-                                                      many, faults)}
+        scenarios = {each.__name__: each for each in (handover, failover, poison, alone, flood, parked,
+                                                      monitored, many, faults)}
         await scenarios[scenario](cluster, *arguments)
     finally:
         await cluster.close()

@@ -86,6 +86,8 @@ static void cell_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         self->ticks++;
     } else if (msg->type == 't') {
         debit(ctx, self, msg);
+    } else if (msg->type == 's') {
+        belay_stash(ctx);
     } else {
         int64_t answer = carry_out(ctx, self, msg->type, msg->data);
         if (msg->type != 'f')
@@ -124,6 +126,10 @@ static void client_receive(belay_ctx *ctx, void *state, const belay_msg *msg)
         printf("%" PRIu64 " %" PRId64 "\n", msg->tag, *(const int64_t *)msg->data);
     } else if (msg->type == 'f') {
         flood(ctx, *(const order *)msg->data);
+    } else if (msg->type == 'p') {
+        const order *given = msg->data;
+        check(belay_send(ctx, cell_of(ctx, given->key), BELAY_POISON, NULL, 0));
+        printf("%" PRIu64 " 0\n", given->tag);
     } else if (msg->type < BELAY_RESERVED) {
         const order *given = msg->data;
         belay_ref to = cell_of(ctx, given->key);
