@@ -152,11 +152,13 @@ static belay__db_status follow(belay__store *store, view *seen, belay__ruling *r
 {
     seen->nodes = (const belay__node_row *)(void *)seen->node_bytes.data;
     size_t node_count = seen->node_bytes.size / sizeof *seen->nodes;
-    if (node_count == 0) {
+    seen->nodes_end = node_count ? seen->nodes + node_count : seen->nodes;
+    /* This node may have been evicted since its renewal. A peer that has left after that owed it no
+     * confirmations, so the mail that lacks one must not count as undelivered. */
+    if (!node_count || state_of(seen, belay__store_process(store)) != BELAY__NODE_LIVE) {
         *ruling = BELAY__DEPOSED;
         return BELAY__DB_OK;
     }
-    seen->nodes_end = seen->nodes + node_count;
     raise_number(store, seen->nodes->number);
     drop_peers(store, seen);
     if (!add_peers(store, seen) ||
@@ -168,9 +170,7 @@ static belay__db_status follow(belay__store *store, view *seen, belay__ruling *r
         if (!set)
             return belay__store_no_memory(store);
         if (!follow_set(store, set, rows, seen))
-            *ruling = state_of(seen, belay__store_process(store)) == BELAY__NODE_LIVE
-                          ? BELAY__REWOUND
-                          : BELAY__DEPOSED;
+            *ruling = BELAY__REWOUND;
     }
     return BELAY__DB_OK;
 }

@@ -1,4 +1,4 @@
-"""cluster.py handover | failover | poison | alone | flood | parked | monitored
+"""cluster.py handover | failover | poison | alone | flood | parked | unaware | monitored
 cluster.py many NODES | faults SECONDS SEED [unfenced]
 
 Scenarios for a cluster on real servers; cluster.sh starts PostgreSQL and runs this. With "unfenced"
@@ -270,6 +270,38 @@ async def parked(cluster):
     assert await bare.ask("a", 1) == 1 and not other.done()
 
 
+async def unaware(cluster):
+    """A node is evicted while it reads the tables, and an owner that has handled its message leaves
+    without having confirmed that. The message must not be sent again."""
+    cluster.lease_ms = 2000
+    owner, sender = await cluster.add(version=2), await cluster.add(version=1)
+    await cluster.even([owner])
+    assert await sender.ask("g", 0) == 0
+    stalled = asyncio.create_task(sender.nats.stall_after(b"cell"))
+    await asyncio.sleep(0)
+    answer = sender.ask("a", 0)
+    await stalled
+    await asyncio.gather(sender.postgres.stall_after(b"is_orphaned"),
+                         sql("UPDATE belay_fence SET epoch = epoch + 1"))
+
+    async def is_evicted():
+        return "belay_cluster_nodes 1\n" in await owner.page("/metrics")
+
+    await eventually("an eviction", is_evicted)
+    assert await owner.ask("g", 0) == 1
+    await cluster.stop(owner)
+    sender.postgres.heal()
+
+    async def has_rejoined():
+        return await sql("SELECT count(*) FROM belay_nodes WHERE state = 'live'") == "1"
+
+    await eventually("the sender joins again", has_rejoined)
+    sender.nats.heal()
+    newer = await cluster.add(version=2)
+    outcome = await answer, await newer.ask("g", 0)
+    assert outcome == ("error store.lost", 1), outcome
+
+
 async def monitored(cluster):
     """The monitor follows a join, a handover, a death, and shards that no node may have."""
     async def shows(node, *figures):
@@ -377,7 +409,7 @@ async def main(scenario, *arguments):
     try:
         await cluster.start_nats()
         scenarios = {each.__name__: each for each in (handover, failover, poison, alone, flood, parked,
-                                                      monitored, many, faults)}
+                                                      unaware, monitored, many, faults)}
         await scenarios[scenario](cluster, *arguments)
     finally:
         await cluster.close()

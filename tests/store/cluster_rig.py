@@ -42,7 +42,7 @@ class Link:
 
     async def start(self, connect):
         self.connect, self.is_cut, self.writers = connect, False, set()
-        self.flows = asyncio.Event()
+        self.flows, self.marker = asyncio.Event(), None
         self.flows.set()
         self.server = await asyncio.start_server(self.accept, "127.0.0.1", 0)
         self.port = self.server.sockets[0].getsockname()[1]
@@ -63,6 +63,8 @@ class Link:
             while data := await reader.read(1 << 16):
                 await self.flows.wait()
                 writer.write(data)
+                if self.marker and self.marker in data:
+                    self.stall()
                 await writer.drain()
         finally:
             self.writers.discard(writer)
@@ -76,8 +78,16 @@ class Link:
     def stall(self):
         self.flows.clear()
 
+    async def stall_after(self, text):
+        """Stalls as soon as the text has passed, and returns then."""
+        async def is_stalled():
+            return not self.flows.is_set()
+
+        self.marker = text
+        await eventually(f"{text} passes", is_stalled)
+
     def heal(self):
-        self.is_cut = False
+        self.is_cut, self.marker = False, None
         self.flows.set()
 
 
