@@ -255,7 +255,8 @@ TEST(a_process_ends_although_nobody_reads_its_standard_error)
     while (write(ends[1], "x", 1) == 1)
         continue;
     assert_int_equal(fcntl(ends[1], F_SETFL, 0), 0);
-    for (int crash = 0; crash <= 1; crash++)
+    /* qemu-user reports a crash on standard error, and would block there itself. */
+    for (int crash = 0; crash <= !IS_EMULATED; crash++)
         assert_ended(log_and_end((belay_config){.stuck_ms = 20}, ends[1], crash), crash);
     close(ends[0]);
     close(ends[1]);
