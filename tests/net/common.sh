@@ -37,5 +37,5 @@ start() {
 
 # port_of PID: the TCP port that the process listens on.
 port_of() {
-    ss -Hltnp | awk -v pid="pid=$1," 'index($0, pid) { sub(/.*:/, "", $4); print $4; exit }'
+    ss -Hltnp | awk -v pid="pid=$1," 'index($0, pid) && !seen++ { sub(/.*:/, "", $4); print $4 }'
 }
