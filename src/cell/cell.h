@@ -216,7 +216,7 @@ static inline unsigned belay__key_owner(uint64_t key)
 
 static inline uint64_t belay__key_with_owner(uint64_t key, unsigned owner)
 {
-    return (key & ~BELAY__OWNER_MASK) | (uint64_t)owner << BELAY__OWNER_SHIFT;
+    return (key & ~BELAY__OWNER_MASK) | owner * (UINT64_C(1) << BELAY__OWNER_SHIFT);
 }
 
 static inline bool belay__key_is(uint64_t key, belay_ref ref)
